@@ -1,0 +1,1 @@
+"""Rewrite a PyTorch repository into Paddle or OneFlow, and check the result."""

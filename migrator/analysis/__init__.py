@@ -1,0 +1,1 @@
+"""What each name means, and what each value may be."""

@@ -1,0 +1,76 @@
+"""The values that pass between the engine, the project layer and the reports."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+TARGETS = ("paddle", "oneflow", "torch")
+MARK = "TODO(migrate)"
+
+SiteKind = Literal["native", "support", "marked"]
+
+
+class MigrateError(Exception):
+    """The job cannot be done. The message is written for the user."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a conversion needs to know besides the source text."""
+
+    target: str
+    source_version: str | None = None  # from the flag or from pins; None: judge by the spellings
+    jobs: int = 1
+    rule_files: tuple[Path, ...] = ()
+    keep_support: frozenset[str] = frozenset()  # classes of an earlier run, which saved models may name
+    package_name: str | None = None  # the root's own import name, when the root is a package
+    installable: bool = False  # packages must work without the files beside them
+    cache: Path | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    """One use of a PyTorch name or tensor method. Lines and columns count from 1, in the source."""
+
+    line: int
+    column: int
+    api: str
+    kind: SiteKind
+    spelling: str  # what it became, such as `paddle.randperm` or `compat.max`
+    edited: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that needs a person. Lines and columns count from 1, in the source."""
+
+    path: str
+    line: int
+    column: int
+    code: str
+    message: str
+    hint: str
+
+
+@dataclass
+class FileResult:
+    """One Python file after conversion. A file that was refused keeps its text and has a finding."""
+
+    path: str
+    text: str
+    sites: list[Site] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass
+class Conversion:
+    """A whole project after conversion. Paths are relative to its root, with forward slashes."""
+
+    files: dict[str, FileResult]
+    support_files: dict[str, str]  # identical copies of the support module, by path
+    support_classes: frozenset[str]  # the next run's `Options.keep_support`
+    reasons: dict[str, str]  # for each `Site.api` that became a support call, why
+    source_version: str
+    source_version_basis: str  # such as "given" or "`volatile=` in train.py:12"

@@ -1,0 +1,1 @@
+"""Apply the rule table to source text."""

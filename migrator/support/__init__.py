@@ -1,0 +1,1 @@
+"""Code that is copied into migrated repositories. The tool reads it and never imports it."""

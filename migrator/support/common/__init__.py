@@ -1,0 +1,1 @@
+"""Definitions that serve both targets."""

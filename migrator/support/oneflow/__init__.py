@@ -1,0 +1,1 @@
+"""Definitions for OneFlow. One here replaces the common definition of the same name."""
