@@ -1,0 +1,42 @@
+"""The `migrate` command.
+
+A subcommand is the click command in the module of its name. It is imported only when it runs, and
+raises `MigrateError` when it cannot do its job.
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+
+import click
+
+SUBCOMMANDS = {
+    "review": "Walk through the changes of a migration.",
+    "verify": "Run the original and the result, and compare them.",
+    "weights": "Convert a PyTorch checkpoint.",
+    "rules": "Show what a PyTorch name becomes.",
+    "env": "Build an interpreter that has a target.",
+}
+CANNOT_DO_THE_JOB = 2
+
+
+def _load(name: str) -> click.Command:
+    module = importlib.import_module(f"{__name__}.{name}")
+    return next(value for value in vars(module).values() if isinstance(value, click.Command))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    module, program = "convert", "migrate"
+    if arguments and arguments[0] in SUBCOMMANDS:
+        module, program, arguments = arguments[0], f"migrate {arguments[0]}", arguments[1:]
+    try:
+        _load(module).main(arguments, prog_name=program)
+    except Exception as error:
+        from migrator.model import MigrateError
+
+        if not isinstance(error, (MigrateError, OSError)):
+            raise
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(CANNOT_DO_THE_JOB)

@@ -1,0 +1,1 @@
+"""Find the files of a repository, migrate each kind, and write them safely."""

@@ -1,0 +1,1 @@
+"""Show a migration: terminal, patch, JSON, SARIF and HTML."""
