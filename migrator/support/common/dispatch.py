@@ -7,7 +7,7 @@ import sys
 import types
 from typing import Any, Callable, NoReturn, TypeVar
 
-from ..linked import SUPPORT_ALIASES, SUPPORT_VERSION, TENSOR_TYPES, Tensor, assign, fill_out
+from ..linked import FIRST_COPY, SUPPORT_ALIASES, SUPPORT_VERSION, TENSOR_TYPES, Tensor, assign, fill_out
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -98,7 +98,8 @@ def patch(name: str, member: Any) -> None:
 
 def on_import(function: _Function) -> _Function:
     """Run a function when the module loads. Such a function is part of every support module."""
-    function()
+    if FIRST_COPY is sys.modules.get(__name__):
+        function()
     return function
 
 
