@@ -1,0 +1,189 @@
+"""OneFlow's kernels for activations, linear maps, norms and losses. `None` means "not exact here"."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import oneflow as flow
+
+from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, cast, masked_fill
+
+_kernels = flow._C
+
+
+def _on_host(input: Tensor) -> bool:
+    """Say whether values can be read at little cost: not while tracing, and not from another device."""
+    return not (input.is_cuda or input.is_lazy)
+
+
+def _host_range(input: Tensor) -> tuple[Any, Any] | None:
+    """The least and the greatest value of a tensor that has some, where they can be read at little cost."""
+    if not _on_host(input):
+        return None
+    values = input.numpy()
+    return values.min(), values.max()
+
+
+def _fused_hardtanh(input: Tensor, low: float, high: float) -> Tensor:
+    return _kernels.hardtanh(input, low, high) if low < high else input * 0 + low
+
+
+def _fused_relu(input: Tensor) -> Tensor | None:
+    return _kernels.relu(input) if input.is_floating_point() else None
+
+
+def _fused_relu_(input: Tensor) -> Tensor | None:
+    return None
+
+
+def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
+    return None if input.dtype == flow.float64 else _kernels.leaky_relu(input, slope)
+
+
+def _fused_prelu(input: Tensor, weight: Tensor) -> Tensor:
+    return _kernels.prelu(input, weight)
+
+
+def _fused_gelu(input: Tensor, approximate: bool) -> Tensor:
+    return _kernels.gelu_with_approximate(input, "tanh") if approximate else _kernels.gelu(input)
+
+
+def _fused_silu(input: Tensor) -> Tensor | None:
+    return _kernels.silu(input)
+
+
+def _fused_hardsigmoid(input: Tensor) -> Tensor:
+    return _kernels.hardsigmoid(input)
+
+
+def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
+    return _kernels.softmax(input, axis)
+
+
+def _fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
+    return _kernels.log_softmax(input, axis)
+
+
+def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
+    if input.ndim < 2 or weight.ndim != 2 or 0 in input.shape or 0 in weight.shape:
+        return None
+    if not input.is_floating_point():
+        return None
+    result = _kernels.matmul(input, weight, False, True)
+    return result if bias is None else result + cast(bias, result.dtype)
+
+
+def _fused_product(left: Tensor, right: Tensor, transposed: bool) -> Tensor | None:
+    if left.shape[:-2] != right.shape[:-2] or 0 in left.shape or 0 in right.shape:
+        return None
+    return _kernels.matmul(left, right, False, transposed)
+
+
+def _split_heads(input: Tensor, heads: int) -> Tensor:
+    """`[time, batch, width]` as `[time, batch, head, width / heads]`."""
+    time, batch, width = input.shape
+    return input.reshape(time, batch, heads, width // heads)
+
+
+def _causal_bias(query: Tensor, key: Tensor) -> Tensor:
+    queries, keys = (flow.arange(part.shape[-2], device=query.device) for part in (query, key))
+    later = keys.unsqueeze(0) > queries.unsqueeze(1)
+    return masked_fill(flow.zeros(*later.shape, device=query.device), later, -math.inf)
+
+
+def _fused_embedding(input: Tensor, weight: Tensor) -> Tensor:
+    return _kernels.gather(weight, input, 0)
+
+
+def _fused_dropout(input: Tensor, p: float) -> Tensor:
+    return _kernels.dropout(input, p, True)
+
+
+def _affine_or_identity(
+    input: Tensor, shape: list[int], weight: Tensor | None, bias: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The kernels take both a weight and a bias, or ignore the one that is given."""
+    if weight is None:
+        weight = flow.ones(*shape, dtype=input.dtype, device=input.device)
+    return weight, flow.zeros_like(weight) if bias is None else bias
+
+
+def _fused_batch_norm(
+    input: Tensor,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor | None:
+    weight, bias = _affine_or_identity(input, [input.shape[1]], weight, bias)
+    return _kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
+
+
+def _fused_layer_norm(
+    input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if not input.is_cuda or axis == 0:  # there is no CPU kernel
+        return None
+    weight, bias = _affine_or_identity(input, list(input.shape)[axis:], weight, bias)
+    return _kernels.layer_norm_affine(input, weight, bias, axis, axis, eps)
+
+
+def _fused_group_norm(
+    input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if not input.is_cuda or input.ndim < 3:  # there is no CPU kernel
+        return None
+    return _kernels.group_norm(
+        input, *_affine_or_identity(input, [input.shape[1]], weight, bias), True, groups, eps
+    )
+
+
+def _fused_conv(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    groups: int,
+) -> Tensor:
+    kernel = (_kernels.conv1d, _kernels.conv2d, _kernels.conv3d)[len(stride) - 1]
+    return kernel(input, weight, bias, stride, padding, dilation, groups)
+
+
+def _fused_conv_transpose(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    extra: list[int],
+    dilation: list[int],
+    groups: int,
+) -> Tensor:
+    kernel = (_kernels.deconv1d, _kernels.deconv2d, _kernels.deconv3d)[len(stride) - 1]
+    return kernel(input, weight, bias, stride, padding, extra, groups, dilation)
+
+
+def _fused_pad_constant(input: Tensor, pairs: list[tuple[int, int]], value: float) -> Tensor:
+    fill = float(value) if input.is_floating_point() else int(value)
+    return _kernels.pad(input, [amount for pair in reversed(pairs) for amount in pair], "constant", fill)
+
+
+def _fused_pad(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> Tensor | None:
+    if len(pairs) != 2 or input.ndim != 4:
+        return None
+    return _kernels.pad(input, [*pairs[1], *pairs[0]], mode)
+
+
+def _fused_nll_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor | None:
+    """For `[batch, class]` inputs."""
+    if SECOND_DERIVATIVES or not _fusable(input):
+        return None
+    return _kernels.nll_loss(input, target, weight, ignore_index, reduction)

@@ -1,0 +1,278 @@
+"""Paddle's kernels for activations, linear maps, norms and losses. `None` means "not exact here"."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, _per_channel, cast, is_floating_point, needs_grad
+
+_kernels = paddle._C_ops
+
+# On the CPU, Paddle's softmax treats a score that is further than this below the largest as if it were not.
+_SOFTMAX_REACH = 64.0
+
+
+def _on_host(input: Any) -> bool:
+    """Say whether values can be read at no cost: not while tracing, and not from another device."""
+    return isinstance(input, paddle.Tensor) and input.place.is_cpu_place()
+
+
+def _host_values(input: Tensor) -> Any:
+    """The values as an array. Only a large tensor is worth the cost of sharing its memory."""
+    if input.size < 8192 or input.dtype == paddle.bfloat16:
+        return cast(input, paddle.float32).numpy() if input.dtype == paddle.bfloat16 else input.numpy()
+    return np.from_dlpack(input.detach())
+
+
+def _host_range(input: Tensor) -> tuple[Any, Any] | None:
+    """The least and the greatest value of a tensor that has some, where they can be read at no cost."""
+    if not _on_host(input):
+        return None
+    values = _host_values(input)
+    return values.min(), values.max()
+
+
+def _fused_hardtanh(input: Tensor, low: float, high: float) -> Tensor:
+    return _kernels.hardtanh(input, low, high)
+
+
+def _fused_relu(input: Tensor) -> Tensor | None:
+    """Paddle's `relu` turns NaN into zero, and its `hardtanh` does not."""
+    if SECOND_DERIVATIVES or (input.dtype != paddle.float32 and not is_floating_point(input)):
+        return None
+    return _kernels.hardtanh(input, 0.0, math.inf)
+
+
+def _fused_relu_(input: Tensor) -> Tensor | None:
+    return None
+
+
+def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
+    """The gradient of Paddle's `leaky_relu` at zero is one, and that of its `prelu` is the slope."""
+    if not needs_grad(input) or (_on_host(input) and _host_values(input).all()):
+        return _kernels.leaky_relu(input, slope)
+    if input.ndim == 0 or not _fusable(input):
+        return None
+    return _fused_prelu(input, paddle.full([1], slope, input.dtype))
+
+
+def _fused_prelu(input: Tensor, weight: Tensor) -> Tensor:
+    return _kernels.prelu(
+        input, cast(weight, input.dtype), "NCHW", "all" if weight.shape[0] == 1 else "channel"
+    )
+
+
+def _fused_gelu(input: Tensor, approximate: bool) -> Tensor:
+    return _kernels.gelu(input, approximate)
+
+
+def _fused_silu(input: Tensor) -> Tensor | None:
+    """The CPU kernel's gradient overflows far below zero."""
+    overflows = needs_grad(input) and _on_host(input) and _host_values(input).min(initial=0) < -80
+    return None if overflows else _kernels.silu(input)
+
+
+def _fused_hardsigmoid(input: Tensor) -> Tensor:
+    return _kernels.hardsigmoid(input, 1 / 6, 0.5)
+
+
+@functools.cache
+def _accelerator_floors_softmax() -> bool:
+    return (
+        float(_kernels.log_softmax(paddle.to_tensor([0.0, -2 * _SOFTMAX_REACH]), 0)[1]) > -_SOFTMAX_REACH - 1
+    )
+
+
+def _softmax_is_exact(input: Tensor) -> bool:
+    bounds = _host_range(input)
+    if bounds is not None:
+        return float(bounds[1]) - float(bounds[0]) <= _SOFTMAX_REACH
+    return isinstance(input, paddle.Tensor) and not _accelerator_floors_softmax()
+
+
+def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
+    if SECOND_DERIVATIVES:
+        return None
+    if _softmax_is_exact(input):
+        return _kernels.softmax(input, axis)
+    floor = math.exp(-_SOFTMAX_REACH) * 1.01
+    if not isinstance(input, paddle.Tensor):
+        return _kernels.thresholded_relu(_kernels.softmax(input, axis), floor, 0.0)
+    if input.dtype != paddle.float32 or not _on_host(input) or not _host_values(input).min() <= -1e4:
+        return None
+    # Masked scores: clear the floor through an alias, which leaves the fused gradient in place.
+    result, alias = _kernels.softmax(input, axis), paddle.Tensor()
+    result._share_buffer_to(alias)
+    _kernels.thresholded_relu_(alias, floor, 0.0)
+    return result
+
+
+def _fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
+    return _kernels.log_softmax(input, axis) if not SECOND_DERIVATIVES and _softmax_is_exact(input) else None
+
+
+def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
+    if weight.ndim != 2 or 0 in input.shape or 0 in weight.shape:
+        return None
+    if input.shape[-1] != weight.shape[1] and input.shape[-1] >= 0:
+        raise RuntimeError(f"Shapes {list(input.shape)} and {list(weight.shape)[::-1]} cannot be multiplied")
+    if bias is None:
+        return _kernels.matmul(input, weight, False, True)
+    if (
+        input.dtype == paddle.float32
+        and _on_host(input)
+        and input.ndim > 1
+        and bias.shape == weight.shape[:1]
+    ):
+        return _kernels.linear_v2(input, weight, bias, True)
+    result = _kernels.matmul(input, weight, False, True)
+    return _kernels.add(result, cast(bias, result.dtype))
+
+
+def _fused_product(left: Tensor, right: Tensor, transposed: bool) -> Tensor | None:
+    return None if 0 in left.shape or 0 in right.shape else _kernels.matmul(left, right, False, transposed)
+
+
+def _split_heads(input: Tensor, heads: int) -> Tensor:
+    """`[time, batch, width]` as `[time, batch, head, width / heads]`; the first two may be symbolic."""
+    return input.reshape([0, 0, heads, input.shape[2] // heads])
+
+
+def _causal_bias(query: Tensor, key: Tensor) -> Tensor:
+    sizes = [part.shape[-2] if part.shape[-2] >= 0 else paddle.shape(part)[-2] for part in (query, key)]
+    return paddle.triu(paddle.full(sizes, -math.inf, paddle.float32), 1)
+
+
+def _fused_embedding(input: Tensor, weight: Tensor) -> Tensor:
+    return _kernels.embedding(input, weight, -1, False)
+
+
+def _fused_dropout(input: Tensor, p: float) -> Tensor:
+    result = _kernels.dropout(input, None, p, False, "upscale_in_train", 0, False)
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def _fused_batch_norm(
+    input: Tensor,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor | None:
+    if input.ndim > 5 or (training and not isinstance(input, paddle.Tensor)):
+        return None
+    if weight is None or bias is None:
+        blank = paddle.zeros([input.shape[1]], paddle.float32)
+        weight, bias = blank + 1 if weight is None else weight, blank if bias is None else bias
+    if not training:
+        return _kernels.batch_norm(input, mean, variance, weight, bias, True, 0.9, eps, "NCHW", True, False)[
+            0
+        ]
+    # The kernel's own update of the variance is biased on some devices, so it goes to a scratch tensor.
+    scratch = paddle.zeros_like(weight)
+    means = paddle.zeros_like(weight) if mean is None else mean
+    result, _, _, _, inverse_std, _ = _kernels.batch_norm(
+        input, means, scratch, weight, bias, False, 1 - momentum, eps, "NCHW", False, False
+    )
+    if variance is not None:
+        count = input.size // input.shape[1]
+        share = momentum * count / (count - 1)
+        fresh = _kernels.scale(_kernels.pow(inverse_std.detach(), -2.0), share, -eps, False)
+        _kernels.add_(_kernels.scale_(variance.detach(), 1 - momentum, 0.0, True), fresh)
+    return result
+
+
+def _fused_layer_norm(
+    input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if axis == 0 or not 0 <= eps <= 1e-3:
+        return None
+    if axis < input.ndim - 1:
+        weight, bias = (part if part is None else part.flatten() for part in (weight, bias))
+    result = _kernels.layer_norm(input, weight, bias, eps, axis)
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def _fused_group_norm(
+    input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if not 3 <= input.ndim <= 5:
+        return None
+    result = _kernels.group_norm(input, weight, bias, eps, groups, "NCHW")
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def _with_channel_bias(result: Tensor, bias: Tensor | None) -> Tensor:
+    return result if bias is None else _kernels.add(result, _per_channel(cast(bias, result.dtype), result))
+
+
+def _fused_conv(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    groups: int,
+) -> Tensor:
+    if len(stride) == 1:
+        planes = input.unsqueeze(2), weight.unsqueeze(2), bias
+        return _fused_conv(*planes, [1, *stride], [0, *padding], [1, *dilation], groups).squeeze(2)
+    if len(stride) == 3:
+        result = _kernels.conv3d(input, weight, stride, padding, "EXPLICIT", groups, dilation, "NCDHW")
+    elif groups > 1 and not _on_host(input):  # the wrapper knows when a GPU has a depthwise kernel
+        result = paddle.nn.functional.conv2d(input, weight, None, stride, padding, dilation, groups)
+    else:
+        result = _kernels.conv2d(input, weight, stride, padding, "EXPLICIT", dilation, groups, "NCHW")
+    return _with_channel_bias(result, bias)
+
+
+def _fused_conv_transpose(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    extra: list[int],
+    dilation: list[int],
+    groups: int,
+) -> Tensor:
+    if len(stride) == 1:
+        settings = [1, *stride], [0, *padding], [0, *extra], [1, *dilation]
+        return _fused_conv_transpose(
+            input.unsqueeze(2), weight.unsqueeze(2), bias, *settings, groups
+        ).squeeze(2)
+    kernel = _kernels.conv2d_transpose if len(stride) == 2 else _kernels.conv3d_transpose
+    result = kernel(input, weight, stride, padding, extra, [], "EXPLICIT", groups, dilation, "NCHW")
+    return _with_channel_bias(result, bias)
+
+
+def _fused_pad_constant(input: Tensor, pairs: list[tuple[int, int]], value: float) -> Tensor:
+    return _kernels.pad(input, [amount for pair in pairs for amount in pair], value)
+
+
+def _fused_pad(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> Tensor | None:
+    added = list(range(5 - input.ndim))
+    amounts = [amount for pair in reversed(pairs) for amount in pair] + [0, 0] * (3 - len(pairs))
+    result = _kernels.pad3d(input.unsqueeze(added) if added else input, amounts, mode, 0.0, "NCDHW")
+    return result.squeeze(added) if added else result
+
+
+def _fused_nll_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor | None:
+    """For `[batch, class]` inputs. The kernel's own mean of no targets is zero, and PyTorch's is NaN."""
+    if SECOND_DERIVATIVES:
+        return None
+    result, total = _kernels.nll_loss(
+        input, target, weight, ignore_index, "none" if reduction == "none" else "sum"
+    )
+    return result / total.detach() if reduction == "mean" else result
