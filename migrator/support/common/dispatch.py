@@ -7,7 +7,7 @@ import sys
 import types
 from typing import Any, Callable, NoReturn, TypeVar
 
-from ..linked import FIRST_COPY, SUPPORT_ALIASES, SUPPORT_VERSION, TENSOR_TYPES, Tensor, assign, fill_out
+from ..linked import FIRST_COPY, SUPPORT_ALIASES, SUPPORT_VERSION, TENSOR_TYPES, Tensor, assign, before_write, fill_out
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -72,7 +72,9 @@ def in_place(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """The form of an operator that writes its result into its first argument."""
 
     def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        return assign(input, function(input, *args, **kwargs))
+        old = before_write(input, *args, *kwargs.values())
+        operands = [old if argument is input else argument for argument in args]
+        return assign(input, function(old, *operands, **kwargs))
 
     return _named(name, write)
 
@@ -116,3 +118,9 @@ def shared(cls: Any) -> Any:
     """Return the first class of this name in the process, so separately migrated packages agree on it."""
     registry = f"_migrate_classes_{SUPPORT_VERSION}"
     return vars(sys.modules.setdefault(registry, types.ModuleType(registry))).setdefault(cls.__name__, cls)
+
+
+def original(owner: Any, name: str) -> Any:
+    """The target's own member of a class or module, even if a support module has replaced it."""
+    members = vars(sys.modules.setdefault("_migrate_originals", types.ModuleType("_migrate_originals")))
+    return members.setdefault(f"{id(owner)}.{name}", getattr(owner, name, None))

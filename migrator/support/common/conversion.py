@@ -1,0 +1,44 @@
+"""Moving tensors between dtypes and devices."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..linked import TENSOR_TYPES, Tensor, as_device, as_dtype, cast, dtype_kind, moved, native, op
+
+
+@op
+def to(
+    input: Tensor,
+    *args: Any,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
+    other: Tensor | None = None,
+) -> Tensor:
+    """Takes each of PyTorch's forms, and a cast to integers leaves the graph."""
+    flags = []
+    for argument in args if other is None else (other, *args):
+        if isinstance(argument, (native.dtype, type)):
+            dtype = argument
+        elif isinstance(argument, TENSOR_TYPES):
+            dtype, device = argument.dtype, argument.device if isinstance(argument, Tensor) else None
+        elif isinstance(argument, bool):
+            flags.append(argument)
+        elif argument is not None:
+            device = argument
+    if flags:
+        non_blocking, copy = flags[0], flags[1] if len(flags) > 1 else copy
+    result = input if device is None else moved(input, as_device(device), non_blocking)
+    if dtype is not None:
+        result = converted(result, as_dtype(dtype))
+    return result.clone() if copy and result is input else result
+
+
+def converted(input: Tensor, dtype: Any) -> Tensor:
+    """Cast a tensor. Only floating and complex results can require gradients."""
+    if input.dtype is dtype:
+        return input
+    return cast(input.detach() if dtype_kind(dtype) < 2 and input.requires_grad else input, dtype)

@@ -1,0 +1,109 @@
+"""OneFlow's side of creating, moving and writing tensors."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import Any, Callable
+
+import numpy as np
+import oneflow as flow
+
+from ..linked import Tensor, cast, original, refuse
+
+native_getitem = original(Tensor, "__getitem__")
+native_setitem = original(Tensor, "__setitem__")
+_native_to = original(Tensor, "to")
+_HOST = flow.device("cpu")
+
+
+def switch_grad(enabled: bool) -> None:
+    flow._oneflow_internal.autograd.set_grad_enabled(enabled)
+
+
+def as_device(device: Any) -> Any:
+    """Read a device, its name or a CUDA index. `None` stays `None`."""
+    if device is None or isinstance(device, flow.device):
+        return device
+    return flow.device(device) if isinstance(device, str) else flow.device("cuda", device)
+
+
+def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
+    """Move to a device; a tensor that is there already is returned itself. Copies never block."""
+    return tensor if device is None or tensor.device == device else _native_to(tensor, device)
+
+
+def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor:
+    if dtype in (flow.float16, flow.bfloat16):
+        return cast(native_full(sizes, value, flow.float32, device), dtype)
+    return flow._C.constant(sizes, value, dtype=dtype, device=_HOST if device is None else device)
+
+
+def native_arange(start: int, end: int, step: int, device: Any) -> Tensor:
+    return flow.arange(start, end, step, dtype=flow.int64, device=device)
+
+
+def copy_of_array(array: np.ndarray) -> Tensor:
+    return flow.tensor(array, dtype=getattr(flow, array.dtype.name))
+
+
+def share_array(array: np.ndarray) -> Tensor:
+    return flow.tensor(array, dtype=getattr(flow, array.dtype.name))
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    """A copy of the values, from any device. bfloat16 becomes float32."""
+    return np.array(original(Tensor, "numpy")(tensor.detach()), order="C")
+
+
+def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
+    """The strides and the offset, in elements."""
+    return tuple(tensor.stride()), tensor.storage_offset()
+
+
+def overwrite(target: Tensor, value: Tensor) -> None:
+    """Copy a value of the same shape and dtype into the memory of `target`."""
+    native_setitem(target, ..., value)
+
+
+def replace_history(target: Tensor, value: Tensor) -> bool:
+    """OneFlow cannot point a tensor in the graph at other memory."""
+    return False
+
+
+def prepare_write(target: Tensor) -> None:
+    """OneFlow writes in place."""
+
+
+class _Bridge(flow.autograd.Function):
+    pending = threading.local()  # `apply` takes tensors only
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Tensor) -> Any:
+        outputs, ctx.run_backward = vars(_Bridge.pending).pop("call")
+        ctx.make_zeros = [functools.partial(native_full, list(x.shape), 0, x.dtype, x.device) for x in inputs]
+        return tuple(output.detach() for output in outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        results = ctx.run_backward(*grads)
+        return tuple(zeros() if grad is None else grad for grad, zeros in zip(results, ctx.make_zeros))
+
+
+def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Callable[..., Any]) -> Any:
+    """Put finished outputs into the graph. `backward` maps their gradients to those of the inputs."""
+    _Bridge.pending.call = outputs, backward
+    results = _Bridge.apply(*inputs)
+    return (results,) if isinstance(results, Tensor) else tuple(results)
+
+
+def get_rng_state() -> Tensor:
+    """The state is a tensor of bytes, which a checkpoint can hold."""
+    return flow.get_rng_state()
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """A state that PyTorch saved is refused."""
+    if len(new_state) == 5056:
+        refuse("a random state saved by PyTorch does not carry over; call manual_seed instead")
+    flow.set_rng_state(new_state)

@@ -1,0 +1,134 @@
+"""Paddle's side of creating, moving and writing tensors."""
+
+from __future__ import annotations
+
+import functools
+import json
+from typing import Any, Callable
+
+import numpy as np
+import paddle
+
+from ..linked import Tensor, cast, is_alone, needs_grad, original, refuse
+
+native_getitem = original(Tensor, "__getitem__")
+native_setitem = original(Tensor, "__setitem__")
+switch_grad = paddle.base.core._set_has_grad
+
+
+def as_device(device: Any) -> Any:
+    """Read a device, its name or a CUDA index. `None` stays `None`."""
+    return device if device is None or isinstance(device, paddle.device.Device) else _parse_device(device)
+
+
+@functools.cache
+def _parse_device(device: Any) -> Any:
+    if device == "cuda":
+        return device  # whichever device is current when it is used
+    return paddle.device.Device(f"cuda:{device}" if isinstance(device, int) else device)
+
+
+def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
+    """Move to a device; a tensor that is there already is returned itself."""
+    if device is None or not isinstance(tensor, Tensor):
+        return tensor
+    if tensor.place.is_cpu_place() if str.__eq__(device, "cpu") else tensor.device == device:
+        return tensor
+    return original(Tensor, "to")(tensor, device=str(device).replace("cuda", "gpu"), blocking=not non_blocking)
+
+
+def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor:
+    return moved(paddle.full(sizes, value, dtype), device)
+
+
+def native_arange(start: int, end: int, step: int, device: Any) -> Tensor:
+    return moved(paddle.arange(start, end, step, paddle.int64), device)
+
+
+def copy_of_array(array: np.ndarray) -> Tensor:
+    return paddle.to_tensor(array)
+
+
+def share_array(array: np.ndarray) -> Tensor:
+    if not paddle.in_dynamic_mode() or paddle.device.get_device() != "cpu":
+        return paddle.to_tensor(array)  # operators do not mix host memory with the default device's
+    return paddle.from_dlpack(array)
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    """A copy of the values, from any device. bfloat16 becomes float32."""
+    return original(Tensor, "numpy")(cast(tensor, paddle.float32) if tensor.dtype is paddle.bfloat16 else tensor)
+
+
+def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
+    """The strides and the offset, in elements."""
+    return tuple(tensor.strides), tensor.offset // tensor.element_size()
+
+
+def overwrite(target: Tensor, value: Tensor) -> None:
+    """Copy a value of the same shape and dtype into the memory of `target`."""
+    if target.ndim == 0 and needs_grad(target, value):  # the gradient kernel needs an axis
+        row = target.reshape([1])
+        native_setitem(row, ..., value.reshape([1]))
+        target._inplace_assign(row.reshape([]))
+    else:
+        native_setitem(target, ..., value)
+
+
+def replace_history(target: Tensor, value: Tensor) -> bool:
+    """Point `target` at a copy of `value`, which spares the memory that the backward pass will read."""
+    target._inplace_assign(value.clone())
+    return True
+
+
+def prepare_write(target: Tensor) -> None:
+    """Paddle saves other tensors for the backward pass than PyTorch, so write into a copy if none can tell."""
+    if is_alone(target):
+        replace_history(target, target)
+
+
+class _Bridge(paddle.autograd.PyLayer):
+    @staticmethod
+    def forward(ctx: Any, outputs: Callable[[], Any], backward: Callable[..., Any], *inputs: Tensor) -> Any:
+        ctx.run_backward = backward
+        ctx.set_materialize_grads(False)
+        return outputs()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        if not paddle.is_grad_enabled():
+            grads = tuple(None if grad is None else grad.detach() for grad in grads)
+        return tuple(ctx.run_backward(*grads))
+
+
+def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Callable[..., Any]) -> Any:
+    """Put finished outputs into the graph. `backward` maps their gradients to those of the inputs."""
+
+    def fresh() -> tuple[Tensor, ...]:
+        # Paddle takes an output that is also an input for an in-place edit.
+        return tuple(
+            output.clone() if any(map(output._is_shared_underline_tensor_with, inputs)) else output.detach()
+            for output in outputs
+        )
+
+    results = _Bridge.apply(fresh, backward, *inputs)
+    return results if isinstance(results, (tuple, list)) else (results,)
+
+
+def get_rng_state() -> Tensor:
+    """The state is a tensor of bytes, which a checkpoint can hold."""
+    state = paddle.base.core.default_cpu_generator().get_state().__getstate__()
+    return paddle.to_tensor(np.frombuffer(json.dumps(state).encode(), "uint8"), place=paddle.CPUPlace())
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """The state is a tensor of bytes, which a checkpoint can hold."""
+    try:
+        fields = tuple(json.loads(to_numpy(new_state).tobytes()))
+    except ValueError:
+        refuse("a random state saved by PyTorch does not carry over; call manual_seed instead")
+    generator = paddle.base.core.default_cpu_generator()
+    kind = type(generator.get_state())
+    state = kind.__new__(kind)
+    state.__setstate__(fields)
+    generator.set_state(state)
