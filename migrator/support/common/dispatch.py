@@ -7,7 +7,16 @@ import sys
 import types
 from typing import Any, Callable, NoReturn, TypeVar
 
-from ..linked import FIRST_COPY, SUPPORT_ALIASES, SUPPORT_VERSION, TENSOR_TYPES, Tensor, assign, before_write, fill_out
+from ..linked import (
+    FIRST_COPY,
+    SUPPORT_ALIASES,
+    SUPPORT_VERSION,
+    TENSOR_TYPES,
+    Tensor,
+    assign,
+    before_write,
+    fill_out,
+)
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -56,7 +56,9 @@ def _holds_traced(data: Any) -> bool:
     return isinstance(data, TENSOR_TYPES) and not isinstance(data, Tensor)
 
 
-def tensor(data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False, **options: Any) -> Tensor:
+def tensor(
+    data: Any, dtype: Any = None, device: Any = None, requires_grad: bool = False, **options: Any
+) -> Tensor:
     """The dtype is inferred as in PyTorch, and one-element tensors in a list count as numbers."""
     dtype = as_dtype(dtype)
     if isinstance(data, TENSOR_TYPES):
@@ -89,7 +91,11 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
     as_dtype(ndarray.dtype.name)
     if not ndarray.dtype.isnative:
         raise ValueError("the array's byte order is not the machine's; convert it with astype()")
-    if ndarray.size == 0 or not ndarray.flags.writeable or min(ndarray.strides, default=1) <= 0 < ndarray.ndim:
+    if (
+        ndarray.size == 0
+        or not ndarray.flags.writeable
+        or min(ndarray.strides, default=1) <= 0 < ndarray.ndim
+    ):
         return tensor(ndarray)
     return share_array(ndarray)
 
@@ -110,10 +116,14 @@ def asarray(
     if isinstance(obj, (bytes, bytearray, memoryview)):
         obj = frombuffer(obj, dtype=number_dtype(0.0) if dtype is None else dtype)
     result = as_tensor(obj, dtype, device)
-    return finish_creation(result.clone() if copy else result, bool(requires_grad) and not result.requires_grad)
+    return finish_creation(
+        result.clone() if copy else result, bool(requires_grad) and not result.requires_grad
+    )
 
 
-def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, requires_grad: bool = False) -> Tensor:
+def frombuffer(
+    buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, requires_grad: bool = False
+) -> Tensor:
     """The target lacks it."""
     array = np.frombuffer(buffer, dtype_name(as_dtype(dtype)), count, offset)
     return finish_creation(from_numpy(array), requires_grad)

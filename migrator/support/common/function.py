@@ -61,7 +61,9 @@ def _fit_gradient(grad: Any, shape: list[int], dtype: Any) -> Any:
         return None
     extra = grad.ndim - len(shape)
     if extra < 0 or any(want not in (1, have) for want, have in zip(shape, list(grad.shape)[extra:])):
-        raise RuntimeError(f"backward returned a gradient of shape {list(grad.shape)} for an input of shape {shape}")
+        raise RuntimeError(
+            f"backward returned a gradient of shape {list(grad.shape)} for an input of shape {shape}"
+        )
     axes = [axis for axis, size in enumerate(grad.shape) if axis < extra or size != shape[axis - extra]]
     return cast(grad.sum(axes).reshape(shape) if axes else grad, dtype)
 
@@ -73,7 +75,9 @@ class _Call:
         self.function, self.ctx = function, ctx
         inputs = [arg for arg, needed in zip(args, ctx.needs_input_grad) if needed]
         self.input_forms = [(list(input.shape), input.dtype) for input in inputs]
-        self.output_forms = [(list(out.shape), out.dtype, out.device) if isinstance(out, Tensor) else None for out in outputs]
+        self.output_forms = [
+            (list(out.shape), out.dtype, out.device) if isinstance(out, Tensor) else None for out in outputs
+        ]
         self.tracked = [
             position
             for position, output in enumerate(outputs)
@@ -82,7 +86,9 @@ class _Call:
             and _position(output, ctx.non_differentiable) is None
         ]
         values = [outputs[position] for position in self.tracked]
-        self.saved_outputs = [None if _position(saved, args) is not None else _position(saved, values) for saved in ctx.to_save]
+        self.saved_outputs = [
+            None if _position(saved, args) is not None else _position(saved, values) for saved in ctx.to_save
+        ]
         # A second derivative needs the saved outputs as functions of the inputs.
         self.again = (inputs, values) if any(place is not None for place in self.saved_outputs) else None
         if values:
@@ -98,7 +104,9 @@ class _Call:
                 arguments[position] = zeros(form[0], dtype=form[1], device=form[2])
         if self.again is not None and is_grad_enabled():
             outputs = attach_backward(*self.again, self.backward)
-            ctx.to_save = tuple(old if place is None else outputs[place] for old, place in zip(saved, self.saved_outputs))
+            ctx.to_save = tuple(
+                old if place is None else outputs[place] for old, place in zip(saved, self.saved_outputs)
+            )
         try:
             results = self.function.backward(ctx, *arguments)
         finally:
@@ -106,7 +114,9 @@ class _Call:
         results = results if isinstance(results, tuple) else (results,)
         count = len(ctx.needs_input_grad)
         if len(results) < count or any(extra is not None for extra in results[count:]):
-            raise RuntimeError(f"{self.function.__name__}.backward returned {len(results)} gradients, not {count}")
+            raise RuntimeError(
+                f"{self.function.__name__}.backward returned {len(results)} gradients, not {count}"
+            )
         needed = [grad for grad, wanted in zip(results, ctx.needs_input_grad) if wanted]
         return [_fit_gradient(grad, *form) for grad, form in zip(needed, self.input_forms)]
 
@@ -165,7 +175,9 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Runs a `backward` without recording it; differentiating its result is an error."""
 
     def fail(*grads: Any) -> list[Any]:
-        raise RuntimeError("trying to differentiate twice a function that was marked with @once_differentiable")
+        raise RuntimeError(
+            "trying to differentiate twice a function that was marked with @once_differentiable"
+        )
 
     @functools.wraps(fn)
     def backward(ctx: Any, *grads: Any) -> Any:

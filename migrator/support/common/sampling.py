@@ -22,6 +22,7 @@ from ..linked import (
     like,
     moved,
     native,
+    seed_default_generator,
     set_rng_state,
     shared,
     sizes_of,
@@ -52,14 +53,24 @@ class Generator:
 
     def get_state(self) -> Tensor:
         state = self.stream.bit_generator.state
-        words = (self._seed, state["state"]["state"], state["state"]["inc"], state["has_uint32"], state["uinteger"])
+        words = (
+            self._seed,
+            state["state"]["state"],
+            state["state"]["inc"],
+            state["has_uint32"],
+            state["uinteger"],
+        )
         return tensor(np.frombuffer(b"".join(word.to_bytes(16, "little") for word in words), "uint8"))
 
     def set_state(self, new_state: Tensor) -> Generator:
         data = to_numpy(new_state).tobytes()
         if len(data) != 80:
-            raise RuntimeError("this is not the state of a Generator; states saved by PyTorch do not carry over")
-        self._seed, state, inc, has_word, word = (int.from_bytes(data[at : at + 16], "little") for at in range(0, 80, 16))
+            raise RuntimeError(
+                "this is not the state of a Generator; states saved by PyTorch do not carry over"
+            )
+        self._seed, state, inc, has_word, word = (
+            int.from_bytes(data[at : at + 16], "little") for at in range(0, 80, 16)
+        )
         self.stream.bit_generator.state = {
             "bit_generator": "PCG64",
             "state": {"state": state, "inc": inc},
@@ -81,7 +92,7 @@ class _DefaultGenerator(Generator):
 
     def manual_seed(self, seed: int) -> Generator:
         _DefaultGenerator.last_seed = int(seed) % 2**64
-        native.manual_seed(_DefaultGenerator.last_seed % 2**63)
+        seed_default_generator(_DefaultGenerator.last_seed % 2**63)
         return self
 
     def initial_seed(self) -> int:
@@ -120,7 +131,9 @@ def _draw_floats(name: str, sizes: list[Any], generator: Any, dtype: Any, option
     if dtype_kind(dtype) == 3:
         part = native.float64 if dtype == native.complex128 else native.float32
         pairs = _draw_floats(name, [*sizes, 2], generator, part, {"device": device})
-        return finish_creation(native.as_complex(pairs * (math.sqrt(0.5) if name == "randn" else 1)), **options)
+        return finish_creation(
+            native.as_complex(pairs * (math.sqrt(0.5) if name == "randn" else 1)), **options
+        )
     drawn = native.float64 if dtype is native.float64 else native.float32
     if any(type(size) is int and size <= 0 for size in sizes):
         values = zeros(sizes, device=device)
@@ -146,7 +159,9 @@ def randn(*sizes: Any, size: Any = None, generator: Any = None, dtype: Any = Non
     return _draw_floats("randn", as_sizes(sizes if size is None else (size,)), generator, dtype, options)
 
 
-def randint(*args: Any, generator: Any = None, dtype: Any = None, device: Any = None, **options: Any) -> Tensor:
+def randint(
+    *args: Any, generator: Any = None, dtype: Any = None, device: Any = None, **options: Any
+) -> Tensor:
     """`low` may be left out, and the bounds may need 64 bits."""
     given = [*args, *(options.pop(name) for name in ("low", "high", "size") if name in options)]
     low, high, size = given if len(given) == 3 else (0, *given)
@@ -164,7 +179,9 @@ def randint(*args: Any, generator: Any = None, dtype: Any = None, device: Any = 
     return finish_creation(moved(values, as_device(device)), **options)
 
 
-def randperm(n: Any, *, generator: Any = None, dtype: Any = None, device: Any = None, **options: Any) -> Tensor:
+def randperm(
+    n: Any, *, generator: Any = None, dtype: Any = None, device: Any = None, **options: Any
+) -> Tensor:
     """Takes a generator and PyTorch's creation keywords."""
     (n,) = as_sizes((n,))
     if generator is not None and generator.stream is not None:

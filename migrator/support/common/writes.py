@@ -68,7 +68,12 @@ def broadcast_for_write(value: Tensor, shape: list[int]) -> Tensor:
 
 def is_alone(tensor: Tensor) -> bool:
     """Say whether a tensor is a result in the graph whose memory no other live tensor shares."""
-    return tensor.requires_grad and not tensor.is_leaf and VIEWS.of(tensor) is None and DETACHED.of(tensor) is None
+    return (
+        tensor.requires_grad
+        and not tensor.is_leaf
+        and VIEWS.of(tensor) is None
+        and DETACHED.of(tensor) is None
+    )
 
 
 def before_write(input: Tensor, *operands: Any) -> Tensor:
@@ -84,7 +89,9 @@ def record_write(target: Tensor, write: Callable[[Tensor], None]) -> None:
     family = VIEWS.of(target)
     root = target if family is None else family[0]
     if root.requires_grad and root.is_leaf:
-        raise RuntimeError("a leaf Variable that requires grad, or a view of it, is being used in an in-place operation.")
+        raise RuntimeError(
+            "a leaf Variable that requires grad, or a view of it, is being used in an in-place operation."
+        )
     prepare_write(root)
     if target is root:
         write(root)

@@ -15,10 +15,23 @@ native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
 _native_to = original(Tensor, "to")
 _HOST = flow.device("cpu")
+_grad_mode = threading.local()
+
+
+def finish_pending_work() -> None:
+    """OneFlow runs operators later than they are called, on the CPU too."""
+    flow._oneflow_internal.eager.Sync()
+
+
+def seed_default_generator(seed: int) -> None:
+    finish_pending_work()
+    flow.manual_seed(seed)
 
 
 def switch_grad(enabled: bool) -> None:
-    flow._oneflow_internal.autograd.set_grad_enabled(enabled)
+    # The mode lasts as long as its guard, and the old guard must be gone before the new one is made.
+    _grad_mode.guard = None
+    _grad_mode.guard = flow._oneflow_internal.autograd.AutoGradMode(enabled)
 
 
 def as_device(device: Any) -> Any:
@@ -99,6 +112,7 @@ def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Calla
 
 def get_rng_state() -> Tensor:
     """The state is a tensor of bytes, which a checkpoint can hold."""
+    finish_pending_work()
     return flow.get_rng_state()
 
 
@@ -106,4 +120,5 @@ def set_rng_state(new_state: Tensor) -> None:
     """A state that PyTorch saved is refused."""
     if len(new_state) == 5056:
         refuse("a random state saved by PyTorch does not carry over; call manual_seed instead")
+    finish_pending_work()
     flow.set_rng_state(new_state)

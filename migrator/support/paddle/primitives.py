@@ -14,6 +14,7 @@ from ..linked import Tensor, cast, is_alone, needs_grad, original, refuse
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
 switch_grad = paddle.base.core._set_has_grad
+seed_default_generator = paddle.seed
 
 
 def as_device(device: Any) -> Any:
@@ -34,7 +35,9 @@ def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
         return tensor
     if tensor.place.is_cpu_place() if str.__eq__(device, "cpu") else tensor.device == device:
         return tensor
-    return original(Tensor, "to")(tensor, device=str(device).replace("cuda", "gpu"), blocking=not non_blocking)
+    return original(Tensor, "to")(
+        tensor, device=str(device).replace("cuda", "gpu"), blocking=not non_blocking
+    )
 
 
 def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor:
@@ -57,7 +60,9 @@ def share_array(array: np.ndarray) -> Tensor:
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
     """A copy of the values, from any device. bfloat16 becomes float32."""
-    return original(Tensor, "numpy")(cast(tensor, paddle.float32) if tensor.dtype is paddle.bfloat16 else tensor)
+    return original(Tensor, "numpy")(
+        cast(tensor, paddle.float32) if tensor.dtype is paddle.bfloat16 else tensor
+    )
 
 
 def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
@@ -67,10 +72,11 @@ def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
 
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy a value of the same shape and dtype into the memory of `target`."""
-    if target.ndim == 0 and needs_grad(target, value):  # the gradient kernel needs an axis
+    if target.ndim == 0:  # the kernel needs an axis
         row = target.reshape([1])
         native_setitem(row, ..., value.reshape([1]))
-        target._inplace_assign(row.reshape([]))
+        if needs_grad(row):
+            target._inplace_assign(row.reshape([]))
     else:
         native_setitem(target, ..., value)
 
