@@ -88,7 +88,7 @@ def replace_history(target: Tensor, value: Tensor) -> bool:
 
 
 def prepare_write(target: Tensor) -> None:
-    """Paddle saves other tensors for the backward pass than PyTorch, so write into a copy if none can tell."""
+    """Paddle saves other tensors for the backward pass than PyTorch, so write into a copy if possible."""
     if is_alone(target):
         replace_history(target, target)
 
