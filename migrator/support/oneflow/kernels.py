@@ -1,0 +1,136 @@
+"""The OneFlow kernels that the common operators are composed from. They take dtypes that have kernels."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Sequence
+
+import numpy as np
+import oneflow as flow
+
+from ..linked import _WHOLE_DTYPES, Tensor, cast, needs_grad, refuse, to_numpy
+
+
+def _kernel_sqrt(tensor: Tensor) -> Tensor:
+    return flow.sqrt(tensor)
+
+
+def _kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
+    if base.dtype in _WHOLE_DTYPES:  # the native kernel goes through floats
+        result, rest = flow.ones_like(base * exponent), exponent.abs()
+        for _ in range(int(rest.max().item()).bit_length()):
+            result = flow.where(flow.fmod(rest, 2) == 1, result * base, result)
+            base, rest = base * base, flow.floor_divide(rest, 2)
+        return result.masked_fill(flow.logical_and(exponent < 0, result.abs() != 1), 0)
+    if needs_grad(base) or needs_grad(exponent):  # the native gradient of 0 ** 0 is NaN
+        base = flow.where(flow.logical_and(base == 0, exponent == 0), flow.ones_like(base), base)
+    return flow.pow(base, exponent)
+
+
+def _kernel_trunc_divide(left: Tensor, right: Tensor) -> Tensor:
+    """Divide integers towards zero."""
+    return flow._C.trunc_divide(left, right)
+
+
+def _kernel_fmod(left: Tensor, right: Tensor) -> Tensor:
+    return flow.fmod(left, right)
+
+
+def _kernel_bitwise(name: str, left: Tensor, right: Tensor) -> Tensor:
+    # OneFlow has no kernels for bits.
+    function = getattr(np, name if name.endswith("shift") else f"bitwise_{name}")
+    bits = np.asarray(function(to_numpy(left), to_numpy(right)))
+    return flow.tensor(bits, dtype=left.dtype, device=left.device)
+
+
+def _kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
+    best = flow.maximum(left, right) if largest else flow.minimum(left, right)
+    if left.dtype in _WHOLE_DTYPES:
+        return best
+    return best.masked_fill(flow.logical_or(flow.isnan(left), flow.isnan(right)), math.nan)
+
+
+def _kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:
+    best = (flow.amax if largest else flow.amin)(tensor, axes, keepdim)
+    if tensor.dtype in _WHOLE_DTYPES:
+        return best
+    # The native kernel starts from the last finite value, and passes over NaN.
+    edge = -math.inf if largest else math.inf
+    best = best.masked_fill(flow.all(tensor == edge, axes, keepdim), edge)
+    return best.masked_fill(flow.any(flow.isnan(tensor), axes, keepdim), math.nan)
+
+
+def _holds_nan(tensor: Tensor) -> bool:
+    return tensor.dtype not in _WHOLE_DTYPES and bool(flow.isnan(tensor).any().item())
+
+
+def _kernel_argsort(tensor: Tensor, axis: int, descending: bool) -> Tensor:
+    """A stable order, in which NaN is the largest value."""
+    if not _holds_nan(tensor):
+        return flow.argsort(tensor, axis, descending).to(flow.int64)
+    missing = flow.isnan(tensor)
+    order = _kernel_argsort(tensor.masked_fill(missing, 0), axis, descending)
+    last = _kernel_argsort(flow.gather(missing.to(flow.int32), axis, order), axis, descending)
+    return flow.gather(order, axis, last)
+
+
+def _kernel_topk(tensor: Tensor, count: int, axis: int, largest: bool) -> Tensor:
+    if _holds_nan(tensor):
+        return _kernel_argsort(tensor, axis, largest).narrow(axis, 0, count)
+    return cast(flow.topk(tensor, count, axis, largest)[1], flow.int64)
+
+
+def _kernel_gather(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
+    return flow.gather(tensor, axis, index)
+
+
+def _kernel_index_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
+    return flow._C.gather(tensor, index, axis=axis)
+
+
+def _kernel_scatter(tensor: Tensor, axis: int, index: Tensor, source: Tensor, add: bool) -> Tensor:
+    return (flow.scatter_add if add else flow.scatter)(tensor, axis, index, source)
+
+
+def _kernel_storage_offset(tensor: Tensor) -> int:
+    return tensor.storage_offset()
+
+
+def _kernel_as_strided(tensor: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
+    """A view without a gradient."""
+    return flow.as_strided(tensor.detach(), list(shape), list(strides), offset)
+
+
+def _kernel_expand(tensor: Tensor, shape: list[int]) -> Tensor:
+    return flow.expand(tensor, *shape)
+
+
+def _kernel_split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:
+    return flow.split(tensor, sizes, axis)
+
+
+def _kernel_reinterpret(tensor: Tensor, dtype: Any) -> Tensor:
+    refuse("OneFlow cannot view a tensor's bytes as another dtype; use `.numpy().view(...)` for a copy")
+
+
+def _replace_layout(tensor: Tensor, view: Tensor) -> Tensor:
+    if tensor.requires_grad and not tensor.is_leaf:
+        refuse("OneFlow cannot change a shape in place under autograd; assign the out-of-place result")
+    tensor.data = view.detach()
+    return tensor
+
+
+def _kernel_reshape_in_place(tensor: Tensor, shape: list[int]) -> Tensor:
+    return _replace_layout(tensor, flow.reshape(tensor, shape))
+
+
+def _kernel_permute_in_place(tensor: Tensor, order: list[int]) -> Tensor:
+    return _replace_layout(tensor, flow.permute(tensor, order))
+
+
+def _kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
+    return flow.sum(tensor, axes, keepdim)
+
+
+def _kernel_nonzero(mask: Tensor) -> Tensor:
+    return cast(flow.nonzero(mask), flow.int64)

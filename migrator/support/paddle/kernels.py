@@ -1,0 +1,114 @@
+"""The Paddle kernels that the common operators are composed from. They take dtypes that have kernels."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Sequence
+
+import paddle
+
+from ..linked import Tensor, _constant_result, cast, needs_grad
+
+_PADDLE_MAX_RANK = 6
+
+
+def _kernel_sqrt(tensor: Tensor) -> Tensor:
+    # The float32 kernel gives NaN for infinity.
+    return paddle.where(tensor == math.inf, tensor.detach(), paddle.sqrt(tensor))
+
+
+def _kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
+    return paddle.pow(base, exponent)
+
+
+def _kernel_trunc_divide(left: Tensor, right: Tensor) -> Tensor:
+    """Divide integers towards zero."""
+    return paddle.floor_divide(left.abs(), right.abs()) * paddle.sign(left) * paddle.sign(right)
+
+
+def _kernel_fmod(left: Tensor, right: Tensor) -> Tensor:
+    size = paddle.remainder(left.abs(), right.abs())
+    return paddle.where(left < 0, -size, size)
+
+
+def _kernel_bitwise(name: str, left: Tensor, right: Tensor) -> Tensor:
+    return getattr(paddle, f"bitwise_{name}")(left, right)
+
+
+def _kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
+    return paddle.maximum(left, right) if largest else paddle.minimum(left, right)
+
+
+def _kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:
+    return (paddle.amax if largest else paddle.amin)(tensor, axes, keepdim)
+
+
+def _kernel_argsort(tensor: Tensor, axis: int, descending: bool) -> Tensor:
+    """A stable order, in which NaN is the largest value."""
+    return paddle.argsort(tensor, axis, descending, stable=True)
+
+
+def _kernel_topk(tensor: Tensor, count: int, axis: int, largest: bool) -> Tensor:
+    return paddle.topk(tensor, count, axis, largest)[1]
+
+
+def _kernel_gather(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
+    return paddle.take_along_axis(tensor, index, axis, broadcast=False)
+
+
+def _kernel_index_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
+    return paddle.index_select(tensor, index, axis)
+
+
+def _kernel_scatter(tensor: Tensor, axis: int, index: Tensor, source: Tensor, add: bool) -> Tensor:
+    return paddle.put_along_axis(tensor, index, source, axis, "add" if add else "assign", broadcast=False)
+
+
+def _kernel_storage_offset(tensor: Tensor) -> int:
+    return tensor.offset // tensor.element_size()
+
+
+def _kernel_as_strided(tensor: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
+    """A view without a gradient: the native one loses the gradient of elements that overlap."""
+    return paddle.as_strided(tensor.detach(), list(shape), list(strides), offset * tensor.element_size())
+
+
+def _kernel_expand(tensor: Tensor, shape: list[int]) -> Tensor:
+    """Broadcast a tensor of the same rank. The native `expand` copies."""
+    if isinstance(tensor, Tensor) and not needs_grad(tensor):
+        strides = [step if old == new else 0 for step, old, new in zip(tensor.strides, tensor.shape, shape)]
+        return _kernel_as_strided(tensor, shape, strides, _kernel_storage_offset(tensor))
+    if len(shape) <= _PADDLE_MAX_RANK:
+        return paddle.expand(tensor, shape)
+    for axis, size in enumerate(shape):
+        old = list(tensor.shape)
+        if old[axis] != size:
+            folded = tensor.reshape([math.prod(old[:axis]), 1, -1])
+            tensor = paddle.expand(folded, [-1, size, -1]).reshape([*old[:axis], size, *old[axis + 1 :]])
+    return tensor
+
+
+def _kernel_split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:
+    """Split in one step. This copies, so it serves only where PyTorch forbids writes to the pieces."""
+    return paddle.split(tensor, sizes, axis)
+
+
+def _kernel_reinterpret(tensor: Tensor, dtype: Any) -> Tensor:
+    return paddle.view(tensor, dtype)
+
+
+def _kernel_reshape_in_place(tensor: Tensor, shape: list[int]) -> Tensor:
+    return tensor.reshape_(shape)
+
+
+def _kernel_permute_in_place(tensor: Tensor, order: list[int]) -> Tensor:
+    return tensor.transpose_(order)
+
+
+def _kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
+    return cast(paddle.sum(tensor, axes, keepdim=keepdim), tensor.dtype)
+
+
+def _kernel_nonzero(mask: Tensor) -> Tensor:
+    found = paddle.nonzero(mask)
+    return found if found.shape[0] else _constant_result(found, [0, mask.ndim])
