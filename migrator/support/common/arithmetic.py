@@ -218,13 +218,17 @@ def minimum(input: Any, other: Any) -> Tensor:
 @op
 def fmax(input: Tensor, other: Tensor) -> Tensor:
     """`maximum` that passes over NaN."""
-    return _run_pair(lambda one, two: where(native.logical_or(two <= one, isnan(two)), one, two), input, other)
+    return _run_pair(
+        lambda one, two: where(native.logical_or(two <= one, isnan(two)), one, two), input, other
+    )
 
 
 @op
 def fmin(input: Tensor, other: Tensor) -> Tensor:
     """`minimum` that passes over NaN."""
-    return _run_pair(lambda one, two: where(native.logical_or(one <= two, isnan(two)), one, two), input, other)
+    return _run_pair(
+        lambda one, two: where(native.logical_or(one <= two, isnan(two)), one, two), input, other
+    )
 
 
 def _angle_of(rise: Tensor, run: Tensor) -> Tensor:

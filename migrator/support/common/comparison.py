@@ -7,27 +7,25 @@ import operator
 from typing import Any, Callable
 
 from ..linked import (
-    TENSOR_TYPES,
     Tensor,
     _kernel_bitwise,
     as_float,
     broadcast_tensors,
-    cast,
+    div,
     fmod,
     full_like,
     is_complex,
     native,
     op,
     promote,
-    div,
     where,
 )
-from .operands import _WHOLE_DTYPES, _are_plain, _is_void, _run_pair, _widened
+from .operands import _WHOLE_DTYPES, _is_void, _kernel_ready, _run_pair
 
 
 def _compared(relation: Callable[[Tensor, Tensor], Tensor], input: Any, other: Any) -> Tensor:
     left, right = promote(input, other)
-    return relation(_widened(left), _widened(right))
+    return relation(_kernel_ready(left), _kernel_ready(right))
 
 
 @op
@@ -81,7 +79,7 @@ def isclose(
     input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
 ) -> Tensor:
     """PyTorch's `isclose` broadcasts, and takes any dtype."""
-    left, right = (_widened(as_float(one.detach())) for one in promote(input, other))
+    left, right = (_kernel_ready(as_float(one.detach())) for one in promote(input, other))
     distance = (left - right).abs()
     near = native.logical_and(isfinite(distance), distance <= right.abs() * rtol + atol)
     near = native.logical_or(near, eq(input, other))
@@ -99,19 +97,19 @@ def allclose(
 @op
 def isnan(input: Tensor) -> Tensor:
     """The native `isnan` lacks kernels for some dtypes."""
-    return native.isnan(_widened(input))
+    return native.isnan(_kernel_ready(input))
 
 
 @op
 def isinf(input: Tensor) -> Tensor:
     """The native `isinf` lacks kernels for some dtypes."""
-    return native.isinf(_widened(input))
+    return native.isinf(_kernel_ready(input))
 
 
 @op
 def isfinite(input: Tensor) -> Tensor:
     """The native `isfinite` lacks kernels for some dtypes."""
-    return native.isfinite(_widened(input))
+    return native.isfinite(_kernel_ready(input))
 
 
 @op
@@ -134,7 +132,7 @@ def isreal(input: Tensor) -> Tensor:
 
 def _truth(tensor: Tensor) -> Tensor:
     """Read a tensor of any dtype as a mask."""
-    return tensor if tensor.dtype == native.bool else _widened(tensor) != 0
+    return tensor if tensor.dtype == native.bool else _kernel_ready(tensor) != 0
 
 
 @op

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Sequence
+from collections.abc import Sequence
+from typing import Any, Callable
 
 from ..linked import (
     TENSOR_TYPES,
@@ -27,7 +28,7 @@ from ..linked import (
     where,
 )
 from .gathering import _along_axis, _counting
-from .operands import _axis, _element_count, _run_wide, _values_and_indices, _whole_numbers, _widened
+from .operands import _axis, _element_count, _kernel_ready, _run_wide, _values_and_indices, _whole_numbers
 from .reductions import _accumulable
 
 
@@ -73,11 +74,13 @@ def _running_extreme(name: str, input: Tensor, dim: int) -> Any:
     axis = _axis(dim, input.ndim)
     if not input.ndim:
         return _values_and_indices(name, input.clone(), reshape(_counting(input, 1), []))
-    values = _widened(input.detach())
+    values = _kernel_ready(input.detach())
 
     def better(earlier: Tensor, later: Tensor) -> Tensor:
         old, new = gather(values, axis, earlier), gather(values, axis, later)
-        return where(native.logical_or(old <= new if name == "cummax" else new <= old, isnan(new)), later, earlier)
+        return where(
+            native.logical_or(old <= new if name == "cummax" else new <= old, isnan(new)), later, earlier
+        )
 
     places = expand(_along_axis(_counting(input, input.shape[axis]), axis, input.ndim), input.shape)
     index = _scan_by_doubling(better, places.clone(), axis)
@@ -138,7 +141,9 @@ def _slopes_along(values: Tensor, axis: int, spacing: Any, edge_order: int) -> T
     if isinstance(spacing, TENSOR_TYPES) and spacing.ndim:
         steps = _along_axis(diff(spacing), axis, values.ndim)
     else:
-        steps = _along_axis(mul(cast(_counting(values, length - 1) >= 0, values.dtype), spacing), axis, values.ndim)
+        steps = _along_axis(
+            mul(cast(_counting(values, length - 1) >= 0, values.dtype), spacing), axis, values.ndim
+        )
     slopes = true_divide(diff(values, dim=axis), steps)
     before, after = _neighbours(steps, axis)
     bends = true_divide(diff(slopes, dim=axis), add(before, after))

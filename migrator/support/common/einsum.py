@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import string
-from typing import Any, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from ..linked import Tensor, diagonal, promote
 from .products import _contract_pair, _summed_to

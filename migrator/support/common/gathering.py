@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import Any, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from ..linked import (
     TENSOR_TYPES,
@@ -45,10 +46,10 @@ from .operands import (
     _constant_result,
     _element_count,
     _is_void,
+    _kernel_ready,
     _run_wide,
     _shape_with,
     _whole_numbers,
-    _widened,
 )
 
 
@@ -76,7 +77,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None, *, self: Any 
     mask, (chosen, rest) = _truth(condition), promote(input, other)
     if _is_void(mask) or _is_void(chosen) or _is_void(rest):
         return _constant_result(chosen, broadcast_shapes(mask.shape, chosen.shape, rest.shape))
-    return cast(native.where(mask, _widened(chosen), _widened(rest)), chosen.dtype)
+    return cast(native.where(mask, _kernel_ready(chosen), _kernel_ready(rest)), chosen.dtype)
 
 
 @op_named("where")
@@ -248,4 +249,6 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
 def unravel_index(indices: Tensor, shape: Any) -> tuple[Tensor, ...]:
     """Turn places in a flat tensor into one index for each axis."""
     sizes, places = _whole_numbers((shape,)), cast(indices, native.int64)
-    return tuple(remainder(floor_divide(places, math.prod(sizes[at + 1 :])), size) for at, size in enumerate(sizes))
+    return tuple(
+        remainder(floor_divide(places, math.prod(sizes[at + 1 :])), size) for at, size in enumerate(sizes)
+    )

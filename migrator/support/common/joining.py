@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Callable, Sequence
+from collections.abc import Sequence
+from typing import Any, Callable
 
 from ..linked import (
     TENSOR_TYPES,
@@ -17,16 +18,15 @@ from ..linked import (
     needs_grad,
     op,
     promote,
-    reshape,
     squeeze,
     unsqueeze,
 )
-from .operands import _axis, _constant_result, _is_void, _shape_with, _whole_numbers, _widened
+from .operands import _axis, _constant_result, _is_void, _kernel_ready, _shape_with, _whole_numbers
 
 
 def _joined(kernel: Callable[..., Tensor], tensors: Sequence[Tensor], axis: int) -> Tensor:
     if tensors[0].dtype == native.bfloat16:
-        return cast(kernel([_widened(tensor) for tensor in tensors], axis), native.bfloat16)
+        return cast(kernel([_kernel_ready(tensor) for tensor in tensors], axis), native.bfloat16)
     try:
         return kernel(list(tensors), axis)
     except ValueError as error:  # PyTorch's class for sizes that do not fit
@@ -101,7 +101,9 @@ def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
     axis, start, length = _axis(dim, input.ndim), int(start), int(length)
     size = input.shape[axis]
     if not -size <= start <= size:
-        raise IndexError(f"start out of range (expected to be in range of [{-size}, {size}], but got {start})")
+        raise IndexError(
+            f"start out of range (expected to be in range of [{-size}, {size}], but got {start})"
+        )
     start += size if start < 0 else 0
     if length < 0 or start + length > size:
         raise RuntimeError(f"start ({start}) + length ({length}) exceeds dimension size ({size}).")
@@ -163,7 +165,9 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
 
 
 @op
-def tensor_split(input: Tensor, indices_or_sections: Any = None, dim: int = 0, **named: Any) -> tuple[Tensor, ...]:
+def tensor_split(
+    input: Tensor, indices_or_sections: Any = None, dim: int = 0, **named: Any
+) -> tuple[Tensor, ...]:
     """Cut at the given places, or into a number of pieces that differ by one at most."""
     (cuts,) = named.values() if named else (indices_or_sections,)
     cuts = cuts.tolist() if isinstance(cuts, TENSOR_TYPES) else cuts

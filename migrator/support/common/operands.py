@@ -5,7 +5,8 @@ from __future__ import annotations
 import collections
 import functools
 import math
-from typing import Any, Callable, Sequence
+from collections.abc import Sequence
+from typing import Any, Callable
 
 from ..linked import TENSOR_TYPES, Tensor, as_float, cast, full, native, needs_grad, promote
 
@@ -83,7 +84,7 @@ def _constant_result(source: Tensor, shape: Sequence[int], value: Any = 0, dtype
     return result
 
 
-def _widened(tensor: Tensor) -> Tensor:
+def _kernel_ready(tensor: Tensor) -> Tensor:
     """Move to a dtype that has kernels: few exist for short integers, or for half precision on the CPU."""
     dtype = tensor.dtype
     if dtype in _FULL_FLOATS:
@@ -97,7 +98,7 @@ def _widened(tensor: Tensor) -> Tensor:
 
 def _run_wide(kernel: Callable[..., Tensor], tensor: Tensor, *args: Any) -> Tensor:
     """Run a kernel that keeps the dtype."""
-    return cast(kernel(_widened(tensor), *args), tensor.dtype)
+    return cast(kernel(_kernel_ready(tensor), *args), tensor.dtype)
 
 
 def _run_float(kernel: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
@@ -108,12 +109,12 @@ def _run_float(kernel: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
 def _run_pair(kernel: Callable[[Tensor, Tensor], Tensor], input: Any, other: Any) -> Tensor:
     """Run a kernel on two tensors or numbers in their common dtype."""
     left, right = promote(input, other)
-    return _run_wide(kernel, left, _widened(right))
+    return _run_wide(kernel, left, _kernel_ready(right))
 
 
 def _run_float_pair(kernel: Callable[[Tensor, Tensor], Tensor], input: Any, other: Any) -> Tensor:
     left, right = promote(input, other)
-    return _run_wide(kernel, as_float(left), _widened(as_float(right)))
+    return _run_wide(kernel, as_float(left), _kernel_ready(as_float(right)))
 
 
 def _are_plain(input: Any, other: Any) -> bool:

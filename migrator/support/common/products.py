@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from ..linked import (
     TENSOR_TYPES,
@@ -12,7 +13,6 @@ from ..linked import (
     broadcast_shapes,
     cast,
     conj,
-    flatten,
     mul,
     native,
     op,
@@ -20,10 +20,9 @@ from ..linked import (
     reshape,
     squeeze,
     sum,
-    transpose,
     unsqueeze,
 )
-from .operands import _FULL_FLOATS, _axis, _constant_result, _is_void, _run_wide, _split_scales, _widened
+from .operands import _FULL_FLOATS, _axis, _constant_result, _kernel_ready, _run_wide, _split_scales
 
 
 @op
@@ -31,7 +30,9 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     """PyTorch's `matmul` takes vectors, empty tensors and any dtype."""
     left, right = input.ndim, other.ndim
     if not left or not right:
-        raise RuntimeError(f"both arguments to matmul need to be at least 1D, but they are {left}D and {right}D")
+        raise RuntimeError(
+            f"both arguments to matmul need to be at least 1D, but they are {left}D and {right}D"
+        )
     if right == 1:
         return squeeze(matmul(input, unsqueeze(other, 1)), -1)
     if left == 1:
@@ -47,7 +48,7 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         other = reshape(other, [1] * (left - right) + columns)
     if input.dtype in _FULL_FLOATS or input.dtype != other.dtype:  # mixed dtypes are left to autocast
         return native.matmul(input, other)
-    return _run_wide(native.matmul, input, _widened(other))
+    return _run_wide(native.matmul, input, _kernel_ready(other))
 
 
 def _product_of_ranks(name: str, left: Tensor, right: Tensor, ranks: tuple[int, int]) -> Tensor:
@@ -104,7 +105,9 @@ def _added_product(product: Any, arguments: Sequence[Any], named: dict[str, Any]
     """`beta * input + alpha * product`. Old code passes `beta`, and then `alpha`, by position."""
     beta, alpha = named.pop("beta", 1), named.pop("alpha", 1)
     leading = [named.pop("input")] if "input" in named else []
-    (base, left, right), scales = _split_scales([*leading, *arguments, *(named[key] for key in sorted(named))], 3)
+    (base, left, right), scales = _split_scales(
+        [*leading, *arguments, *(named[key] for key in sorted(named))], 3
+    )
     beta, alpha = [*scales, *(beta, alpha)[len(scales) :]]
     result = product(left, right)
     if beta == 0:  # NaN in the input is then not passed on
@@ -183,7 +186,9 @@ def _contract_pair(
     for label in one.keys() & two.keys():
         if one[label] != two[label]:
             if 1 not in (one[label], two[label]):
-                raise RuntimeError(f"sizes {one[label]} and {two[label]} of subscript {label} do not broadcast")
+                raise RuntimeError(
+                    f"sizes {one[label]} and {two[label]} of subscript {label} do not broadcast"
+                )
             del (one if one[label] == 1 else two)[label]  # the axis of size 1 is added up alone
     batch = [label for label in wanted if label in one and label in two]
     rows = [label for label in wanted if label in one and label not in two]

@@ -30,17 +30,16 @@ from ..linked import (
 )
 from .comparison import _truth
 from .operands import (
-    _FULL_FLOATS,
     _WHOLE_DTYPES,
     _axis,
     _axis_list,
     _constant_result,
     _element_count,
     _is_void,
+    _kernel_ready,
     _run_wide,
     _values_and_indices,
     _whole_numbers,
-    _widened,
 )
 
 _Reducer = Callable[[Tensor, "list[int]", bool], Tensor]
@@ -58,7 +57,9 @@ def _reduce_axes(kernel: _Reducer, tensor: Tensor, dim: Any, keepdim: bool, iden
     if not _is_void(tensor):
         return kernel(tensor, axes, bool(keepdim))
     if identity is None and not _element_count(tensor, axes):
-        raise (RuntimeError if dim is None else IndexError)("Expected the reduction dim to have non-zero size")
+        raise (RuntimeError if dim is None else IndexError)(
+            "Expected the reduction dim to have non-zero size"
+        )
     return _constant_result(tensor, _reduced_shape(tensor, axes, keepdim), identity or 0)
 
 
@@ -72,7 +73,9 @@ def _accumulable(tensor: Tensor, dtype: Any) -> Tensor:
 @op
 def sum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """PyTorch's `sum` adds any integers as int64, and takes `dtype` and 0-d tensors."""
-    return _run_wide(lambda wide: _reduce_axes(_kernel_sum, wide, dim, keepdim, 0), _accumulable(input, dtype))
+    return _run_wide(
+        lambda wide: _reduce_axes(_kernel_sum, wide, dim, keepdim, 0), _accumulable(input, dtype)
+    )
 
 
 @op
@@ -171,7 +174,7 @@ def _extreme_index(input: Tensor, dim: Any, keepdim: bool, largest: bool) -> Ten
         return reshape(index, [1] * input.ndim) if keepdim else index
     if _is_void(input):
         return cast(_extreme_value(input.detach(), dim, keepdim, largest), native.int64)
-    axis, values = _axis(dim, input.ndim), _widened(input.detach())
+    axis, values = _axis(dim, input.ndim), _kernel_ready(input.detach())
     index = (native.argmax if largest else native.argmin)(values, axis, bool(keepdim))
     if values.dtype in _WHOLE_DTYPES:
         return index

@@ -18,7 +18,7 @@ from ..linked import (
     promote,
     where,
 )
-from .operands import _FULL_FLOATS, _WHOLE_DTYPES, _run_wide, _widened
+from .operands import _FULL_FLOATS, _WHOLE_DTYPES, _kernel_ready, _run_wide
 
 
 @op
@@ -46,7 +46,7 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
         return input.clone()
     if not decimals:
         return _run_wide(native.round, input)
-    wide, scale = promote(_widened(input), 10.0 ** max(decimals, -decimals))
+    wide, scale = promote(_kernel_ready(input), 10.0 ** max(decimals, -decimals))
     result = native.round(wide * scale) / scale if decimals > 0 else native.round(wide / scale) * scale
     return cast(result, input.dtype)
 
@@ -82,7 +82,9 @@ def square(input: Tensor) -> Tensor:
     """The native `square` lacks kernels for some dtypes, or turns integers into floats."""
     if input.dtype in _FULL_FLOATS:
         return native.square(input)
-    return _run_wide(lambda wide: wide * wide, cast(input, native.int64) if input.dtype == native.bool else input)
+    return _run_wide(
+        lambda wide: wide * wide, cast(input, native.int64) if input.dtype == native.bool else input
+    )
 
 
 @op
@@ -110,12 +112,12 @@ def clamp(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     if numbers and input.dtype in _FULL_FLOATS and low <= high:
         return native.clip(input, float(low), float(high))
     result, *bounds = promote(input, *(bound for bound in (min, max) if bound is not None))
-    dtype, result = result.dtype, _widened(result)
+    dtype, result = result.dtype, _kernel_ready(result)
     if min is not None:
-        low = _widened(bounds[0])
+        low = _kernel_ready(bounds[0])
         result = where(native.logical_or(result < low, isnan(low)), low, result)
     if max is not None:
-        high = _widened(bounds[-1])
+        high = _kernel_ready(bounds[-1])
         result = where(native.logical_or(high < result, isnan(high)), high, result)
     return cast(result, dtype)
 
@@ -139,7 +141,7 @@ def nan_to_num(
     """Replace NaN and the infinities; the defaults are 0 and the ends of the dtype's range."""
     if input.dtype in _WHOLE_DTYPES:
         return input.clone()
-    largest, wide = finfo(input.dtype).max, _widened(input)
+    largest, wide = finfo(input.dtype).max, _kernel_ready(input)
     result = masked_fill(input, isnan(input), nan or 0.0)
     result = masked_fill(result, wide == math.inf, largest if posinf is None else posinf)
     return masked_fill(result, wide == -math.inf, -largest if neginf is None else neginf)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from ..linked import (
     TENSOR_TYPES,
@@ -12,27 +13,23 @@ from ..linked import (
     atleast_1d,
     broadcast_tensors,
     cast,
-    cumsum,
     expand,
     flatten,
     full,
-    index_select,
     masked_fill,
     mul,
     narrow,
     native,
     nonzero,
     op,
-    permute,
     reshape,
     scatter_reduce,
     unsqueeze,
-    where,
     zeros,
 )
 from .comparison import _truth
 from .gathering import _along_axis, _counting, _from_the_front
-from .operands import _axis, _constant_result, _element_count, _is_void, _run_wide, _widened
+from .operands import _axis, _constant_result, _element_count, _is_void, _kernel_ready, _run_wide
 
 
 def _cut_to(source: Tensor, shape: Sequence[int]) -> Tensor:
@@ -47,7 +44,7 @@ def _scattered(input: Tensor, dim: int, index: Tensor, source: Tensor, add: bool
     if _is_void(index):
         return input.clone()
     index = atleast_1d(index)
-    source = _widened(_cut_to(atleast_1d(cast(source, input.dtype)), index.shape))
+    source = _kernel_ready(_cut_to(atleast_1d(cast(source, input.dtype)), index.shape))
     result = _run_wide(_kernel_scatter, atleast_1d(input), axis, index, source, add)
     return result if input.ndim else reshape(result, [])
 
@@ -141,7 +138,9 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     input, mask = broadcast_tensors(input, _truth(mask))
     places = flatten(nonzero(flatten(mask)))
     if places.shape[0] > _element_count(source):
-        raise RuntimeError("masked_scatter: expected the source to have at least as many elements as the mask has ones")
+        raise RuntimeError(
+            "masked_scatter: the source has fewer elements than the mask has ones"
+        )
     return put(input, places, narrow(flatten(source), 0, 0, places.shape[0]))
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from ..linked import (
     Size,
@@ -291,5 +292,8 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
     axes = list(range(len(lines)))
     if indexing == "xy":
         axes[:2] = axes[1::-1]
-    shapes = ([_element_count(line) if at == axis else 1 for at in range(len(lines))] for line, axis in zip(lines, axes))
+    shapes = (
+        [_element_count(line) if at == axis else 1 for at in range(len(lines))]
+        for line, axis in zip(lines, axes)
+    )
     return broadcast_tensors(*map(reshape, lines, shapes))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from ..linked import (
-    TENSOR_TYPES,
     Tensor,
     _kernel_argsort,
     _kernel_topk,
@@ -18,7 +17,6 @@ from ..linked import (
     cumsum,
     diff,
     flatten,
-    full,
     gather,
     index_select,
     isnan,
@@ -43,9 +41,9 @@ from .operands import (
     _constant_result,
     _element_count,
     _is_void,
+    _kernel_ready,
     _shape_with,
     _values_and_indices,
-    _widened,
 )
 from .reductions import _picked
 
@@ -56,7 +54,7 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: b
     axis = _axis(dim, input.ndim)
     if _element_count(input) in (0, 1):
         return _constant_result(input, input.shape, dtype=native.int64)
-    return _kernel_argsort(_widened(input.detach()), axis, bool(descending))
+    return _kernel_argsort(_kernel_ready(input.detach()), axis, bool(descending))
 
 
 @op
@@ -83,7 +81,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     elif not count or _is_void(input):
         index = _constant_result(input, _shape_with(input, axis, count), dtype=native.int64)
     else:
-        index = _kernel_topk(_widened(input.detach()), count, axis, bool(largest))
+        index = _kernel_topk(_kernel_ready(input.detach()), count, axis, bool(largest))
     return _values_and_indices("topk", gather(input, axis, index), index)
 
 
@@ -123,7 +121,9 @@ def searchsorted(
     """PyTorch's `searchsorted` promotes dtypes, and takes numbers, `side` and `sorter`."""
     if sorter is not None:
         sorted_sequence = gather(sorted_sequence, -1, sorter)
-    edges, values = (_widened(one.detach()) for one in promote(sorted_sequence, self if input is None else input))
+    edges, values = (
+        _kernel_ready(one.detach()) for one in promote(sorted_sequence, self if input is None else input)
+    )
     dtype = native.int32 if out_int32 else native.int64
     if _is_void(edges) or _is_void(values):
         return _constant_result(values, values.shape, dtype=dtype)
