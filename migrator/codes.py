@@ -13,6 +13,23 @@ UNPARSABLE = "M201"
 PAST_LIMIT = "M202"
 REWRITE_FAILED = "M203"
 
+# M3xx: the rest of the repository
+DEPENDENCY = "M301"
+LAUNCHER = "M302"
+NAME_IN_CONFIG = "M303"
+EXTENSION = "M304"
+CONTAINER = "M305"
+CHECKPOINT = "M306"
+LARGE_DATA = "M307"
+UNREADABLE = "M308"
+CONFLICT = "M309"
+OUTSIDE_LINK = "M310"
+VENDORED = "M311"
+NOTEBOOK_MAGIC = "M312"
+
+# These inform. They need no person, so they leave the exit status alone.
+NOTES = frozenset({CHECKPOINT})
+
 TITLES = {
     UNSUPPORTED_API: "The API has no equivalent on the target",
     UNSUPPORTED_USE: "The target cannot do what this use asks for",
@@ -23,4 +40,16 @@ TITLES = {
     UNPARSABLE: "The file is not valid Python",
     PAST_LIMIT: "The file is too large or too deeply nested",
     REWRITE_FAILED: "The file could not be rewritten",
+    DEPENDENCY: "A dependency has to be changed by hand",
+    LAUNCHER: "The target's launcher cannot do what this command asks for",
+    NAME_IN_CONFIG: "A configuration file names a PyTorch object",
+    EXTENSION: "A C++ or CUDA extension is built on PyTorch",
+    CONTAINER: "An image or a script installs or runs PyTorch",
+    CHECKPOINT: "The file is a PyTorch checkpoint",
+    LARGE_DATA: "Large data was left out of the output",
+    UNREADABLE: "The file could not be read",
+    CONFLICT: "A change in the source conflicts with a hand edit",
+    OUTSIDE_LINK: "A link leads to code outside the source",
+    VENDORED: "A package brought by --with is incomplete",
+    NOTEBOOK_MAGIC: "A notebook magic uses PyTorch",
 }

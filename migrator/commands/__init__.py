@@ -11,6 +11,8 @@ import sys
 
 import click
 
+from migrator.model import MigrateError
+
 SUBCOMMANDS = {
     "review": "Walk through the changes of a migration.",
     "verify": "Run the original and the result, and compare them.",
@@ -33,10 +35,12 @@ def main(arguments: list[str] | None = None) -> None:
         module, program, arguments = arguments[0], f"migrate {arguments[0]}", arguments[1:]
     try:
         _load(module).main(arguments, prog_name=program)
-    except Exception as error:
-        from migrator.model import MigrateError
+    except (MigrateError, OSError) as error:
+        from migrator.report.terminal import visible
 
-        if not isinstance(error, (MigrateError, OSError)):
-            raise
-        click.echo(f"Error: {error}", err=True)
+        click.echo("\n".join(map(visible, f"Error: {error}".split("\n"))), err=True)
+        sys.exit(CANNOT_DO_THE_JOB)
+    except Exception:
+        # Python's own status would be 1, which says that the job was finished.
+        sys.excepthook(*sys.exc_info())
         sys.exit(CANNOT_DO_THE_JOB)

@@ -1,0 +1,36 @@
+"""What the commands do, as functions. They print nothing, and raise `MigrateError` or `OSError`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from migrator.project.outcome import Migration
+from migrator.project.planning import Progress
+from migrator.project.run import run_migration
+from migrator.project.settings import resolve_settings
+
+
+def migrate(
+    source: str | Path,
+    target: str | None = None,
+    *,
+    write: bool = True,
+    allow_dirty: bool = False,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Migration:
+    """Do what `migrate SRC` does; with `write` off, what `--check` does.
+
+    The options are `out`, `in_place`, `exclude`, `include`, `with_packages`, `source_version`, `jobs` and
+    `rule_files`. `progress` is called with the work done and the total.
+    """
+    settings = resolve_settings(source, target, **options)
+    return run_migration(settings, write=write, allow_dirty=allow_dirty, progress=progress).migration
+
+
+def diff(source: str | Path, target: str | None = None, **options: Any) -> bytes:
+    """The patch that `migrate SRC --diff` prints. The options are those of `migrate`."""
+    from migrator.report.patch import patch_lines
+
+    return b"".join(patch_lines(run_migration(resolve_settings(source, target, **options), write=False)))

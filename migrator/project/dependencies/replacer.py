@@ -1,0 +1,132 @@
+"""What each requirement becomes, whatever file it stands in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from migrator import codes
+from migrator.model import Finding
+from migrator.rewrite.imports import NEEDS_PYTORCH
+
+TARGET_REQUIREMENTS = {
+    "paddle": ["paddlepaddle>=3.3"],
+    # OneFlow does not import without the last three, and does not declare them.
+    "oneflow": ["oneflow==0.9.0", "numpy<2", "nvidia-cudnn-cu11==8.5.0.96", "nvidia-cublas-cu11==11.10.3.66"],
+}
+_IMPORT_NAMES = {  # where the distribution's name is not the import name
+    "pytorch-ignite": "ignite",
+    "opencv-torch": "cvtorch",
+    "open-clip-torch": "open_clip",
+    "pytorch-crf": "torchcrf",
+    "mmcv-full": "mmcv",
+    "openai-whisper": "whisper",
+    "pyro-ppl": "pyro",
+    "torch-summary": "torchsummary",
+}
+_IN_A_LINK = re.compile(
+    r"[#&]egg=(?P<egg>[\w.-]+)"
+    r"|(?:^|/)(?P<wheel>\w+)-(?P<version>\d+(?:\.\d+)*)[^/]*\.whl"
+    r"|github\.com/pytorch/(?P<repository>pytorch|vision|audio|text)\b"
+)
+
+
+@dataclass(frozen=True)
+class Pin:
+    version: str  # X.Y
+    basis: str
+
+
+def parse_requirement(text: str) -> Requirement | None:
+    """Also reads the name from a link to a wheel or a repository."""
+    try:
+        return Requirement(text)
+    except InvalidRequirement:
+        link = _IN_A_LINK.search(text)
+    if link is None:
+        return None
+    if link["wheel"]:
+        name = f"{link['wheel']}=={link['version']}"
+    else:
+        name = link["egg"] or "torch" + link["repository"].removeprefix("pytorch")
+    return parse_requirement(name)
+
+
+def needs_pytorch(distribution: str) -> bool:
+    name = canonicalize_name(distribution)
+    return _IMPORT_NAMES.get(name, name.replace("-", "_")) in NEEDS_PYTORCH or "torch" in name
+
+
+class Replacer:
+    """Serves one file. It gathers the findings and the PyTorch pins that it meets on the way."""
+
+    def __init__(self, path: str, target: str, replacements: Mapping[str, Sequence[str]]) -> None:
+        self.path = path
+        self.target = target
+        self.replacements = replacements  # by canonical name
+        self.findings: list[Finding] = []
+        self.pins: list[Pin] = []
+
+    def report(self, line: int, message: str, hint: str, code: str = codes.DEPENDENCY) -> None:
+        if self.target != "torch":
+            self.findings.append(Finding(self.path, line, 1, code, message, hint))
+
+    def replace(self, text: str, line: int, siblings: Sequence[str] = ()) -> list[str] | None:
+        """The requirements that take the place of `text`, or None if it stays. `siblings` share its list."""
+        requirement = parse_requirement(text)
+        if requirement is None:
+            if re.match(r"(?i)(py)?torch", text):
+                self.report(line, f"`{text}` is not a valid requirement.", "Correct it and migrate again.")
+            return None
+        name = canonicalize_name(requirement.name)
+        if name == "torch":
+            self._note_pin(requirement.specifier, text, line)
+        if name not in self.replacements:
+            self._check(name, requirement.specifier, text, line)
+            return None
+        present = {canonicalize_name(other.name) for other in map(parse_requirement, siblings) if other}
+        marker = f"; {requirement.marker}".replace('"', "'") if requirement.marker else ""
+        return [
+            new + marker
+            for new in self.replacements[name]
+            if not (re.fullmatch(r"[\w.-]+", new) and canonicalize_name(new) in present)
+        ]
+
+    def _note_pin(self, specifiers: SpecifierSet, text: str, line: int) -> None:
+        """A lower bound alone says nothing, as such code has to run on the newest release too."""
+        for specifier in sorted(specifiers, key=str):
+            numbers = [int(number) for number in re.findall(r"\d+", specifier.version.partition("+")[0])]
+            major, minor, patch = [*numbers, 0, 0][:3]
+            if specifier.operator == "<" and not patch:
+                major, minor = (major, minor - 1) if minor else {1: (0, 4), 2: (1, 13)}.get(major, (2, 13))
+            elif specifier.operator not in ("==", "===", "~=", "<=", "<"):
+                continue
+            self.pins.append(Pin(f"{major}.{minor}", f"`{text}` in {self.path}:{line}"))
+            if self.target == "torch" and major == 0:
+                message = f"`{text}` is too old for the modernised code."
+                self.findings.append(Finding(self.path, line, 1, codes.DEPENDENCY, message, "Raise the pin."))
+            return
+
+    def _check(self, name: str, specifiers: SpecifierSet, text: str, line: int) -> None:
+        if needs_pytorch(name):
+            hint = "Bring its source along with --with, replace it, or drop it if nothing imports it."
+            self.report(line, f"`{name}` needs PyTorch.", hint, codes.NEEDS_PYTORCH)
+        if self.target != "oneflow":
+            return
+        if name == "numpy" and _starts_above(specifiers, (1, 26)):
+            self.report(line, f"`{text}` rules out NumPy 1, which OneFlow needs.", "Allow numpy 1.26.")
+        if name == "python" and _starts_above(specifiers, (3, 10)):
+            self.report(line, f"`{text}` rules out Python 3.10, OneFlow's newest.", "Allow Python 3.10.")
+
+
+def _starts_above(specifiers: SpecifierSet, newest: tuple[int, int]) -> bool:
+    return any(
+        specifier.operator in ("==", "===", "~=", ">=", ">")
+        and tuple(map(int, re.findall(r"\d+", specifier.version)[:2])) > newest
+        for specifier in specifiers
+    )

@@ -1,0 +1,227 @@
+"""Work out the whole result of a migration. Nothing is written here."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from migrator import codes
+from migrator.convert import convert
+from migrator.environments import cache_folder
+from migrator.model import Conversion, FileResult, Finding, Options
+from migrator.project.dependencies import dependency_format
+from migrator.project.dependencies.replacer import TARGET_REQUIREMENTS, Pin, Replacer
+from migrator.project.discovery import Tree
+from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_python
+from migrator.project.entries import Entry
+from migrator.project.launchers import is_shell_script, rewrite_launchers
+from migrator.project.notices import checkpoint_notice, find_notices, has_notices
+from migrator.project.outcome import Change, Migration
+from migrator.project.settings import Settings
+from migrator.project.text import restore_line_ends, with_line_feeds
+
+Progress = Callable[[int, int], None]
+
+_MAY_MATTER = re.compile(r"torch|Torch|TORCH|ATen|c10|TH")
+_DEPENDENCY_REASON = "The migrated code needs the target, and not PyTorch."
+_LAUNCHER_REASON = "The target starts its processes with its own launcher."
+
+
+@dataclass
+class Plan:
+    sources: dict[str, Entry]
+    entries: dict[str, Entry]  # the whole result
+    empty_folders: list[str]
+    support_classes: list[str]
+    migration: Migration
+
+
+def make_plan(settings: Settings, tree: Tree, keep_support: Iterable[str], progress: Progress | None) -> Plan:
+    return _Planner(settings, tree).run(frozenset(keep_support), progress)
+
+
+class _Planner:
+    def __init__(self, settings: Settings, tree: Tree) -> None:
+        self.settings = settings
+        self.tree = tree
+        self.entries = dict(tree.entries)
+        self.findings = list(tree.findings)
+        self.changes: dict[str, Change] = {}
+        self.documents: dict[str, Document] = {}
+        self.code: dict[str, str] = {}
+        self.pins: list[Pin] = []
+        self.replacements: dict[str, list[str]] = {}
+        self.is_installable = False
+
+    def run(self, keep_support: frozenset[str], progress: Progress | None) -> Plan:
+        if self.settings.with_packages:
+            self._bring_packages()
+        others = [
+            path for path, entry in self.entries.items() if not entry.is_link and not self._read_code(path)
+        ]
+        self._choose_replacements()
+        for path in others + [path for path in self.code if path.rpartition("/")[2] == "setup.py"]:
+            self._migrate_other_file(path)
+
+        versions = {pin.version for pin in self.pins}
+        pin = self.pins[0] if len(versions) == 1 and not self.settings.source_version else None
+        conversion = convert(self.code, self._options(pin, keep_support), progress)
+        for result in conversion.files.values():
+            self._take_result(result)
+        for path, text in conversion.support_files.items():
+            existing = self.entries.get(path)
+            self.entries[path] = Entry(text.encode(), existing.mode if existing else 0o644)
+        migration = self._summary(conversion, pin)
+        classes = sorted(conversion.support_classes)
+        return Plan(self.tree.entries, self.entries, self.tree.empty_folders, classes, migration)
+
+    def _bring_packages(self) -> None:
+        from migrator.project.vendoring import bring_packages
+
+        vendored = bring_packages(self.settings, self.tree.entries)
+        self.entries |= vendored.entries
+        self.findings += vendored.findings
+        self.replacements |= vendored.replacements
+
+    def _read_code(self, path: str) -> bool:
+        """Say whether the file is code, and read it if it is."""
+        entry = self.entries[path]
+        head = b"" if "." in path.rpartition("/")[2] else entry.read(100)
+        if not (path.endswith(".ipynb") or is_python(path, head)):
+            return False
+        try:
+            document = self.documents[path] = Document(path, entry)
+        except Refusal as refusal:
+            self.findings.append(refusal.finding)
+            return True
+        self.code[path] = document.code
+        if document.notebook:
+            is_needless = {codes.NOTEBOOK_MAGIC} if self.settings.target == "torch" else set()
+            self.findings += [each for each in document.notebook.findings if each.code not in is_needless]
+        return True
+
+    def _choose_replacements(self) -> None:
+        if self.settings.target == "torch":
+            return
+        uses_tensorboard = any("torch.utils.tensorboard" in text for text in self.code.values())
+        extra = ["tensorboardX"] if uses_tensorboard else []
+        self.replacements |= {
+            "torch": TARGET_REQUIREMENTS[self.settings.target] + extra,
+            "torchvision": ["pillow"],
+        }
+
+    def _migrate_other_file(self, path: str) -> None:
+        entry, target = self.entries[path], self.settings.target
+        head = entry.read(100)
+        if target != "torch":
+            self.findings += checkpoint_notice(path, head, target)
+        is_script, is_declaration = is_shell_script(path, head), dependency_format(path, "")
+        if not (is_declaration or is_script or has_notices(path)):
+            return
+        if not is_declaration and (entry.size > MAX_TEXT_BYTES or not _may_matter(entry)):
+            return
+        try:
+            document = self.documents.get(path) or Document(path, entry, is_code=False)
+        except Refusal as refusal:
+            self.findings.append(refusal.finding)
+            return
+        before = text = with_line_feeds(document.text)
+        findings: list[Finding] = []
+        if rewrite := dependency_format(path, text):
+            replacer = Replacer(path, target, self.replacements)
+            text, findings = rewrite(text, replacer), replacer.findings
+            self.pins += replacer.pins
+            self.is_installable |= _declares_packages(path, text)
+        elif target != "torch":
+            if is_script:
+                text, findings = rewrite_launchers(path, text, target)
+            findings += find_notices(path, before, target)
+        findings = [each for each in findings if "migrate: skip" not in before.split("\n")[each.line - 1]]
+        if (text == before and not findings) or "# migrate: skip-file" in before:
+            return
+        after = document.text if text == before else restore_line_ends(document.text, text)
+        reason = _DEPENDENCY_REASON if rewrite else _LAUNCHER_REASON
+        self.changes[path] = Change(path, document.text, after, [], findings, reason)
+        self.findings += findings
+        if path in self.code:
+            self.code[path] = after
+        elif text != before:
+            self.entries[path] = document.with_code(after)
+
+    def _options(self, pin: Pin | None, keep_support: frozenset[str]) -> Options:
+        settings = self.settings
+        is_package = settings.source.is_dir() and "__init__.py" in self.entries
+        cache_name = hashlib.sha256(os.fsencode(settings.source)).hexdigest()[:16]
+        return Options(
+            target=settings.target,
+            source_version=pin.version if pin else settings.source_version,
+            jobs=settings.jobs,
+            rule_files=settings.rule_files,
+            keep_support=keep_support,
+            package_name=settings.source.name if is_package else None,
+            installable=self.is_installable,
+            cache=cache_folder() / "conversions" / f"{cache_name}-{settings.target}",
+        )
+
+    def _take_result(self, result: FileResult) -> None:
+        path, document = result.path, self.documents[result.path]
+        notebook = document.notebook
+        if result.text != document.code:
+            try:
+                self.entries[path] = document.with_code(result.text)
+            except Refusal as refusal:
+                self.findings.append(refusal.finding)
+                return
+        self.findings += map(notebook.in_file, result.findings) if notebook else result.findings
+        if result.text != document.code or result.sites or result.findings:
+            before, after = document.code, result.text
+            if notebook:
+                before, after = notebook.unmask(before), notebook.unmask(after)
+            change = self.changes.setdefault(path, Change(path, before, after))
+            change.after, change.sites, change.findings = (
+                after,
+                result.sites,
+                change.findings + result.findings,
+            )
+
+    def _summary(self, conversion: Conversion, pin: Pin | None) -> Migration:
+        def reported(findings: list[Finding]) -> list[Finding]:
+            wanted = {finding for finding in findings if finding.code not in self.settings.ignore}
+            return sorted(wanted, key=lambda finding: tuple(vars(finding).values()))
+
+        sources = self.tree.entries
+        changed = [
+            path
+            for path, entry in sorted(self.entries.items())
+            if entry is not sources.get(path)
+            and (path not in sources or entry.digest != sources[path].digest)
+        ]
+        return Migration(
+            name=self.settings.source.name,
+            target=self.settings.target,
+            source_version=conversion.source_version,
+            source_version_basis=pin.basis if pin else conversion.source_version_basis,
+            files_read=len(sources),
+            changed=changed,
+            changes=[
+                replace(each, findings=reported(each.findings)) for _, each in sorted(self.changes.items())
+            ],
+            findings=reported(self.findings),
+            reasons=dict(sorted(conversion.reasons.items())),
+            support_files=sorted(conversion.support_files),
+            left_out=self.tree.left_out,
+        )
+
+
+def _may_matter(entry: Entry) -> bool:
+    """Most such files are data that never names PyTorch. Nulls are dropped so that UTF-16 is noticed."""
+    return bool(_MAY_MATTER.search(entry.read().replace(b"\0", b"").decode("latin-1")))
+
+
+def _declares_packages(path: str, text: str) -> bool:
+    if path == "pyproject.toml":
+        return bool(re.search(r"(?m)^\[(project|build-system|tool\.poetry)\]", text))
+    return path == "setup.py" or (path == "setup.cfg" and "[options" in text)

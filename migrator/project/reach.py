@@ -1,0 +1,208 @@
+"""Which modules of a third-party package a project needs.
+
+A package's `__init__.py` tends to import all of the package. So an import there is followed only if
+something asks for a name that it binds, and the others are dropped from the copy.
+"""
+
+from __future__ import annotations
+
+import ast
+import importlib.util
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from migrator.project.syntax import parse_or_none
+
+EVERYTHING = "*"
+Import = ast.Import | ast.ImportFrom
+
+
+def _absolute(node: ast.ImportFrom, package: str) -> str:
+    try:
+        return importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+    except ImportError:
+        return ""
+
+
+def _targets(node: Import, package: str) -> Iterator[tuple[ast.alias, str, str]]:
+    """For each alias: the name that it binds, and the dotted name that it imports."""
+    for alias in node.names:
+        if isinstance(node, ast.ImportFrom):
+            yield alias, alias.asname or alias.name, f"{_absolute(node, package)}.{alias.name}"
+        else:
+            yield alias, alias.asname or alias.name.partition(".")[0], alias.name
+
+
+def names_used(statements: Iterable[ast.AST], package: str) -> set[str]:
+    """The dotted names that the code imports or reaches. A module used as a value gives `module.*`."""
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    used: set[str] = set()
+    bound: dict[str, str] = {}
+    for node in nodes:
+        if isinstance(node, Import):
+            for alias, name, dotted in _targets(node, package):
+                used.add(dotted)
+                bound[name] = name if isinstance(node, ast.Import) and not alias.asname else dotted
+    inner = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    for node in nodes:
+        if isinstance(node, ast.Attribute | ast.Name) and node not in inner:
+            attributes = [EVERYTHING]
+            while isinstance(node, ast.Attribute):
+                attributes.append(EVERYTHING if node.attr == "__dict__" else node.attr)
+                node = node.value
+            if isinstance(node, ast.Name) and node.id in bound:
+                used.add(".".join([bound[node.id], *reversed(attributes)]))
+    return used
+
+
+@dataclass
+class Module:
+    name: str
+    path: Path
+    tree: ast.Module
+    kept: set[ast.alias] = field(default_factory=set)  # of the prunable imports
+
+    @property
+    def is_package(self) -> bool:
+        return self.path.name == "__init__.py"
+
+    @property
+    def package(self) -> str:
+        return self.name if self.is_package else self.name.rpartition(".")[0]
+
+    def prunable(self) -> list[Import]:
+        """The top-level imports of an `__init__.py` from its own distribution."""
+        root = self.name.partition(".")[0] + "."
+        return [
+            node
+            for node in (self.tree.body if self.is_package else ())
+            if isinstance(node, Import)
+            and all(f"{dotted}.".startswith(root) for _, _, dotted in _targets(node, self.package))
+        ]
+
+    def registers(self) -> bool:
+        """Say whether importing it fills a registry, as `@register_model` does."""
+        decorators = (each for node in self.tree.body for each in getattr(node, "decorator_list", ()))
+        return any("register" in ast.unparse(each).partition("(")[0].lower() for each in decorators)
+
+
+class Reach:
+    def __init__(self, folder: Path, is_provided: Callable[[str], bool]) -> None:
+        """`folder` holds the package. `is_provided` tells the names that the rule table has."""
+        self.folder = folder
+        self.is_provided = is_provided
+        self.reached: dict[str, Module] = {}
+        self.compiled: set[str] = set()
+        self._loaded: dict[str, Module | None] = {}
+        self._asked: set[str] = set()
+        self._pending: list[str] = []
+
+    def follow(self, root: str, names: Iterable[str]) -> None:
+        self._pending += names
+        while self._pending:
+            dotted = self._pending.pop()
+            if dotted.partition(".")[0] == root and dotted not in self._asked:
+                self._asked.add(dotted)
+                if not self.is_provided(dotted.removesuffix(".*")):
+                    self._ask(dotted)
+
+    def _load(self, name: str) -> Module | None:
+        if name not in self._loaded:
+            base = self.folder.joinpath(*name.split("."))
+            path = next(filter(Path.is_file, (base / "__init__.py", base.with_name(base.name + ".py"))), None)
+            tree = path and parse_or_none(path.read_bytes())
+            self._loaded[name] = path and Module(name, path, tree or ast.Module([], []))
+        return self._loaded[name]
+
+    def _ask(self, dotted: str) -> None:
+        parts = dotted.split(".")
+        parent: Module | None = None
+        for count, part in enumerate(parts, 1):
+            name = ".".join(parts[:count])
+            if parent:
+                self._take(parent, part, parts[count:])
+            if part == EVERYTHING:
+                return
+            parent = self._load(name)
+            base = self.folder.joinpath(*parts[:count])
+            if parent:
+                self._enter(parent)
+            elif not base.is_dir():
+                if any(path.suffix in (".so", ".pyd") for path in base.parent.glob(f"{part}.*")):
+                    self.compiled.add(name)
+                return
+
+    def _enter(self, module: Module) -> None:
+        if module.name in self.reached:
+            return
+        self.reached[module.name] = module
+        prunable = module.prunable()
+        rest = [node for node in module.tree.body if node not in prunable]
+        self._pending += names_used(rest, module.package)
+        if prunable:
+            names = {node.id for each in rest for node in ast.walk(each) if isinstance(node, ast.Name)}
+            self._pending += (f"{module.name}.{name}.*" for name in names)
+            if "globals" in names:
+                self._pending.append(f"{module.name}.*")
+
+    def _take(self, module: Module, wanted: str, rest: list[str]) -> None:
+        """Keep the imports of an `__init__.py` that bind `wanted`, and ask for what they import."""
+        imports = [target for node in module.prunable() for target in _targets(node, module.package)]
+        is_submodule = wanted != EVERYTHING and self._load(f"{module.name}.{wanted}")
+        for alias, name, dotted in imports:
+            home = self._load(dotted.rpartition(".")[0])
+            if wanted == EVERYTHING:
+                self._pending.append(dotted if name == EVERYTHING else f"{dotted}.*")
+            elif name == wanted:
+                self._pending.append(".".join([dotted, *rest]))
+            elif name == EVERYTHING and home and self._binds(home, wanted, set()):
+                self._pending.append(".".join([home.name, wanted, *rest]))
+            elif is_submodule and home and home.name == f"{module.name}.{wanted}":
+                self._pending.append(dotted)  # This import is what makes the submodule an attribute.
+            else:
+                continue
+            module.kept.add(alias)
+            if home and not is_submodule and self._may_read_registry(home, imports):
+                self._pending.append(f"{module.name}.*")
+
+    def _may_read_registry(self, home: Module, imports: list[tuple[ast.alias, str, str]]) -> bool:
+        """A name such as `create_model`, from beside modules that register themselves, needs them all."""
+        if home.is_package or home.registers():
+            return False
+        siblings = (self._load(dotted.rpartition(".")[0]) for _, _, dotted in imports)
+        return any(sibling and sibling.registers() for sibling in siblings)
+
+    def _binds(self, module: Module, wanted: str, seen: set[str]) -> bool:
+        """Say whether `from module import *` can give `wanted`."""
+        seen.add(module.name)
+        exported = _exported(module.tree)
+        if exported is not None:
+            return wanted in exported
+        for node in ast.walk(module.tree):
+            if wanted in (getattr(node, "name", None), getattr(node, "asname", None)):
+                return True
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == wanted:
+                return True
+            if isinstance(node, ast.ImportFrom) and node.names[0].name == EVERYTHING:
+                inner = self._load(_absolute(node, module.package) or module.name)
+                if inner and inner.name not in seen and self._binds(inner, wanted, seen):
+                    return True
+        return False
+
+
+def _exported(tree: ast.Module) -> list[object] | None:
+    """The names in `__all__`, if it is a plain list that nothing extends."""
+    uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "__all__"]
+    for node in tree.body:
+        match node:
+            case ast.Assign(targets=[ast.Name(id="__all__")], value=ast.List(elts) | ast.Tuple(elts)):
+                names = [item.value for item in elts if isinstance(item, ast.Constant)]
+                # A registering decorator may add to it, as timm's does.
+                defined = [
+                    each.name
+                    for each in tree.body
+                    if isinstance(each, ast.FunctionDef) and each.decorator_list
+                ]
+                return [*names, *defined] if len(uses) == 1 and len(names) == len(elts) else None
+    return None

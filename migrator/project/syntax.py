@@ -1,0 +1,23 @@
+"""Parse the user's code where an invalid file is the engine's to report."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+
+
+def parse(source: str | bytes) -> ast.Module:
+    """Raises nothing but `SyntaxError`, and prints no warning about the code."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise SyntaxError(str(error) or "too deeply nested") from error
+
+
+def parse_or_none(source: str | bytes) -> ast.Module | None:
+    try:
+        return parse(source)
+    except SyntaxError:
+        return None

@@ -1,0 +1,164 @@
+"""Findings, the summary, diffs and progress, for a terminal. A user's text is never read as markup."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.text import Text
+
+from migrator import codes
+from migrator.model import Finding
+
+if TYPE_CHECKING:
+    from migrator.project.outcome import Migration
+
+KIND_STYLES = {"native": "green", "support": "blue", "marked": "yellow", "other": "magenta"}
+TARGET_NAMES = {"paddle": "Paddle", "oneflow": "OneFlow", "torch": "current PyTorch"}
+
+_INVISIBLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_DIFF_STYLES = {"+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
+_HAND_EDIT_LABELS = {
+    "kept": "kept",
+    "merged": "merged with the source's changes",
+    "deleted": "still deleted (--include restores)",
+    "conflict": "in conflict",
+}
+_SECONDS_BEFORE_PROGRESS = 0.5
+_BAR_WIDTH = 36
+_CONFLICT_LINES = 24
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if hasattr(console.file, "reconfigure"):  # A name that the terminal's encoding lacks must not stop a run.
+        console.file.reconfigure(errors="backslashreplace")
+    return console
+
+
+def visible(text: str) -> str:
+    """Spell out control characters, which a terminal would obey."""
+    return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def shown_path(path: Path) -> str:
+    """As it can be typed from the current folder."""
+    return visible(shlex.quote(min(os.path.relpath(path), str(path), key=len)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextlib.contextmanager
+def progress_bar(console: Console) -> Iterator[Callable[[int, int], None]]:
+    """It appears only on a terminal, and only once the run turns out to be long."""
+    started = time.monotonic()
+    bar = None
+
+    def advance(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None and console.is_terminal and time.monotonic() - started > _SECONDS_BEFORE_PROGRESS:
+            from rich.progress import Progress
+
+            # No refresh thread, because the engine forks its workers.
+            bar = Progress(console=console, transient=True, auto_refresh=False)
+            bar.add_task("Migrating")
+            bar.start()
+        if bar and 100 * done // max(total, 1) != int(bar.tasks[0].percentage):
+            bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
+
+    try:
+        yield advance
+    finally:
+        if bar:
+            bar.stop()
+
+
+def print_patch(console: Console, lines: Iterable[bytes]) -> None:
+    text = Text()
+    for line in b"".join(lines).decode(errors="replace").split("\n")[:-1]:
+        style = next((style for start, style in _DIFF_STYLES.items() if line.startswith(start)), "")
+        text.append(visible(line.removesuffix("\r")) + "\n", style)
+    console.print(text, soft_wrap=True, end="")
+
+
+def print_findings(console: Console, migration: Migration) -> None:
+    text = Text()
+    for finding in migration.findings:
+        text.append(visible(finding.path), "bold").append(f":{finding.line}:{finding.column} ")
+        text.append(finding.code, "cyan" if finding.code in codes.NOTES else "bold yellow")
+        text.append(f" {visible(finding.message)}\n")
+        for line in conflict_lines(migration, finding):
+            text.append(f"    {visible(line)}\n", "red" if line.startswith(("<<<<", "====", ">>>>")) else "")
+        if finding.hint:
+            text.append(f"    {visible(finding.hint)}\n", "dim")
+    if text:
+        console.print(text, soft_wrap=True)
+
+
+def conflict_lines(migration: Migration, finding: Finding) -> list[str]:
+    if finding.code != codes.CONFLICT or migration.out is None:
+        return []
+    from migrator.project.merging import CONFLICT_SUFFIX, first_conflict
+
+    path = migration.out / (finding.path + CONFLICT_SUFFIX)
+    lines = first_conflict(path.read_bytes()).splitlines() if path.is_file() else []
+    return lines if len(lines) <= _CONFLICT_LINES else [*lines[:_CONFLICT_LINES], "..."]
+
+
+def print_summary(console: Console, migration: Migration, next_commands: list[str]) -> None:
+    verb = "Migrated" if migration.out else "Would migrate"
+    text = Text.assemble((f"{verb} {visible(migration.name)} to {TARGET_NAMES[migration.target]}", "bold"))
+    if migration.out:
+        text.append(" in ").append(shown_path(migration.out), "cyan")
+    text.append("\n\n")
+    for label, value in _summary_rows(migration, with_bar=console.is_terminal):
+        text.append(f"  {label:<12}", "dim").append(value).append("\n")
+    for index, command in enumerate(next_commands):
+        text.append(f"\n  {'Next':<12}" if index == 0 else " " * 14, "dim").append(
+            f"{command}\n", "bold cyan"
+        )
+    console.print(text, soft_wrap=True, end="")
+
+
+def _summary_rows(migration: Migration, *, with_bar: bool) -> Iterator[tuple[str, str | Text]]:
+    changed = len(set(migration.changed) - set(migration.support_files))
+    files = f"{changed:,} of {migration.files_read:,} {'changed' if migration.out else 'would change'}"
+    if migration.support_files:
+        files += f"; support code in {_some(migration.support_files)}"
+    yield "Files", files
+    counts = migration.site_counts
+    total = sum(counts.values())
+    parts = (Text(f"{count:,} {kind}", KIND_STYLES[kind] if count else "") for kind, count in counts.items())
+    yield "Sites", Text(", ").join(parts)
+    if total and with_bar:
+        widths = {
+            kind: max(round(_BAR_WIDTH * count / total), min(count, 1)) for kind, count in counts.items()
+        }
+        bar = Text.assemble(*(("━" * width, KIND_STYLES[kind]) for kind, width in widths.items()))
+        yield "", bar.append(f" {counts['native'] / total:.0%} native", "dim")
+    yield "PyTorch", visible(f"{migration.source_version} ({migration.source_version_basis})")
+    for label, by_path, names in (
+        ("Left out", migration.left_out, {}),
+        ("Your edits", migration.hand_edits, _HAND_EDIT_LABELS),
+    ):
+        for index, reason in enumerate(sorted(set(by_path.values()))):
+            paths = [path for path, its_reason in by_path.items() if its_reason == reason]
+            yield "" if index else label, f"{names.get(reason, reason)}: {_some(paths)}"
+    open_findings = sum(finding.code not in codes.NOTES for finding in migration.findings)
+    if open_findings:
+        yield "To do", Text(f"{counted(open_findings, 'finding')}, listed above", "bold yellow")
+    else:
+        yield "To do", Text("nothing needs a person", "green")
+
+
+def _some(paths: list[str]) -> str:
+    return visible(", ".join(paths[:3])) + (f" and {len(paths) - 3:,} more" if len(paths) > 3 else "")
