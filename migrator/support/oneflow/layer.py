@@ -1,0 +1,44 @@
+"""What `Module` and `Parameter` need to know about OneFlow's own classes."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import oneflow as flow
+
+from ..linked import Tensor
+
+_NATIVE_REGISTRIES: dict[str, str] = {}  # OneFlow's registries have PyTorch's names
+
+NativeLayer = flow.nn.Module
+
+
+class _LayerBase(flow.nn.Module):
+    pass
+
+
+def _native_layer_state(class_name: str) -> dict[str, Any]:
+    return vars(flow.nn.Module())
+
+
+def _accepts_native_keywords(method: Callable[..., Any]) -> Callable[..., Any]:
+    return method
+
+
+def _start_parameter(parameter: Tensor, data: Tensor, requires_grad: bool) -> None:
+    # OneFlow's fused optimiser kernels ignore strides.
+    flow.nn.Parameter.__init__(parameter, data.detach().contiguous(), requires_grad)
+
+
+def _start_tensor(tensor: Tensor, data: Tensor) -> None:
+    flow.Tensor.__init__(tensor, 0)
+    tensor.data = data.detach()
+
+
+def _replace_data(tensor: Tensor, data: Tensor) -> None:
+    """Give a tensor other memory, of any shape, dtype and device, and keep its identity."""
+    tensor.data = data.detach().contiguous()
+
+
+def _increment(counter: Tensor) -> None:
+    counter.add_(1)
