@@ -11,7 +11,7 @@ from typing import Any
 from ..linked import Module, Parameter, Tensor, _describe_module, native
 
 
-def _position(index: Any, length: int) -> int:
+def _checked_index(index: Any, length: int) -> int:
     index = operator.index(index)
     if not -length <= index < length:
         raise IndexError(f"index {index} is out of range")
@@ -118,10 +118,10 @@ class ModuleList(_ModuleSequence):
         modules = self._modules
         if isinstance(index, slice):
             return self.__class__(list(modules.values())[index])
-        return modules[str(_position(index, len(modules)))]
+        return modules[str(_checked_index(index, len(modules)))]
 
     def __setitem__(self, index: Any, module: Any) -> None:
-        setattr(self, str(_position(index, len(self))), module)
+        setattr(self, str(_checked_index(index, len(self))), module)
 
     def __add__(self, other: Iterable[Any]) -> ModuleList:
         return ModuleList([*self, *other])
@@ -195,10 +195,10 @@ class ParameterList(Module):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self.__class__(list(self)[index])
-        return getattr(self, str(_position(index, self._size)))
+        return getattr(self, str(_checked_index(index, self._size)))
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        setattr(self, str(_position(index, self._size)), _as_parameter(value))
+        setattr(self, str(_checked_index(index, self._size)), _as_parameter(value))
 
     def __len__(self) -> int:
         return self._size

@@ -51,7 +51,7 @@ def modules_reverse_repeat_tuple(t: Any, n: int) -> tuple[Any, ...]:
     return tuple(item for item in reversed(t) for _ in range(n))
 
 
-def _check_convolution(
+def _check_conv_options(
     in_channels: int, out_channels: int, groups: int, padding: Any, stride: Any, mode: str
 ) -> None:
     if groups <= 0:
@@ -94,7 +94,7 @@ class _ConvNd(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        _check_convolution(in_channels, out_channels, groups, padding, stride, padding_mode)
+        _check_conv_options(in_channels, out_channels, groups, padding, stride, padding_mode)
         self.in_channels = in_channels
         self.out_channels = out_channels
         self.kernel_size = kernel_size

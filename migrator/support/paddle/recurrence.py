@@ -1,0 +1,47 @@
+"""Paddle's fused recurrent kernel, on PyTorch's weights."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+
+from ..linked import Tensor
+
+
+def _has_fused_recurrence(input: Tensor, weights: Any) -> bool:
+    return weights[4] is None and input.dtype in (paddle.float32, paddle.float64) and 0 not in input.shape
+
+
+def _zero_state(like: Tensor, batch_axis: int, before: Any, width: int) -> Tensor:
+    batch = like.shape[batch_axis]
+    if batch < 0:  # not known while tracing
+        batch = paddle.shape(like)[batch_axis]
+    return paddle.zeros([*before, batch, width], like.dtype)
+
+
+def _fused_recurrence(
+    mode: str, input: Tensor, states: list[Tensor], weights: list[Any], bidirectional: bool
+) -> tuple[Tensor, list[Tensor]]:
+    matrices = [matrix for group in weights for matrix in group[:2]]
+    biases = [bias for group in weights for bias in group[2:4]]
+    if biases[0] is None:
+        biases = [paddle.zeros(matrix.shape[:1], input.dtype) for matrix in matrices]
+    # The kernel keeps what its gradient needs only outside test mode, whatever the layer's mode is.
+    is_test = not paddle.is_grad_enabled()
+    output, _, finals = paddle._C_ops.rnn(
+        input,
+        states,
+        matrices + biases,
+        None,
+        paddle.zeros([0], "uint8"),
+        0.0,
+        bidirectional,
+        matrices[0].shape[1],
+        matrices[1].shape[1],
+        len(weights) // 2 if bidirectional else len(weights),
+        mode,
+        0,
+        is_test,
+    )
+    return output, list(finals)
