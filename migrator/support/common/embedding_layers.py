@@ -162,8 +162,8 @@ class EmbeddingBag(_Table):
 
     @classmethod
     def from_pretrained(cls, embeddings: Tensor, freeze: bool = True, *options: Any, **named: Any) -> Any:
-        order = "max_norm norm_type scale_grad_by_freq mode sparse include_last_offset padding_idx".split()  # noqa: SIM905
-        bag = cls(**_table_size(embeddings), **dict(zip(order, options)), **named)
+        order = ("max_norm", "norm_type", "scale_grad_by_freq", "mode", "sparse", "include_last_offset")
+        bag = cls(**_table_size(embeddings), **dict(zip((*order, "padding_idx"), options)), **named)
         bag.weight.requires_grad = not freeze
         return bag
 

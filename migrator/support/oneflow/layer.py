@@ -6,13 +6,14 @@ from typing import Any, Callable
 
 import oneflow as flow
 
-from ..linked import Tensor
+from ..linked import Tensor, _runs_in_graphs
 
 _NATIVE_REGISTRIES: dict[str, str] = {}  # OneFlow's registries have PyTorch's names
 
 NativeLayer = flow.nn.Module
 
 
+@_runs_in_graphs
 class _LayerBase(flow.nn.Module):
     pass
 
@@ -42,3 +43,11 @@ def _replace_data(tensor: Tensor, data: Tensor) -> None:
 
 def _increment(counter: Tensor) -> None:
     counter.add_(1)
+
+
+def _sum_of_squares(tensor: Tensor) -> Tensor:
+    return flow.square(tensor).sum()
+
+
+def _scale_in_place(tensor: Tensor, factor: Tensor) -> None:
+    tensor.mul_(factor)

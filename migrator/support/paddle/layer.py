@@ -64,3 +64,11 @@ def _replace_data(tensor: Tensor, data: Tensor) -> None:
 
 def _increment(counter: Tensor) -> None:
     paddle.increment(counter)
+
+
+def _sum_of_squares(tensor: Tensor) -> Tensor:
+    return paddle._C_ops.squared_l2_norm(tensor).reshape([])
+
+
+def _scale_in_place(tensor: Tensor, factor: Tensor) -> None:
+    paddle._C_ops.multiply_(tensor, factor)
