@@ -1,11 +1,12 @@
-"""Objects that stand where PyTorch had a namespace, or an API that the target lacks."""
+"""Objects that stand where PyTorch had a namespace, or an API that the target lacks, or a bound method."""
 
 from __future__ import annotations
 
+import functools
 import warnings
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
-from ..linked import TARGET_NAME
+from ..linked import TARGET_NAME, TENSOR_TYPES, Size, native
 
 
 def _no_equivalent(name: str) -> str:
@@ -55,3 +56,26 @@ class _Unsupported(type):
 def unsupported(name: str, deferred: bool = False) -> Any:
     """An API that the target lacks. With `deferred`, a call only warns, so that the file can be imported."""
     return _Unsupported(name.rpartition(".")[2], (), {"_api": name, "_deferred": deferred})
+
+
+# For class patterns, which take only dotted names.
+Unsupported = unsupported("API")
+
+
+def unsupported_member(value: Any, name: str) -> Any:
+    """A method or attribute that the target's tensors lack. Other objects give their own."""
+    if isinstance(value, TENSOR_TYPES):
+        raise NotImplementedError(_no_equivalent(f"torch.Tensor.{name}"))
+    return getattr(value, name)
+
+
+def bound(method: Callable[..., Any], value: Any) -> Any:
+    """A tensor's method as a value, as in `cut = x.split`. Other objects give their own attribute."""
+    if isinstance(value, TENSOR_TYPES):
+        return functools.partial(method, value)
+    return getattr(value, method.__name__.removeprefix("tensor_"))
+
+
+def as_size(shape: Any) -> Any:
+    """A tensor's shape as a real tuple, where it is hashed, type-tested or formatted."""
+    return Size(shape) if isinstance(shape, native.Size) else shape

@@ -1,0 +1,139 @@
+"""Which file an import means, and what a name in that file stands for."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from migrator.analysis.summary import Import, Summary
+from migrator.analysis.values import UNKNOWN, Value
+
+if TYPE_CHECKING:
+    from migrator.rewrite.table import Table
+
+
+def module_of(path: str) -> str:
+    """A module is named by its path without the suffix, and a package by its folder."""
+    stem = posixpath.splitext(path)[0]
+    return posixpath.dirname(stem) if posixpath.basename(stem) == "__init__" else stem
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    """A folder and each one above it, up to the project's root, which is the empty string."""
+    yield folder
+    while folder:
+        folder = posixpath.dirname(folder)
+        yield folder
+
+
+class Project:
+    """The project's files, as imports see them."""
+
+    def __init__(self, summaries: dict[str, Summary], table: Table, package_name: str | None = None) -> None:
+        self.summaries, self.table, self.package_name = summaries, table, package_name
+        self.files = {
+            module_of(path): path for path in sorted(summaries, reverse=True) if path.endswith(".py")
+        }
+        self.folders = {folder for path in summaries for folder in ancestors(posixpath.dirname(path))}
+        self.packages = {
+            posixpath.dirname(path) for path in summaries if posixpath.basename(path) == "__init__.py"
+        }
+        self._by_last_name: dict[str, list[str]] = {}
+        for module in sorted(self.files.keys() | self.folders):
+            self._by_last_name.setdefault(posixpath.basename(module), []).append(module)
+        self.defines_cuda = any(summary.defines_cuda for summary in summaries.values())
+        self.assigned_names = {
+            f"{owner.detail}.{rest}"
+            for path, summary in summaries.items()
+            for source, rest in summary.assigned
+            if (owner := self.resolve(path, source)).kind == "name"
+        }
+
+    def resolve(self, path: str, source: Import, seen: frozenset[tuple[str, str]] = frozenset()) -> Value:
+        """What an import in the file at `path` gives."""
+        module = self.find_module(path, source)
+        if module is not None:
+            return self.member(module, source.name, seen) if source.name else Value("module", module)
+        if source.level:
+            return UNKNOWN
+        return Value("name", f"{source.module}.{source.name}" if source.name else source.module, "import")
+
+    def member(self, module: str, name: str, seen: frozenset[tuple[str, str]] = frozenset()) -> Value:
+        return self.exported(module, name, seen) or self._from_table(module, name) or UNKNOWN
+
+    def exported(
+        self, module: str, name: str, seen: frozenset[tuple[str, str]] = frozenset()
+    ) -> Value | None:
+        path = self.files.get(module)
+        found = None
+        if path and (module, name) not in seen:
+            seen |= {(module, name)}
+            meaning = self.summaries[path].exports.get(name)
+            if isinstance(meaning, str):
+                return UNKNOWN if meaning == "unknown" else Value(meaning, module)
+            found = self.resolve(path, meaning, seen) if meaning else self.starred(path, name, seen)
+        if found:
+            return found._replace(origin="project") if found.origin == "import" else found
+        child = posixpath.join(module, name)
+        return Value("module", child) if child in self.files or child in self.folders else None
+
+    def starred(self, path: str, name: str, seen: frozenset[tuple[str, str]] = frozenset()) -> Value | None:
+        """What a name means if one of the file's star imports brings it."""
+        for star in reversed(self.summaries[path].stars):
+            module, dotted = self.find_module(path, star), f"{star.module}.{name}"
+            if module is not None:
+                if found := self.exported(module, name, seen):
+                    return found
+            elif not star.level and (self.table.find(dotted) or self.table.is_namespace(dotted)):
+                return Value("name", dotted, "star")
+        return None
+
+    def find_module(self, path: str, source: Import) -> str | None:
+        folder, parts = posixpath.dirname(path), source.module.split(".") if source.module else []
+        if source.level:
+            above = list(ancestors(folder))
+            start = above[source.level - 1] if source.level <= len(above) else None
+        else:
+            start, parts = self._find_top(path, parts[0]), parts[1:]
+        if start is None:
+            return None
+        module = posixpath.join(start, *parts)
+        return module if module in self.files or module in self.folders else None
+
+    def imported_files(self, path: str) -> set[str]:
+        modules = set()
+        for source in self.summaries[path].imports:
+            if (module := self.find_module(path, source)) is not None:
+                modules |= {module, posixpath.join(module, source.name or "")}
+        return {self.files[module] for module in modules if module in self.files}
+
+    def imports_torch(self, path: str) -> bool:
+        values = (self.resolve(path, source) for source in self.summaries[path].imports)
+        return any(value.kind == "name" and self.table.covers(value.detail) for value in values)
+
+    def _find_top(self, path: str, name: str) -> str | None:
+        if name == self.package_name:
+            return ""
+        folder = posixpath.dirname(path)
+        # Only a real module on the import path hides an installed one; a bare folder does not.
+        installed = name in self.table.roots or name in sys.stdlib_module_names or name == "numpy"
+        for root in [*ancestors(folder), "src"]:
+            module = posixpath.join(root, name)
+            on_path = root not in self.packages and module != module_of(path)
+            if on_path and (module in self.files or (module in self.folders and not installed)):
+                return module
+        if installed:
+            return None
+        # Scripts inside packages, and edits of `sys.path`, reach modules elsewhere in the tree.
+        candidates = self._by_last_name.get(name, [])
+        if (sibling := posixpath.join(folder, name)) in candidates and sibling != module_of(path):
+            return sibling
+        outside = [module for module in candidates if posixpath.dirname(module) not in self.packages]
+        return outside[0] if len(outside) == 1 else None
+
+    def _from_table(self, module: str, name: str) -> Value | None:
+        """A part of torchvision that was brought along has the rest of torchvision in the rule table."""
+        dotted = f"{module.replace('/', '.')}.{name}"
+        return Value("name", dotted, "import") if dotted.startswith("torchvision.") else None

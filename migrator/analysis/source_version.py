@@ -1,0 +1,43 @@
+"""Which PyTorch a project was written for, judged by its spellings."""
+
+from __future__ import annotations
+
+import re
+
+from migrator.model import MigrateError
+
+CURRENT = "2.13"
+
+# Spellings that PyTorch 0.4 removed or made useless.
+_BEFORE_0_4 = re.compile(
+    r"\bvolatile\s*=\s*True|\.volatile\s*=[^=]|\bmasked_copy_?\(|loss\w*\.data\[0\]", re.IGNORECASE
+)
+_UP_TO_0_4 = re.compile(r"\basync\s*=")
+# Spellings that PyTorch 0.4 introduced. Code that has them ran on 0.4 or later, whatever else it kept.
+_FROM_0_4 = re.compile(r"\btorch\.(?:no_grad|device|tensor)\(|\.item\(\)|\bnn\.init\.\w+_\(")
+_COMMENT = re.compile(r"#[^\r\n]*")
+
+
+def parse_version(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"v?(\d+)(?:\.(\d+))?(?:[.+a-z]\S*)?", text.strip())
+    if not match:
+        raise MigrateError(f"The source version must look like 0.4 or 1.13, not {text!r}.")
+    return int(match[1]), int(match[2] or 0)
+
+
+def guess_version(sources: dict[str, str]) -> tuple[str, str]:
+    """A version, and what it rests on."""
+    old = _first(_BEFORE_0_4, sources)
+    if old and not _first(_FROM_0_4, sources):
+        return "0.3", old
+    if old := old or _first(_UP_TO_0_4, sources):
+        return "0.4", old
+    return CURRENT, "no older spelling was found"
+
+
+def _first(pattern: re.Pattern[str], sources: dict[str, str]) -> str | None:
+    for path, text in sorted(sources.items()):
+        if pattern.search(text) and (match := pattern.search(code := _COMMENT.sub("", text))):
+            line = code.count("\n", 0, match.start()) + 1
+            return f"`{match[0].strip()}` in {path}:{line}"
+    return None

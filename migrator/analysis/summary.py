@@ -1,0 +1,109 @@
+"""What other files need to know of a file, read from its statements alone."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class Import(NamedTuple):
+    """`from <level dots><module> import <name>`, or `import <module>` when there is no name."""
+
+    level: int
+    module: str
+    name: str | None = None
+
+
+@dataclass
+class Summary:
+    exports: dict[str, Import | str] = field(default_factory=dict)  # or `class`, `function` or `unknown`
+    stars: list[Import] = field(default_factory=list)
+    imports: set[Import] = field(default_factory=set)
+    assigned: set[tuple[Import, str]] = field(default_factory=set)  # `module.attribute = ...`
+    has_main_guard: bool = False
+    defines_cuda: bool = False
+
+
+def statements(body: list[ast.stmt], *, enter_scopes: bool = True) -> Iterator[ast.stmt]:
+    """Every statement of a block and of the blocks in it, in source order."""
+    for node in body:
+        yield node
+        if hasattr(node, "cases") or (
+            hasattr(node, "body") and (enter_scopes or not isinstance(node, _SCOPES))
+        ):
+            for block in _BLOCKS:
+                yield from statements(getattr(node, block, []), enter_scopes=enter_scopes)
+
+
+def imported(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> tuple[str, Import]:
+    """The name that one part of an import statement binds, and what it binds it to."""
+    if isinstance(node, ast.ImportFrom):
+        return alias.asname or alias.name, Import(node.level, node.module or "", alias.name)
+    root = alias.name.partition(".")[0]
+    return alias.asname or root, Import(0, alias.name if alias.asname else root)
+
+
+def dotted_name(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Attribute):
+        owner = dotted_name(node.value)
+        return owner and f"{owner}.{node.attr}"
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def assignment_targets(node: ast.stmt) -> Iterator[ast.expr]:
+    pending = list(getattr(node, "targets", [])) or ([node.target] if hasattr(node, "target") else [])
+    while pending:
+        target = pending.pop()
+        if isinstance(target, ast.Tuple | ast.List):
+            pending += target.elts
+        else:
+            yield target
+
+
+def is_tensor_class_name(name: str) -> bool:
+    return name.endswith(("Tensor", "Parameter", "Variable"))
+
+
+def summarise(tree: ast.Module) -> Summary:
+    summary, bound = Summary(), {}
+    for node in statements(tree.body):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                name, source = imported(node, alias)
+                bound[name] = source
+                summary.imports.add(source if isinstance(node, ast.ImportFrom) else Import(0, alias.name))
+        elif isinstance(node, ast.Assign) and not isinstance(node.value, ast.Constant):
+            for target in assignment_targets(node):
+                root, _, rest = (dotted_name(target) or "").partition(".")
+                if rest and root in bound:
+                    summary.assigned.add((bound[root], rest))
+        elif isinstance(node, ast.FunctionDef) and node.name == "cuda":
+            summary.defines_cuda = True
+    for node in statements(tree.body, enter_scopes=False):
+        for name, meaning in _bindings(node):
+            if name == "*" and isinstance(meaning, Import):
+                summary.stars.append(meaning)
+            elif summary.exports.setdefault(name, meaning) != meaning:
+                summary.exports[name] = "unknown"
+        if isinstance(node, ast.If) and isinstance(node.test, ast.Compare):
+            summary.has_main_guard |= dotted_name(node.test.left) == "__name__"
+    return summary
+
+
+def _bindings(node: ast.stmt) -> Iterator[tuple[str, Import | str]]:
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield from (imported(node, alias) for alias in node.names)
+    elif isinstance(node, ast.ClassDef):
+        makes_tensors = any(is_tensor_class_name(dotted_name(base) or "") for base in node.bases)
+        yield node.name, "function" if makes_tensors else "class"
+    elif isinstance(node, _SCOPES):
+        yield node.name, "function"
+    else:
+        yield from (
+            (target.id, "unknown") for target in assignment_targets(node) if isinstance(target, ast.Name)
+        )

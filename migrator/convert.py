@@ -1,0 +1,121 @@
+"""The engine: a project's source text in, the migrated text and its support module out."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from collections.abc import Callable
+
+from migrator.analysis.modules import Project
+from migrator.analysis.source_version import guess_version, parse_version
+from migrator.analysis.summary import Summary, summarise
+from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
+from migrator.rewrite.bundle import SUPPORT_HEADING, Needs, build_bundle, docstring, module_name
+from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
+from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
+from migrator.rewrite.placement import Placer
+from migrator.rewrite.table import Table, load_table
+from migrator.workers import Cache, map_files
+
+__all__ = ["MAX_FILE_CHARACTERS", "convert"]
+
+Progress = Callable[[int, int], None]
+
+
+def convert(sources: dict[str, str], options: Options, progress: Progress | None = None) -> Conversion:
+    """Migrate Python files, given as text by their paths. Nothing is read from disk, and nothing is run."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
+    table, cache = load_table(options.rule_files), Cache(options)
+    files = {path: FileResult(path, text) for path, text in sources.items()}
+    summaries: dict[str, Summary] = {}
+    for path, summary in zip(
+        sources, map_files(_summarise, list(sources.items()), None, options.jobs, cache)
+    ):
+        if isinstance(summary, Finding):
+            files[path].findings.append(summary)
+        else:
+            summaries[path] = summary
+    project = Project(summaries, table, options.package_name)
+    version, basis = options.source_version, "given"
+    if version is None:
+        version, basis = guess_version(
+            {path: sources[path] for path in summaries if project.imports_torch(path)}
+        )
+
+    placer, needs, folders = Placer(project, options.installable), Needs(), set()
+    cache.depend_on(summaries)
+    finished: set[str] = set()
+    # A file that imports no PyTorch is migrated once another is seen to hand it tensors.
+    wave = _with_importers({path for path in summaries if project.imports_torch(path)}, placer.importers)
+    while wave:
+        paths = [
+            path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, options.target)
+        ]
+        places = {path: placer.place(path) for path in paths}
+        jobs = [
+            Job(path, sources[path], options.target, parse_version(version), places[path].level)
+            for path in paths
+        ]
+        reached = set()
+        outcome: Outcome
+        for done, outcome in enumerate(map_files(rewrite_file, jobs, project, options.jobs, cache), 1):
+            path = outcome.result.path
+            files[path] = outcome.result
+            needs.update(outcome.needs)
+            folders.update(places[path].folders if outcome.imports_support else ())
+            reached |= {project.files[module] for module in outcome.reached if module in project.files}
+            if progress:
+                progress(len(finished) + done, max(len(sources), 1))
+        finished |= wave
+        wave = reached - finished
+
+    apis = {site.api for result in files.values() for site in result.sites if site.kind == "support"}
+    needs.names |= options.keep_support
+    key = [sorted(values) for values in (*vars(needs).values(), apis)]
+    text, classes, reasons = "", options.keep_support, {}
+    if folders:
+        text, classes, reasons = cache.get(key, lambda: _support(options.target, needs, apis, table))
+    support_files = {
+        posixpath.join(folder, f"{module_name(options.target)}.py"): text for folder in sorted(folders)
+    }
+    for path in support_files.keys() & sources.keys():
+        if SUPPORT_HEADING not in sources[path][:100]:
+            raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
+        raise MigrateError(
+            f"{path} is from an earlier migration. Migrate the PyTorch source instead of its output."
+        )
+    cache.save()
+    return Conversion(files, support_files, classes, reasons, version, basis)
+
+
+def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
+    try:
+        return summarise(parse_source(*source)[1])
+    except Refused as refusal:
+        return refusal.finding
+
+
+def _with_importers(paths: set[str], importers: dict[str, set[str]]) -> set[str]:
+    pending = list(paths)
+    while pending:
+        new = importers[pending.pop()] - paths
+        paths |= new
+        pending += new
+    return paths
+
+
+def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:
+    """A file that asks for it, or one that is written for the target already."""
+    roots = {
+        (source.module or source.name or "").partition(".")[0] for source in project.summaries[path].imports
+    }
+    is_migrated = not roots.isdisjoint({target, module_name(target)}) and not project.imports_torch(path)
+    return is_migrated or SKIP_FILE.search(text) is not None
+
+
+def _support(
+    target: str, needs: Needs, apis: set[str], table: Table
+) -> tuple[str, frozenset[str], dict[str, str]]:
+    bundle = build_bundle(target, needs, table)
+    reasons = {api: docstring(target, table.rules[api].support) for api in apis if api in table.rules}
+    return bundle.text, bundle.classes, reasons

@@ -1,0 +1,132 @@
+"""The state of one file's rewriting: its edits, sites and marks, and what it needs imported."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import Any
+
+from migrator import codes
+from migrator.analysis.facts import Facts
+from migrator.analysis.modules import Project
+from migrator.model import Finding, Site, SiteKind
+from migrator.rewrite.bundle import Needs
+from migrator.rewrite.edits import Edits
+from migrator.rewrite.entries import Rule
+from migrator.rewrite.marks import placeholder
+
+TITLES = {"paddle": "Paddle", "oneflow": "OneFlow", "torch": "PyTorch"}
+NATIVE_NAMES = {"paddle": "paddle", "oneflow": "flow", "torch": "torch"}
+
+_SKIP = re.compile(rb"#\s*migrate:\s*skip\b(?!-)")
+
+
+class FileContext:
+    def __init__(
+        self, path: str, text: str, tree: ast.Module, facts: Facts, project: Project, target: str
+    ) -> None:
+        self.path, self.tree, self.facts, self.project, self.target = path, tree, facts, project, target
+        self.table = project.table
+        self.edits = Edits(text)
+        self.sites: list[Site] = []
+        self.findings: list[Finding] = []
+        self.needs = Needs()
+        self.native_name = NATIVE_NAMES[target]
+        self.native_alias = self._free_name(self.native_name, text)
+        self.support_alias = self._free_name("compat", text)
+        self.native_users: list[ast.AST] = []  # the nodes whose new text names the target's package
+        self.support_users: list[ast.AST] = []
+        self.native_namespaces: set[str] = (
+            set()
+        )  # imported names, such as `nn`, that now hold the target's twin
+        self.dynamic_names = self._dynamic_names(text)
+        self._skipped = {self.edits.place(found.start())[0] for found in _SKIP.finditer(self.edits.source)}
+
+    def _free_name(self, wanted: str, text: str) -> str:
+        if not re.search(rf"(?<![\w.]){wanted}\b", text):
+            return wanted
+        taken = set()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Name):
+                taken.add(node.id)
+            elif isinstance(node, ast.alias):
+                taken.add(node.asname or node.name.partition(".")[0])
+            elif isinstance(name := getattr(node, "arg" if isinstance(node, ast.arg) else "name", None), str):
+                taken.add(name)
+        while wanted in taken:
+            wanted += "_"
+        return wanted
+
+    def _dynamic_names(self, text: str) -> set[str]:
+        """Names that `eval`, `del` or `__all__` may reach where no site shows it."""
+        found = set(re.findall(r"^\s*del (\w+)\s*$", text, re.MULTILINE))
+        for exported in re.findall(r"^__all__\b[^\])]*", text, re.MULTILINE):
+            found.update(re.findall(r"\w+", exported))
+        if re.search(r"(?<![\w.])(eval|exec)\((?!self|\))", text):
+            # A configuration may name any layer, but all of `torch` is too much to bring unasked.
+            found.update(["nn", "F", "optim"], re.findall(r"""["'](\w+)\.""", text))
+        return found
+
+    def is_skipped(self, node: Any) -> bool:
+        return node.lineno in self._skipped or node.end_lineno in self._skipped
+
+    def replace(self, node: ast.AST, text: str) -> bool:
+        """Give a node new text, and say whether that changed it."""
+        changed = text != self.edits.text_of(node)
+        if changed:
+            self.edits.replace(*self.edits.span(node), text)
+        return changed
+
+    def native(self, node: ast.AST, name: str) -> str:
+        """A name from the rule table, as this file must write it."""
+        if name.partition(".")[0] != self.native_name:
+            return name
+        self.native_users.append(node)
+        return self.native_alias + name.removeprefix(self.native_name)
+
+    def support(self, node: ast.AST, name: str, *, defined: bool = True) -> str:
+        self.support_users.append(node)
+        if defined:
+            self.needs.names.add(name.partition(".")[0])
+        return f"{self.support_alias}.{name}"
+
+    def quote(self, node: ast.AST, text: str) -> str:
+        """Give code the kind of quotes that can stand where the node does."""
+        outer = [parent for parent in self.facts.ancestors(node) if isinstance(parent, ast.JoinedStr)]
+        inside_double = outer and self.edits.original(*self.edits.span(outer[-1])).endswith('"')
+        return text.replace('"', "'") if inside_double else text.replace("'", '"')
+
+    def site(self, node: Any, api: str, kind: SiteKind, spelling: str, edited: bool) -> None:
+        self.sites.append(Site(*self._position(node), api, kind, spelling, edited))
+
+    def mark(self, node: ast.AST, code: str, message: str, hint: str) -> None:
+        """List a finding, and put its comment on the node's line. Call this after the node is rewritten."""
+        start, end = self.edits.span(node)
+        self.edits.replace(start, end, self.edits.text(start, end) + self.note(node, code, message, hint))
+
+    def note(self, node: ast.AST, code: str, message: str, hint: str) -> str:
+        """List a finding, and give the text that brings its comment to the line on which it is put."""
+        self.findings.append(Finding(self.path, *self._position(node), code, message, hint))
+        return placeholder(len(self.findings) - 1)
+
+    def lack(self, api: str, rule: Rule | None) -> tuple[str, str, str]:
+        """The code, message and hint for an API that the target lacks."""
+        reason = rule.spelling(self.target, "unsupported") if rule else None
+        hint = reason.text if reason else "write this part by hand, or add a rule for it"
+        return codes.UNSUPPORTED_API, f"{api} has no equivalent on {TITLES[self.target]}", hint
+
+    def record(self, node: ast.AST, rule: Rule, kind: SiteKind, spelling: str, edited: bool) -> None:
+        """Count a migrated site, and mark it if its rule knows of a difference."""
+        if difference := rule.spelling(self.target, "differs"):
+            self.mark(
+                node, codes.KNOWN_DIFFERENCE, f"{rule.name} differs on {TITLES[self.target]}", difference.text
+            )
+            kind = "marked"
+        self.site(node, rule.name, kind, spelling, edited)
+
+    def _position(self, node: Any) -> tuple[int, int]:
+        named = node.func if isinstance(node, ast.Call) else node
+        line, column = named.lineno, named.col_offset
+        if isinstance(named, ast.Attribute) and self.facts.value(named).kind != "name":
+            line, column = named.end_lineno, named.end_col_offset - len(named.attr)  # type: ignore[operator]
+        return line, self.edits.column(line, column)

@@ -1,0 +1,100 @@
+"""Take one file through both stages: to current PyTorch, then to the target."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+from migrator import codes
+from migrator.analysis.interpreter import analyse
+from migrator.analysis.modules import Project
+from migrator.model import FileResult, Finding
+from migrator.rewrite.bundle import Needs
+from migrator.rewrite.context import FileContext
+from migrator.rewrite.imports import ImportRewriter
+from migrator.rewrite.legacy import may_be_legacy, modernise
+from migrator.rewrite.marks import place_marks, placeholder, split_lines
+from migrator.rewrite.parsing import Refused, parse, parse_source, too_deep
+from migrator.rewrite.sites import rewrite_sites
+
+SKIP_FILE = re.compile(r"^[ \t]*#\s*migrate:\s*skip-file\b", re.MULTILINE)
+
+_ONEFLOW_PYTHON = (3, 10)
+
+
+@dataclass(frozen=True)
+class Job:
+    path: str
+    text: str
+    target: str
+    source_version: tuple[int, int]
+    support_level: int
+
+
+@dataclass
+class Outcome:
+    result: FileResult
+    needs: Needs = field(default_factory=Needs)
+    imports_support: bool = False
+    reached: set[str] = field(default_factory=set)
+
+
+def rewrite_file(job: Job, project: Project) -> Outcome:
+    """A file that cannot be rewritten keeps its text, and gets a finding that says why."""
+    try:
+        return _rewrite(job, project)
+    except Refused as refusal:
+        finding = refusal.finding
+    except RecursionError:
+        finding = too_deep(job.path)
+    except SyntaxError as error:
+        message = f"the rewritten file would not parse: {error.msg}"
+        hint = "put `# migrate: skip` on this line, and report it as a fault of migrate"
+        finding = Finding(job.path, error.lineno or 1, 1, codes.REWRITE_FAILED, message, hint)
+    return Outcome(FileResult(job.path, job.text, findings=[finding]))
+
+
+def _rewrite(job: Job, project: Project) -> Outcome:
+    text, tree = parse_source(job.path, job.text)
+    result = FileResult(job.path, text)
+    context = _context(job, text, tree, project)
+    if may_be_legacy(text, job.source_version):
+        modernise(context, job.source_version)
+        _finish(context, result, keep_sites=job.target == "torch")
+        if result.text != text:
+            context = _context(job, result.text, parse(result.text), project)
+    if job.target == "torch":
+        return Outcome(result, reached=context.facts.reached)
+    rewrite_sites(context)
+    imports = ImportRewriter(context, job.support_level)
+    imports.run()
+    _finish(context, result, keep_sites=True)
+    if result.text != job.text or job.target == "oneflow":
+        _check_syntax(job, result)
+    return Outcome(result, context.needs, imports.uses_support, context.facts.reached)
+
+
+def _context(job: Job, text: str, tree: ast.Module, project: Project) -> FileContext:
+    return FileContext(job.path, text, tree, analyse(tree, job.path, project), project, job.target)
+
+
+def _finish(context: FileContext, result: FileResult, *, keep_sites: bool) -> None:
+    result.text = place_marks(context.edits.result(), context.findings)
+    result.findings = sorted({*result.findings, *context.findings}, key=lambda f: (f.line, f.column, f.code))
+    result.sites = sorted(context.sites if keep_sites else [], key=lambda site: (site.line, site.column))
+    context.sites = []
+
+
+def _check_syntax(job: Job, result: FileResult) -> None:
+    try:
+        parse(result.text, _ONEFLOW_PYTHON if job.target == "oneflow" else None)
+    except SyntaxError as error:
+        parse(result.text)
+        lines = split_lines(result.text)
+        row = min(error.lineno or 1, len(lines)) - 1
+        hint = "OneFlow runs on Python 3.10 at most; write it the older way"
+        finding = Finding(job.path, row + 1, 1, codes.SYNTAX_TOO_NEW, error.msg, hint)
+        lines[row] = placeholder(0) + lines[row]
+        result.text = place_marks("".join(lines), [finding])
+        result.findings.append(finding)

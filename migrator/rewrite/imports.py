@@ -1,0 +1,261 @@
+"""Rewrite import statements where they stand, and add those that the rewritten sites need."""
+
+from __future__ import annotations
+
+import ast
+import posixpath
+import re
+from typing import Any
+
+from migrator import codes
+from migrator.analysis.facts import ImportStatement
+from migrator.analysis.summary import imported
+from migrator.analysis.values import Value
+from migrator.rewrite.bundle import EVERY_MEMBER, module_name, namespace_name
+from migrator.rewrite.context import TITLES, FileContext
+from migrator.rewrite.marks import split_lines
+from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
+
+NEEDS_PYTORCH = frozenset(
+    """
+    accelerate apex bitsandbytes deepspeed detectron2 dgl diffusers e3nn efficientnet_pytorch fairscale
+    fairseq fastai flash_attn functorch fvcore gpytorch horovod ignite kornia lightning lpips mmcv mmdet
+    mmengine monai open_clip peft pretrainedmodels ptflops pyro pytorch3d pytorch_lightning
+    pytorch_msssim segmentation_models_pytorch sentence_transformers stable_baselines3 thop timm
+    torch_cluster torch_geometric torch_scatter torch_sparse torchaudio torchdiffeq torchinfo
+    torchmetrics torchsummary torchtext transformers triton xformers
+    """.split()
+)
+
+_COMMENT = re.compile(r"#[^\r\n]*")
+
+
+def _with_alias(name: str, alias: str) -> str:
+    return name if name == alias else f"{name} as {alias}"
+
+
+class ImportRewriter:
+    """`support_level` is the number of dots before the support module's name; 0 for an absolute import."""
+
+    def __init__(self, context: FileContext, support_level: int) -> None:
+        self.context, self.facts, self.edits = context, context.facts, context.edits
+        self.dots = "." * support_level
+        self.native_import = "import " + _with_alias(context.target, context.native_alias)
+        self.removed: set[ast.stmt] = set()
+        self.uses_support = False
+
+    def run(self) -> None:
+        context = self.context
+        ours = [node for node in self.facts.imports if self._is_torch(node) and not context.is_skipped(node)]
+        ours.sort(key=self.edits.span)
+        bindings = {node: self._bindings(node) for node in ours}
+        # Patched operators look for the support module among their caller's globals.
+        self.uses_support |= (
+            bool(context.support_users)
+            or self.facts.computes
+            or any(site.kind == "support" or site.api.startswith("torch.Tensor.") for site in context.sites)
+        )
+        first = self._first_statement([*ours, *context.native_users, *context.support_users])
+        anchor = first if first in bindings else None
+        added = [self._support_import()] if self.uses_support else []
+        if context.native_users and (anchor or not self._is_imported_nearby(ours)):
+            added.insert(0, self.native_import)
+        for node in ours:
+            lines = bindings[node]
+            if node is anchor:
+                lines = sorted(added + lines, key=lambda line: (" = " in line, "_compat" in line))
+            elif not anchor and context.native_users and self._binds_namespace(node):
+                lines = [self.native_import, *lines]
+            self._replace(node, list(dict.fromkeys(lines)))
+        for node, values in self.facts.imports.items():
+            if node not in bindings and not context.is_skipped(node):
+                self._mark_dependents(node, values)
+        if added and not anchor:
+            self._insert(self.edits.newline.join(added), first)
+
+    def _is_torch(self, node: ImportStatement) -> bool:
+        return any(self._is_ours(value) for value in self.facts.imports[node])
+
+    def _is_ours(self, value: Value) -> bool:
+        """A function or class that another file of the project re-exports is still there to be imported."""
+        table = self.context.table
+        if value.kind != "name" or not table.covers(value.detail):
+            return False
+        return value.origin != "project" or table.is_namespace(value.detail)
+
+    def _binds_namespace(self, node: ImportStatement) -> bool:
+        return any(
+            self._is_ours(v) and not self.context.table.find(v.detail) for v in self.facts.imports[node]
+        )
+
+    def _is_imported_nearby(self, ours: list[ImportStatement]) -> bool:
+        """Say whether each native name lies in the scope of an import statement that can bring it."""
+        scopes = {self._scope(node) for node in ours if self._binds_namespace(node)}
+        return all(not scopes.isdisjoint(self.facts.ancestors(node)) for node in self.context.native_users)
+
+    def _scope(self, node: ast.AST) -> ast.AST:
+        kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Module
+        return next(parent for parent in self.facts.ancestors(node) if isinstance(parent, kinds))
+
+    def _first_statement(self, nodes: list[Any]) -> ast.stmt | None:
+        """The first top-level statement that holds one of the nodes."""
+        first = min(nodes, key=self.edits.span, default=None)
+        return first and [first, *self.facts.ancestors(first)][-2]
+
+    def _support_import(self) -> str:
+        self.context.needs.aliases.add(self.context.support_alias)
+        start = f"from {self.dots} import" if self.dots else "import"
+        return f"{start} {module_name(self.context.target)} as {self.context.support_alias}"
+
+    def _bindings(self, node: ImportStatement) -> list[str]:
+        """The statements that bind what is still needed of one import statement."""
+        groups: dict[str, list[str]] = {}
+        others = []
+        for alias, value in zip(node.names, self.facts.imports[node]):
+            local = imported(node, alias)[0]
+            if not self._is_ours(value):
+                start = (
+                    "import"
+                    if isinstance(node, ast.Import)
+                    else f"from {'.' * node.level}{node.module or ''} import"
+                )
+                groups.setdefault(start, []).append(ast.unparse(alias))
+            elif local != "*" and (binding := self._binding(node, local, value.detail)):
+                if isinstance(binding, str):
+                    others.append(binding)
+                else:
+                    groups.setdefault(f"from {binding[0]} import", []).append(_with_alias(binding[1], local))
+        return [f"{start} {', '.join(names)}" for start, names in groups.items()] + others
+
+    def _binding(self, node: ImportStatement, local: str, dotted: str) -> tuple[str, str] | str | None:
+        """A module and a name to import from it, or a whole statement, or nothing."""
+        context, table = self.context, self.context.table
+        support = self.dots + module_name(context.target)
+        rule = table.find(dotted)
+        if rule and not rule.spelling(context.target, "unsupported"):
+            if native := bound_spelling(rule, context.target):
+                module, _, name = native.text.replace(context.native_name, context.target, 1).rpartition(".")
+                return module, name
+            if exact := rule.spelling(context.target, "exact"):
+                return f"{local} = {exact.text}"
+            text = context.support(node, rule.support)
+            return f"{local} = {text}" if "." in rule.support else (support, rule.support)
+        if rule is None and table.is_namespace(dotted):
+            if local in context.native_namespaces:
+                twin = table.namespace_rules[dotted].spellings[context.target][0].text
+                module, _, name = twin.replace(context.native_name, context.target, 1).rpartition(".")
+                return (
+                    f"import {module}.{name} as {local}" if isinstance(node, ast.Import) else (module, name)
+                )
+            if stands_for_torch(context, local):
+                return self.native_import
+            if not is_kept(context, local):
+                return None
+            others = {value.kind for value in self.facts.rebound.get(local, ()) if value.detail != dotted}
+            is_visible = others == {"none"} and local not in context.dynamic_names
+            context.needs.members.add((dotted, "" if is_visible else EVERY_MEMBER))
+            self.uses_support = True
+            return support, namespace_name(dotted)
+        self.uses_support = True
+        if rule is None and self._is_guarded(node) and not self._is_only_a_path(local):
+            return support, dotted.replace(".", "_")  # absent, so the code takes its own way without it
+        if self._is_only_a_path(local):
+            return None
+        deferred = ", deferred=True" if self._is_deferred(local) else ""
+        return f'{local} = {context.support(node, "unsupported")}("{dotted}"{deferred})'
+
+    def _uses(self, local: str) -> list[ast.Name]:
+        return [node for node in self.facts.values if isinstance(node, ast.Name) and node.id == local]
+
+    def _is_only_a_path(self, local: str) -> bool:
+        """`from torch.nn.modules import conv`: each use goes on to a name that has a rule."""
+        table, uses = self.context.table, self._uses(local)
+        parents = [self.facts.value(self.facts.parents[node]) for node in uses]
+        known = (
+            value.kind == "name" and (table.find(value.detail) or table.is_namespace(value.detail))
+            for value in parents
+        )
+        return bool(uses) and all(known)
+
+    def _is_deferred(self, local: str) -> bool:
+        return any(
+            self.facts.runs_at_import(node) and node not in self.facts.annotations
+            for node in self._uses(local)
+        )
+
+    def _is_guarded(self, node: ast.AST) -> bool:
+        parent = self.facts.parents[node]
+        if not (isinstance(parent, ast.Try) and node in parent.body):
+            return False
+        caught = [ast.unparse(handler.type) if handler.type else "Exception" for handler in parent.handlers]
+        return any(re.search(r"\bImportError\b|Exception\b", text) for text in caught)
+
+    def _mark_dependents(self, node: ImportStatement, values: list[Value]) -> None:
+        roots = {value.detail.partition(".")[0] for value in values if value[::2] == ("name", "import")}
+        for root in sorted(roots & NEEDS_PYTORCH):
+            hint = f"migrate it along with `--with {root}`, or use a {TITLES[self.context.target]} library"
+            self.context.mark(node, codes.NEEDS_PYTORCH, f"{root} needs PyTorch", hint)
+
+    def _replace(self, node: ImportStatement, lines: list[str]) -> None:
+        edits = self.edits
+        start, end = edits.span(node)
+        line_start, line_end = edits.line_starts[node.lineno - 1], edits.line_starts[node.end_lineno or 0]
+        indent, rest = edits.original(line_start, start), edits.original(end, line_end)
+        is_alone = not indent.strip() and not rest.lstrip().startswith(";")
+        if not lines and (not is_alone or self._would_empty_its_block(node)):
+            at_top = isinstance(self._scope(node), ast.Module) and is_alone
+            lines = [self.native_import if at_top else "pass"]
+        if not lines:
+            self.removed.add(node)
+        if not is_alone:
+            return edits.replace(start, end, "; ".join(lines))
+        comments = _COMMENT.findall(edits.original(start, end))
+        if len(lines) > 0 and node.lineno != node.end_lineno:
+            lines = [self._one_a_line(line, indent, node) for line in lines]
+        if lines or comments or rest.strip():
+            end += 0 if lines else len(rest) - len(rest.lstrip(" \t")) if not comments else 0
+            return edits.replace(start, end, (edits.newline + indent).join(comments + lines))
+        return edits.replace(line_start, line_end, "")
+
+    def _one_a_line(self, statement: str, indent: str, node: ImportStatement) -> str:
+        start, separator, names = statement.partition(" import ")
+        if not separator or "," not in names:
+            return statement
+        second = split_lines(self.edits.original(*self.edits.span(node)))[1]
+        inner = second[: len(second) - len(second.lstrip(" \t"))] or indent + "    "
+        rows = "".join(f"{self.edits.newline}{inner}{name}," for name in names.split(", "))
+        return f"{start} import ({rows}{self.edits.newline}{indent})"
+
+    def _would_empty_its_block(self, node: ast.stmt) -> bool:
+        parent = self.facts.parents[node]
+        blocks = (getattr(parent, name, []) for name in ("body", "orelse", "finalbody"))
+        block = next(block for block in blocks if node in block)
+        return not isinstance(parent, ast.Module) and all(
+            other is node or other in self.removed for other in block
+        )
+
+    def _insert(self, text: str, before: ast.stmt | None) -> None:
+        """Add lines below the last import above `before`, or else below the docstring."""
+        body = self.context.tree.body
+        above = body[: body.index(before)] if before else _leading_imports(body)
+        imports = [node for node in above if isinstance(node, ImportStatement)]
+        last = (
+            imports[-1] if imports else body[0] if ast.get_docstring(self.context.tree) is not None else None
+        )
+        if last is None:
+            first = body[0]
+            line = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])])
+            while line > 3 and self._is_comment(line - 1):
+                line -= 1
+            self.edits.insert_line(line, text + self.edits.newline)
+        else:
+            self.edits.insert_line((last.end_lineno or 0) + 1, text)
+
+    def _is_comment(self, line: int) -> bool:
+        text = self.edits.original(*self.edits.line_starts[line - 1 : line + 1])
+        return text.startswith("#") and posixpath.splitext(self.context.path)[1] != ".ipynb"
+
+
+def _leading_imports(body: list[ast.stmt]) -> list[ast.stmt]:
+    is_code = (isinstance(node, ast.FunctionDef | ast.ClassDef | ast.Assign | ast.For) for node in body)
+    return body[: next((index for index, found in enumerate(is_code) if found), len(body))]

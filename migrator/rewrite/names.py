@@ -1,0 +1,252 @@
+"""Rewrite the uses of PyTorch's names: `torch.cat`, `nn.Linear`, and whatever an import bound to them."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from migrator import codes
+from migrator.analysis.facts import Facts
+from migrator.analysis.summary import dotted_name
+from migrator.analysis.values import Value
+from migrator.rewrite import calls
+from migrator.rewrite.bundle import EVERY_MEMBER, namespace_name
+from migrator.rewrite.context import FileContext
+from migrator.rewrite.entries import TENSOR, Rule
+from migrator.rewrite.spelling import Spelling
+
+_ROLES = {"annotation": ("annotation", "type", "exact"), "type": ("type", "exact"), "value": ("exact",)}
+
+
+def use_of(node: ast.AST, facts: Facts) -> str:
+    """`annotation`, `type` (only tested against) or `value`."""
+    outer = node
+    while isinstance(parent := facts.parents.get(outer), ast.Tuple | ast.BinOp | ast.Subscript | ast.List):
+        outer = parent
+    if outer in facts.annotations or _is_type_alias(outer, facts):
+        return "annotation"
+    is_pattern = isinstance(parent, ast.MatchClass) and parent.cls is node
+    return "type" if is_pattern or facts.builtin_taking(outer, 1) in ("isinstance", "issubclass") else "value"
+
+
+def _is_type_alias(node: ast.AST, facts: Facts) -> bool:
+    generic = facts.value(node.value) if isinstance(node, ast.Subscript) else None
+    return bool(generic and generic.kind == "name" and generic.detail.startswith("typing."))
+
+
+def bound_spelling(rule: Rule, target: str) -> Spelling | None:
+    """The native name that `from torch import name` becomes; None if it imports the support definition."""
+    found = rule.spelling(target, "exact", "type")
+    is_importable = found and found.text.startswith(("paddle.", "flow."))
+    return found if is_importable else None
+
+
+def rewrite_name(context: FileContext, node: ast.Name | ast.Attribute) -> None:
+    """Of a whole dotted name, such as `nn.Linear.__init__`, rewrite the longest start that has a rule."""
+    value = context.facts.value(node)
+    rule, left = context.table.longest(value.detail)
+    owner: ast.expr = node
+    while left and isinstance(owner, ast.Attribute) and context.facts.value(owner.value).kind == "name":
+        owner, left = owner.value, left - 1
+    if _is_assigned_by_project(context, node, rule):
+        return
+    if left:
+        return  # a name that an import or an assignment bound to an attribute of an API
+    if rule is None:
+        _without_rule(context, node, value)
+    elif rule.spelling(context.target, "unsupported"):
+        _unsupported(context, owner, rule.name, rule)
+    elif isinstance(owner, ast.Name) and value.origin != "star":
+        _bound_name(context, owner, rule, value)
+    else:
+        # An attribute of `torch.Tensor` that has no rule belongs to the class itself.
+        use = "type" if owner is not node and rule.name == TENSOR else use_of(owner, context.facts)
+        _spell(context, owner, rule, use)
+
+
+def _bound_name(context: FileContext, node: ast.Name, rule: Rule, value: Value) -> None:
+    """The import statement is rewritten, so the name can stay wherever what it holds is right."""
+    if value.origin == "alias":
+        return
+    bound = bound_spelling(rule, context.target)
+    use = use_of(node, context.facts)
+    if bound is None:
+        context.record(node, rule, "support", f"compat.{rule.support}", edited=False)
+    elif bound.role in _ROLES[use]:
+        context.record(node, rule, "native", bound.text, edited=False)
+    else:
+        _spell(context, node, rule, use)
+
+
+def _spell(context: FileContext, node: ast.expr, rule: Rule, use: str) -> None:
+    call = context.facts.call_of(node)
+    if rule.name == f"{TENSOR}.{rule.leaf}" and isinstance(getattr(node, "ctx", None), ast.Store):
+        context.replace(node, f"{_native(context, node, context.native_name + '.Tensor')}.{rule.leaf}")
+        hint = "migrated calls may not go through it; call the new function by name"
+        context.mark(node, codes.KNOWN_DIFFERENCE, f"{rule.name} is replaced", hint)
+        return context.site(node, rule.name, "marked", "", edited=True)
+    for spelling in rule.spellings[context.target]:
+        if spelling.is_method:
+            if spelling.role == "exact" and not spelling.receiver:  # `torch.Tensor.abs`, as a value
+                name = f"{context.native_name}.Tensor{spelling.text}"
+                return context.record(
+                    node, rule, "native", name, context.replace(node, _native(context, node, name))
+                )
+        elif spelling.role in _ROLES[use]:
+            edited = context.replace(node, _native(context, node, spelling.text))
+            return context.record(node, rule, "native", spelling.text, edited)
+        elif spelling.role == "call" and call:
+            found = calls.is_plain(context, call) and calls.fit(call, spelling, rule, context.facts)
+            if found:
+                text = _native(context, node, spelling.text) + calls.native_arguments(context, call, found)
+                return context.record(call, rule, "native", spelling.text, context.replace(call, text))
+    context.replace(node, context.support(node, rule.support))
+    context.record(node, rule, "support", f"compat.{rule.support}", edited=True)
+    if rule.name == TENSOR and isinstance(context.facts.parents[node], ast.ClassDef):
+        hint = "operators give plain tensors, and `__torch_function__` is not called; wrap a tensor instead"
+        context.mark(node, codes.KNOWN_DIFFERENCE, "a subclass of torch.Tensor", hint)
+
+
+def _native(context: FileContext, node: ast.expr, name: str) -> str:
+    """A native name; through the file's own `nn` or `F` where that can become the target's."""
+    root = node
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    held = context.facts.value(root)
+    namespace = context.table.namespace_rules.get(held.detail) if held.origin == "import" else None
+    twin = namespace.spelling(context.target, "exact") if namespace else None
+    if (
+        twin
+        and name.startswith(twin.text + ".")
+        and isinstance(root, ast.Name)
+        and not is_kept(context, root.id)
+    ):
+        context.native_namespaces.add(root.id)
+        return root.id + name.removeprefix(twin.text)
+    return context.native(node, name)
+
+
+def is_kept(context: FileContext, name: str) -> bool:
+    """Say whether a namespace's local name must stay bound, to the support module's stand-in."""
+    return (
+        name in context.facts.rebound and not stands_for_torch(context, name) or name in context.dynamic_names
+    )
+
+
+def stands_for_torch(context: FileContext, name: str) -> bool:
+    """`torch`, where a failed import leaves None in it: that variable becomes the target's name."""
+    values = context.facts.rebound.get(name, ())
+    return (
+        name == "torch"
+        and bool(values)
+        and all(value.kind == "none" or value.detail == name for value in values)
+    )
+
+
+def _without_rule(context: FileContext, node: ast.expr, value: Value) -> None:
+    if not context.table.is_namespace(value.detail):
+        return _unsupported(context, node, value.detail, None)
+    if isinstance(node, ast.Name) and value.origin == "alias":
+        return None
+    wanted = _members_wanted(context.facts, node)
+    if isinstance(node, ast.Name) and stands_for_torch(context, node.id) and not wanted:
+        return rename_to_target(context, node)
+    text = stand_in(context, node, value.detail, wanted)
+    if not (isinstance(node, ast.Name) and is_kept(context, node.id)):
+        context.replace(node, text)
+    return context.site(node, value.detail, "support", f"compat.{namespace_name(value.detail)}", edited=True)
+
+
+def rename_to_target(context: FileContext, node: ast.Name) -> None:
+    context.replace(node, context.native(node, context.native_name))
+
+
+def stand_in(context: FileContext, node: ast.AST, namespace: str, member: str) -> str:
+    context.needs.members.add((namespace, member))
+    return context.support(node, namespace_name(namespace), defined=False)
+
+
+def _members_wanted(facts: Facts, node: ast.expr) -> str:
+    parent = facts.parents[node]
+    if isinstance(parent, ast.Compare | ast.If | ast.UnaryOp):
+        return ""
+    if isinstance(parent, ast.Call) and facts.builtin_taking(node, 0) in ("getattr", "hasattr", "setattr"):
+        name = parent.args[1] if len(parent.args) > 1 else None
+        if isinstance(name, ast.Constant) and isinstance(name.value, str) and name.value.isidentifier():
+            return name.value
+    return EVERY_MEMBER
+
+
+def _is_assigned_by_project(context: FileContext, node: ast.expr, rule: Rule | None) -> bool:
+    """After `torch.tanh = ...` anywhere, every use goes through the namespace's stand-in."""
+    if rule and rule.kind == "value":
+        return False
+    while isinstance(node, ast.Attribute) and (owner := context.facts.value(node.value)).kind == "name":
+        is_assigned = f"{owner.detail}.{node.attr}" in context.project.assigned_names
+        if context.table.is_namespace(owner.detail) and (is_assigned or node.attr == "__dict__"):
+            text = stand_in(context, node, owner.detail, node.attr if is_assigned else EVERY_MEMBER)
+            context.replace(node, f"{text}.{node.attr}")
+            context.site(node, f"{owner.detail}.{node.attr}", "support", text, edited=True)
+            return True
+        node = node.value
+    return False
+
+
+def _unsupported(context: FileContext, node: ast.expr, api: str, rule: Rule | None) -> None:
+    origin = context.facts.value(node).origin
+    if isinstance(node, ast.Name) and origin == "alias":
+        return
+    outer = node
+    if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and isinstance(node, ast.Attribute):
+        outer, api = node.value, api.rpartition(".")[0]
+    # A bound name holds the stand-in already. A class pattern takes only dotted names.
+    if not (isinstance(outer, ast.Name) and origin != "star" and not context.table.is_namespace(api)):
+        if isinstance(context.facts.parents[node], ast.MatchClass | ast.MatchValue):
+            context.replace(node, f"{context.support(node, 'Unsupported')}.{api}")
+        else:
+            deferred = (
+                ", deferred=True" if context.facts.runs_at_import(node) and _is_used(context, node) else ""
+            )
+            text = context.quote(node, f'("{api}"{deferred})')
+            context.replace(outer, context.support(node, "unsupported") + text)
+    name = context.facts.value(node).detail
+    if not _is_probed(context, name) and not (
+        isinstance(node, ast.Name) and node.id in context.facts.rebound
+    ):
+        context.mark(node, *context.lack(name, rule))
+        context.site(node, name, "marked", "", edited=True)
+
+
+def _is_used(context: FileContext, node: ast.AST) -> bool:
+    parent = context.facts.parents[node]
+    return bool(context.facts.call_of(node)) or node in getattr(parent, "decorator_list", ())
+
+
+def _is_probed(context: FileContext, api: str) -> bool:
+    """Code that asks `hasattr` first has its own way to do without."""
+    probe = rf"""hasattr\([\w.]+,\s*["']{re.escape(api.rpartition(".")[2])}["']"""
+    return re.search(probe.encode(), context.edits.source) is not None
+
+
+def rewrite_quoted_type(context: FileContext, node: ast.Constant) -> None:
+    """`"torch.Tensor"` in an annotation."""
+    text = context.edits.text_of(node)
+    for name, root in context.facts.quoted_types[node].items():
+        rest = name.partition(".")[2]
+        rule = context.table.find(f"{root.detail}.{rest}") if root.kind == "name" and rest else None
+        if rule and not rule.spelling(context.target, "unsupported"):
+            native = rule.spelling(context.target, *_ROLES["annotation"])
+            new = context.native(node, native.text) if native else context.support(node, rule.support)
+            text = re.sub(rf"(?<![\w.]){re.escape(name)}(?![\w.])", new, text)
+            context.site(node, rule.name, "native" if native else "support", new, edited=True)
+    context.replace(node, text)
+
+
+def rewrite_dynamic_import(context: FileContext, call: ast.Call, module: str) -> None:
+    """`importlib.import_module("torch.nn")`."""
+    if context.table.is_namespace(module) and dotted_name(call.func) != "__import__" or module == "torch":
+        context.replace(call, stand_in(context, call, module, EVERY_MEMBER))
+        context.site(call, module, "support", f"compat.{namespace_name(module)}", edited=True)
+    else:
+        context.mark(call, codes.UNSUPPORTED_USE, f"{module} is imported by name", "use an import statement")
+        context.site(call, module, "marked", "", edited=False)

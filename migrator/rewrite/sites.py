@@ -1,0 +1,64 @@
+"""Find each site of a file among the analysed nodes, and rewrite the inner ones first."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from migrator.rewrite import fstrings, members, names
+from migrator.rewrite.context import FileContext
+
+_Task = tuple[ast.AST, Callable[[], None]]  # the node whose text may be replaced, and the work
+
+
+def rewrite_sites(context: FileContext) -> None:
+    facts, edits = context.facts, context.edits
+    for node in facts.values:
+        if isinstance(node, ast.JoinedStr) and not isinstance(facts.parents[node], ast.FormattedValue):
+            fstrings.correct_positions(node, edits)
+    tasks = [task for task in _tasks(context) if not context.is_skipped(task[0])]
+    # The sort is stable, so a call is rewritten before the same call is wrapped.
+    tasks.sort(key=lambda task: (edits.span(task[0])[1], -edits.span(task[0])[0]))
+    for _, work in tasks:
+        work()
+
+
+def _tasks(context: FileContext) -> Iterator[_Task]:
+    facts, table = context.facts, context.table
+    wrappers: list[_Task] = []
+    for node, value in facts.values.items():
+        if isinstance(node, ast.Name | ast.Attribute):
+            if value.kind == "name" and table.covers(value.detail):
+                parent = facts.parents[node]
+                if not (isinstance(parent, ast.Attribute) and facts.value(parent).kind == "name"):
+                    yield facts.call_of(node) or node, partial(names.rewrite_name, context, node)
+            elif isinstance(node, ast.Attribute) and facts.value(node.value).kind != "module":
+                call = facts.call_of(node)
+                if rule := table.members.get(node.attr):
+                    yield call or node, partial(members.rewrite_member, context, node, rule)
+                elif call and facts.value(node.value).is_tensor and not node.attr.startswith("_"):
+                    yield node, partial(members.rewrite_unknown_member, context, node)
+        elif isinstance(node, ast.Call):
+            yield from _indirect_uses(context, node)
+        elif isinstance(node, ast.FormattedValue):
+            wrappers.append((node.value, partial(fstrings.keep_shown_text, node, context.edits)))
+        if value.kind == "shape" and isinstance(node, ast.expr) and members.needs_tuple(node, facts):
+            wrappers.append((node, partial(members.rewrite_shape, context, node)))
+    yield from wrappers
+    for node in facts.quoted_types:
+        yield node, partial(names.rewrite_quoted_type, context, node)
+    if names.stands_for_torch(context, "torch"):
+        for node in facts.parents:
+            if isinstance(node, ast.Name) and node.id == "torch" and isinstance(node.ctx, ast.Store):
+                yield node, partial(names.rename_to_target, context, node)
+
+
+def _indirect_uses(context: FileContext, call: ast.Call) -> Iterator[_Task]:
+    callee = context.facts.value(call.func).detail
+    if callee in ("getattr", "hasattr") and len(call.args) > 1:
+        yield call, partial(members.rewrite_member_by_name, context, call)
+    elif callee in ("importlib.import_module", "__import__") and call.args:
+        module = call.args[0].value if isinstance(call.args[0], ast.Constant) else None
+        if isinstance(module, str) and context.table.covers(module):
+            yield call, partial(names.rewrite_dynamic_import, context, call, module)

@@ -1,0 +1,40 @@
+"""Turn modules of `case_*` functions into tests that share one run of each framework."""
+
+import pytest
+
+from tests.harness import PRELUDE, migrated, reference_python, run_cases
+
+
+class Runs:
+    """Runs the cases that pytest selected, a framework at a time, when the first is asked for."""
+
+    def __init__(self, modules):
+        self.modules = modules
+        self.outcomes = {}
+
+    def outcome(self, request, case, framework):
+        if (case, framework) not in self.outcomes:
+            python = reference_python(case)
+            selected = [
+                item.callspec.params["case"]
+                for item in request.session.items
+                if item.function is request.function
+                and framework in ("torch", item.callspec.params["target"])
+                and reference_python(item.callspec.params["case"]) == python
+            ]
+            selected = list(dict.fromkeys(selected))
+            names = {name.partition(":")[0] for name in selected}
+            files = {"prelude.py": PRELUDE} | {f"{name}.py": self.modules[name] for name in names}
+            if framework == "torch":
+                found = run_cases(files, selected, framework, python)
+            else:
+                found = run_cases(migrated(files, framework, source_version="2.13"), selected, framework)
+            self.outcomes.update({(name, framework): outcome for name, outcome in found.items()})
+        return self.outcomes[case, framework]
+
+
+def parameter(case, target, name, known_difference=None):
+    marks = [pytest.mark.vision] if case.startswith("vision") else []
+    if known_difference:
+        marks.append(pytest.mark.xfail(reason=known_difference, strict=True))
+    return pytest.param(case, target, id=f"{target}-{name}", marks=marks)

@@ -1,0 +1,45 @@
+"""Each `case_*` function in `cases/` gives PyTorch's result on both targets.
+
+A module lists its known differences as `KNOWN = {"case_name": {"target": "reason"}}`. Such a case must be
+refused with a mark, never silently wrong.
+"""
+
+import ast
+
+import pytest
+
+from migrator.model import MARK
+from tests.differential import Runs, parameter
+from tests.harness import TARGETS, TESTS, assert_same_outcome, case_names
+
+# The suffix keeps a file such as `random.py` from hiding a standard module.
+MODULES = {f"{path.stem}_cases": path.read_text() for path in sorted((TESTS / "cases").glob("*.py"))}
+RUNS = Runs(MODULES)
+
+
+def known_differences(text):
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "KNOWN":
+            return ast.literal_eval(node.value)
+    return {}
+
+
+KNOWN = {
+    f"{module}:{case}": reasons
+    for module, text in MODULES.items()
+    for case, reasons in known_differences(text).items()
+}
+CASES = [
+    parameter(case, target, case.replace("_cases:case_", "-"), KNOWN.get(case, {}).get(target))
+    for target in TARGETS
+    for module, text in MODULES.items()
+    for case in case_names(module, text)
+]
+
+
+@pytest.mark.parametrize(("case", "target"), CASES)
+def test_case(request, case, target):
+    got = RUNS.outcome(request, case, target)
+    if target in KNOWN.get(case, {}) and MARK not in got.get("error", ""):
+        return  # passing a strict expected failure fails the test: a known difference must be announced
+    assert_same_outcome(RUNS.outcome(request, case, "torch"), got)
