@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from migrator import codes
@@ -13,10 +14,13 @@ from migrator.model import Finding, Site, SiteKind
 from migrator.rewrite.bundle import Needs
 from migrator.rewrite.edits import Edits
 from migrator.rewrite.entries import Rule
+from migrator.rewrite.fstrings import correct_positions
 from migrator.rewrite.marks import placeholder
 
 TITLES = {"paddle": "Paddle", "oneflow": "OneFlow", "torch": "PyTorch"}
 NATIVE_NAMES = {"paddle": "paddle", "oneflow": "flow", "torch": "torch"}
+
+Task = tuple[ast.AST, Callable[[], None]]  # the node whose text may be replaced, and the work
 
 _SKIP = re.compile(rb"#\s*migrate:\s*skip\b(?!-)")
 
@@ -28,6 +32,9 @@ class FileContext:
         self.path, self.tree, self.facts, self.project, self.target = path, tree, facts, project, target
         self.table = project.table
         self.edits = Edits(text)
+        for node in facts.values:
+            if isinstance(node, ast.JoinedStr) and not isinstance(facts.parents[node], ast.FormattedValue):
+                correct_positions(node, self.edits)
         self.sites: list[Site] = []
         self.findings: list[Finding] = []
         self.needs = Needs()
@@ -69,6 +76,13 @@ class FileContext:
 
     def is_skipped(self, node: Any) -> bool:
         return node.lineno in self._skipped or node.end_lineno in self._skipped
+
+    def run_inner_first(self, tasks: Iterable[Task]) -> None:
+        """Tasks on one node keep their order, so a call is rewritten before it is wrapped."""
+        span = self.edits.span
+        for node, work in sorted(tasks, key=lambda task: (span(task[0])[1], -span(task[0])[0])):
+            if not self.is_skipped(node):
+                work()
 
     def replace(self, node: ast.AST, text: str) -> bool:
         """Give a node new text, and say whether that changed it."""

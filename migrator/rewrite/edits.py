@@ -38,6 +38,9 @@ class Edits:
         start = self.line_starts[line - 1]
         return len(self.source[start : start + byte_column].decode(errors="ignore")) + 1
 
+    def line_of(self, node: Any) -> bytes:
+        return self.source[self.line_starts[node.lineno - 1] : self.line_starts[node.end_lineno]]
+
     def original(self, start: int, end: int) -> str:
         return self.source[start:end].decode()
 

@@ -13,7 +13,7 @@ from migrator.model import FileResult, Finding
 from migrator.rewrite.bundle import Needs
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.imports import ImportRewriter
-from migrator.rewrite.legacy import may_be_legacy, modernise
+from migrator.rewrite.legacy import modernise
 from migrator.rewrite.marks import place_marks, placeholder, split_lines
 from migrator.rewrite.parsing import Refused, parse, parse_source, too_deep
 from migrator.rewrite.sites import rewrite_sites
@@ -59,11 +59,10 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     text, tree = parse_source(job.path, job.text)
     result = FileResult(job.path, text)
     context = _context(job, text, tree, project)
-    if may_be_legacy(text, job.source_version):
-        modernise(context, job.source_version)
-        _finish(context, result, keep_sites=job.target == "torch")
-        if result.text != text:
-            context = _context(job, result.text, parse(result.text), project)
+    modernise(context, job.source_version)
+    _finish(context, result, keep_sites=job.target == "torch")
+    if result.text != text:
+        context = _context(job, result.text, parse(result.text), project)
     if job.target == "torch":
         return Outcome(result, reached=context.facts.reached)
     rewrite_sites(context)

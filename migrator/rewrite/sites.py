@@ -3,30 +3,20 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from migrator.rewrite import fstrings, members, names
-from migrator.rewrite.context import FileContext
-
-_Task = tuple[ast.AST, Callable[[], None]]  # the node whose text may be replaced, and the work
+from migrator.rewrite.context import FileContext, Task
 
 
 def rewrite_sites(context: FileContext) -> None:
-    facts, edits = context.facts, context.edits
-    for node in facts.values:
-        if isinstance(node, ast.JoinedStr) and not isinstance(facts.parents[node], ast.FormattedValue):
-            fstrings.correct_positions(node, edits)
-    tasks = [task for task in _tasks(context) if not context.is_skipped(task[0])]
-    # The sort is stable, so a call is rewritten before the same call is wrapped.
-    tasks.sort(key=lambda task: (edits.span(task[0])[1], -edits.span(task[0])[0]))
-    for _, work in tasks:
-        work()
+    context.run_inner_first(_tasks(context))
 
 
-def _tasks(context: FileContext) -> Iterator[_Task]:
+def _tasks(context: FileContext) -> Iterator[Task]:
     facts, table = context.facts, context.table
-    wrappers: list[_Task] = []
+    wrappers: list[Task] = []
     for node, value in facts.values.items():
         if isinstance(node, ast.Name | ast.Attribute):
             if value.kind == "name" and table.covers(value.detail):
@@ -54,7 +44,7 @@ def _tasks(context: FileContext) -> Iterator[_Task]:
                 yield node, partial(names.rename_to_target, context, node)
 
 
-def _indirect_uses(context: FileContext, call: ast.Call) -> Iterator[_Task]:
+def _indirect_uses(context: FileContext, call: ast.Call) -> Iterator[Task]:
     callee = context.facts.value(call.func).detail
     if callee in ("getattr", "hasattr") and len(call.args) > 1:
         yield call, partial(members.rewrite_member_by_name, context, call)
