@@ -2,37 +2,99 @@
 
 from __future__ import annotations
 
-import shutil
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from migrator.commands import SUBCOMMANDS
+from migrator.model import TARGETS, MigrateError
 
-@click.command()
+if TYPE_CHECKING:
+    from migrator.project.outcome import Migration
+    from migrator.project.settings import Settings
+
+_EPILOG = "\n".join(
+    [
+        "\b\nOther commands:",
+        *(f"  migrate {name:<9}{summary}" for name, summary in SUBCOMMANDS.items()),
+        "\nExit status: 0 if nothing needs a person, 1 if something does, 2 if the job could not be done.",
+    ]
+)
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command(no_args_is_help=True, epilog=_EPILOG, context_settings={"help_option_names": ["-h", "--help"]})
 @click.argument("source", metavar="SRC", type=click.Path(exists=True, path_type=Path))
-@click.option("--target", required=True, type=click.Choice(["paddle", "oneflow", "torch"]))
-@click.option("--out", type=click.Path(path_type=Path))
-@click.option("--source-version", metavar="X.Y")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1)
-def convert(source: Path, target: str, out: Path | None, source_version: str | None, jobs: int) -> None:
-    """Rewrite the PyTorch code in SRC into Paddle or OneFlow."""
-    from migrator.convert import convert
-    from migrator.model import Options
+@click.option(
+    "--target",
+    metavar="TARGET",
+    type=click.Choice(TARGETS),
+    help="paddle, oneflow, or torch to modernise PyTorch 0.x.",
+)
+@click.option("--out", metavar="DIR", help="Write here.  [default: SRC_TARGET]")
+@click.option("--in-place", is_flag=True, help="Rewrite SRC itself. Needs a clean git tree.")
+@click.option("--allow-dirty", is_flag=True, help="Let --in-place go on without one.")
+@click.option("--diff", is_flag=True, help="Print a patch, and write nothing.")
+@click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if a file would change.")
+@click.option("--verify", is_flag=True, help="Then run both trees, and compare them.")
+@click.option("--exclude", metavar="GLOB", multiple=True, help="Leave these paths out.")
+@click.option("--include", metavar="GLOB", multiple=True, help="Take these, even if ignored or large.")
+@click.option(
+    "--with", "with_packages", metavar="PACKAGE", multiple=True, help="Migrate an installed dependency too."
+)
+@click.option("--rules", "rule_files", type=_FILE, multiple=True, help="Add your own rule file.")
+@click.option("--source-version", metavar="X.Y", help="The PyTorch that SRC was written for.")
+@click.option("-j", "--jobs", metavar="N", type=int, help="Processes.  [default: one a core]")
+@click.option("--report", "reports", type=_FILE, multiple=True, help="Write a .json, .html or .sarif report.")
+@click.version_option(package_name="migrate-torch", message="migrate %(version)s")
+def convert(
+    diff: bool, check: bool, verify: bool, allow_dirty: bool, reports: tuple[Path, ...], **given: Any
+) -> None:
+    """Rewrite the PyTorch code in SRC, a folder or a file, into Paddle or OneFlow."""
+    from migrator.project.run import run_migration
+    from migrator.project.settings import resolve_settings
+    from migrator.report import check_report_path, terminal, write_report
 
-    source = source.resolve()
-    out = out or source.with_name(f"{source.stem}_{target}")
-    root, paths = (source, sorted(source.rglob("*.py"))) if source.is_dir() else (source.parent, [source])
-    sources = {path.relative_to(root).as_posix(): path.read_bytes().decode("utf-8-sig") for path in paths}
-    package = source.name if (source / "__init__.py").exists() else None
-    conversion = convert(sources, Options(target, source_version, jobs, package_name=package))
-    if source.is_dir():
-        shutil.copytree(source, out, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git", "__pycache__"))
-    texts = {path: result.text for path, result in conversion.files.items()} | conversion.support_files
-    for path, text in texts.items():
-        (out / path).parent.mkdir(parents=True, exist_ok=True)
-        (out / path).write_bytes(text.encode())
-    findings = [finding for result in conversion.files.values() for finding in result.findings]
-    for finding in findings:
-        click.echo(f"{finding.path}:{finding.line}:{finding.column} {finding.code} {finding.message}")
-    sys.exit(1 if findings else 0)
+    modes = {"--out": given["out"], "--in-place": given["in_place"], "--diff": diff, "--check": check}
+    if len(chosen := [name for name, value in modes.items() if value]) > 1:
+        raise MigrateError(f"{chosen[0]} and {chosen[1]} exclude each other.")
+    if verify and (diff or check or given["in_place"]):
+        raise MigrateError(f"--verify needs the original and an output folder, so not {chosen[0]}.")
+    for path in reports:
+        check_report_path(path)
+    settings = resolve_settings(**given)
+
+    with terminal.progress_bar(terminal.make_console(stderr=True)) as progress:
+        plan = run_migration(settings, write=not (diff or check), allow_dirty=allow_dirty, progress=progress)
+    migration = plan.migration
+    for path in reports:
+        write_report(path, migration)
+
+    if diff:
+        from migrator.report.patch import patch_lines
+
+        if sys.stdout.isatty():
+            terminal.print_patch(terminal.make_console(), patch_lines(plan))
+        else:
+            sys.stdout.buffer.writelines(patch_lines(plan))
+    console = terminal.make_console(stderr=diff)
+    for name in migration.changed if check else ():
+        console.print(f"Would change {terminal.visible(name)}", soft_wrap=True)
+    terminal.print_findings(console, migration)
+    terminal.print_summary(console, migration, _next_commands(settings, migration, verify))
+    failed = migration.needs_person or (check and migration.changed)
+    sys.exit(1 if failed else 0)
+
+
+def _next_commands(settings: Settings, migration: Migration, is_verified: bool) -> list[str]:
+    from migrator.report.terminal import shown_path
+
+    source, out = shown_path(settings.source), shown_path(settings.out)
+    if not migration.changed:
+        return []
+    if migration.out is None:
+        return [f"migrate {source} --target {settings.target}"]
+    verify = [] if is_verified or settings.in_place else [f"migrate verify {source} {out}"]
+    return [*verify, f"migrate review {out}"]

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from migrator import codes
 from migrator.model import Finding
 from migrator.project.syntax import parse
-from migrator.project.text import position, splice, split_lines
+from migrator.project.text import position, splice
 from migrator.rewrite.legacy_tokens import repair
+from migrator.rewrite.marks import split_lines
 
 _MARKER = "# %% [notebook cell {}]\n"
 _ANY_MARKER = re.compile(r"(?m)^[ \t]*# %% \[notebook cell (\d+)\]\r?\n")

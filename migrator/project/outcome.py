@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from migrator import codes
 from migrator.model import Finding, MigrateError, Site
@@ -55,7 +56,7 @@ class Migration:
 
 def save_migration(migration: Migration, state: State) -> set[str]:
     """Keep what `migrate review` and later reports show. Returns the digests of the stored texts."""
-    changes = [
+    changes: list[dict[str, Any]] = [
         vars(change)
         | {
             "before": state.store(change.before.encode("utf-8", "surrogatepass")),
@@ -96,7 +97,8 @@ def load_migration(out: str | Path) -> Migration:
             for change in document["changes"]
         ]
         findings = [Finding(**finding) for finding in document["findings"]]
-        migration = Migration(**document | {"changes": changes, "findings": findings, "out": state.root})
+        document.update(changes=changes, findings=findings, out=state.root)
+        migration = Migration(**document)
     except (KeyError, TypeError) as error:
         raise state.damaged(_FILE, error) from error
     state.check_paths(_FILE, [item.path for item in changes] + [item.path for item in findings])

@@ -112,7 +112,7 @@ class Reach:
             base = self.folder.joinpath(*name.split("."))
             path = next(filter(Path.is_file, (base / "__init__.py", base.with_name(base.name + ".py"))), None)
             tree = path and parse_or_none(path.read_bytes())
-            self._loaded[name] = path and Module(name, path, tree or ast.Module([], []))
+            self._loaded[name] = Module(name, path, tree or ast.Module([], [])) if path else None
         return self._loaded[name]
 
     def _ask(self, dotted: str) -> None:

@@ -6,13 +6,9 @@ import difflib
 import re
 from collections.abc import Iterable
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+from migrator.rewrite.marks import split_lines
+
 _LINE_END = re.compile(r"\r\n?|\n")
-
-
-def split_lines(text: str) -> list[str]:
-    """With their ends. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
-    return _LINE.findall(text)
 
 
 def position(text: str, offset: int) -> tuple[int, int]:

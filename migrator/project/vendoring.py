@@ -23,8 +23,8 @@ from migrator.project.entries import Entry, link_to
 from migrator.project.reach import Module, Reach, names_used
 from migrator.project.settings import Settings
 from migrator.project.syntax import parse_or_none
-from migrator.project.text import split_lines
 from migrator.rewrite.legacy_tokens import repair
+from migrator.rewrite.marks import split_lines
 from migrator.rewrite.table import TORCH_ROOTS, load_table
 
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying|notice)")
@@ -52,8 +52,8 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
     table = load_table(settings.rule_files)
     reaches = {}
     for given in settings.with_packages:
-        root, folder = _locate(given, settings.root)
-        reaches[root] = Reach(folder, lambda name: table.longest(name)[0] is not None)
+        root, location = _locate(given, settings.root)
+        reaches[root] = Reach(location, lambda name: table.longest(name)[0] is not None)
 
     # The packages may use each other, so this goes on until none reaches a new module.
     names, count = set().union(*uses.values()), -1

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from migrator.model import MARK, Finding, Site
 from migrator.project.outcome import Change, Migration
-from migrator.project.text import split_lines
+from migrator.rewrite.marks import split_lines
 
 KINDS = ("marked", "support", "native", "other")  # in the order in which they deserve a look
 _NATIVE_REASON = "The target's own spelling gives the same result here."
@@ -43,7 +43,7 @@ def lines_of(text: str) -> list[str]:
 
 def edits_of(change: Change) -> list[Edit]:
     before, after = lines_of(change.before), lines_of(change.after)
-    edits = []
+    edits: list[Edit] = []
     found_at = {finding.line - 1 for finding in change.findings}
     for tag, start, end, low, high in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if tag == "equal":

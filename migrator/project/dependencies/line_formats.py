@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from migrator.project.dependencies.replacer import Replacer
-from migrator.project.text import position, splice, split_lines
+from migrator.project.text import position, splice
+from migrator.rewrite.marks import split_lines
 
 _PIP_LINE = re.compile(
     r"(?m)^(?P<indent>[ \t]*)(?P<requirement>[^\s#](?:\\\n|[^\n])*?)"

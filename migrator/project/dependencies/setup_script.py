@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from migrator.project.dependencies.replacer import Replacer
 from migrator.project.syntax import parse_or_none
-from migrator.project.text import splice, split_lines
+from migrator.project.text import splice
+from migrator.rewrite.marks import split_lines
 
 _ARGUMENTS = {"install_requires", "extras_require", "setup_requires", "tests_require"}
 
