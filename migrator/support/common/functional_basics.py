@@ -8,7 +8,18 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ..linked import Tensor, assign, cast, device_of, native, needs_grad, tensor, zeros
+from ..linked import (
+    Tensor,
+    _host_values,
+    _on_host,
+    assign,
+    cast,
+    device_of,
+    native,
+    needs_grad,
+    tensor,
+    zeros,
+)
 
 # `migrate` sets this where the repository differentiates a gradient, as `create_graph=True` does.
 SECOND_DERIVATIVES = False
@@ -17,6 +28,14 @@ SECOND_DERIVATIVES = False
 def _fusable(input: Tensor) -> bool:
     """Fused kernels round their constants to float32, and most of them have no second derivative."""
     return not SECOND_DERIVATIVES and input.dtype != native.float64
+
+
+def _host_range(input: Tensor) -> tuple[Any, Any] | None:
+    """The least and the greatest value of a tensor that has some, where they can be read at no cost."""
+    if not _on_host(input):
+        return None
+    values = _host_values(input)
+    return values.min(), values.max()
 
 
 def _per_axis(value: Any, dims: int, name: str = "argument") -> list[int]:

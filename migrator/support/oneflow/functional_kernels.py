@@ -17,12 +17,13 @@ def _on_host(input: Tensor) -> bool:
     return not (input.is_cuda or input.is_lazy)
 
 
-def _host_range(input: Tensor) -> tuple[Any, Any] | None:
-    """The least and the greatest value of a tensor that has some, where they can be read at little cost."""
-    if not _on_host(input):
-        return None
-    values = input.numpy()
-    return values.min(), values.max()
+def _host_values(input: Tensor) -> Any:
+    return input.numpy()
+
+
+def _is_symbolic(size: Any) -> bool:
+    """A graph's sizes are fixed."""
+    return False
 
 
 def _fused_hardtanh(input: Tensor, low: float, high: float) -> Tensor:
@@ -187,3 +188,7 @@ def _fused_nll_loss(
     if SECOND_DERIVATIVES or not _fusable(input):
         return None
     return _kernels.nll_loss(input, target, weight, ignore_index, reduction)
+
+
+def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
+    return _kernels.binary_cross_entropy_loss(input, target, None, "none")

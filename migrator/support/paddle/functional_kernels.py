@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 import paddle
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, _per_channel, cast, is_floating_point, needs_grad
+from ..linked import (
+    SECOND_DERIVATIVES,
+    Tensor,
+    _fusable,
+    _host_range,
+    _per_channel,
+    cast,
+    is_floating_point,
+    needs_grad,
+)
 
 _kernels = paddle._C_ops
 
@@ -29,12 +38,9 @@ def _host_values(input: Tensor) -> Any:
     return np.from_dlpack(input.detach())
 
 
-def _host_range(input: Tensor) -> tuple[Any, Any] | None:
-    """The least and the greatest value of a tensor that has some, where they can be read at no cost."""
-    if not _on_host(input):
-        return None
-    values = _host_values(input)
-    return values.min(), values.max()
+def _is_symbolic(size: Any) -> bool:
+    """Say whether a size is known only when a traced program runs."""
+    return isinstance(size, paddle.pir.Value) or (type(size) is int and size < 0)
 
 
 def _fused_hardtanh(input: Tensor, low: float, high: float) -> Tensor:
@@ -276,3 +282,7 @@ def _fused_nll_loss(
         input, target, weight, ignore_index, "none" if reduction == "none" else "sum"
     )
     return result / total.detach() if reduction == "mean" else result
+
+
+def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
+    return _kernels.bce_loss(input, target)
