@@ -200,7 +200,7 @@ def binary_cross_entropy_with_logits(
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
-    """The gradient at a logit of zero is right; `pos_weight` broadcasts; takes `size_average` and `reduce`."""
+    """The gradient at a logit of zero is right; takes `size_average` and `reduce`."""
     _check_same_size(input, target)
     input, target = _loss_operands(input, target)
     surprise = softplus(-input, 1.0, 40.0)

@@ -101,7 +101,7 @@ def _pooled(result: tuple[Tensor, Any], unbatched: bool, return_indices: bool) -
 
 
 def _max_pooling(dims: int) -> Any:
-    """`dilation` follows `padding`; `ceil_mode` drops a window that lies in the padding; indices are int64."""
+    """`dilation` follows `padding`; `ceil_mode` drops a window in the padding; indices are int64."""
 
     def pool(
         input: Tensor,
@@ -152,7 +152,7 @@ adaptive_max_pool3d = _adaptive_max_pooling(3)
 
 
 def _fractional_taps(offsets: Any, size: int, kernel: int, count: int) -> Any:
-    """Each plane's windows start at even steps from its own random offset, and the last ends with the axis."""
+    """Windows start at even steps from each plane's random offset; the last ends with the axis."""
     if count + kernel - 1 > size:
         raise RuntimeError(f"A kernel of {kernel} is too large for {count} windows on an axis of size {size}")
     number = offsets.dtype.type

@@ -27,7 +27,7 @@ _SPATIAL_AXES_OF_MODE = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2,
 
 
 def _mix_along(input: Tensor, axis: int, taps: Any, weights: Any) -> Tensor:
-    """Sum `[output, tap]` positions of an axis, with weights if given. The position past its end reads zero."""
+    """Sum `[output, tap]` positions of an axis, with any weights. The position past its end reads zero."""
     shape = list(input.shape)
     size, (count, width) = shape[axis], taps.shape
     if SECOND_DERIVATIVES and is_floating_point(input):
