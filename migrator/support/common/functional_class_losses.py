@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 from ..linked import (
     Tensor,
     _fused_nll_loss,
@@ -11,9 +14,11 @@ from ..linked import (
     gather,
     index_select,
     is_floating_point,
+    linear,
     masked_fill,
     movedim,
     native,
+    unflatten,
 )
 from .functional_activations import log_softmax
 from .functional_basics import _empty_result, _per_channel
@@ -138,3 +143,25 @@ def cross_entropy(
         log_softmax(scores, 1), classes, weight, int(ignore_index), reduction, label_smoothing
     )
     return _shaped_like_target(losses, input, target, reduction)
+
+
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: Any = None,
+) -> Tensor:
+    """Neither target has it. `options` only trade speed for memory, and are not used."""
+    *classes, features = linear_weight.shape
+    bias = None if linear_bias is None else linear_bias.reshape([-1])
+    logits = linear(input, linear_weight.reshape([math.prod(classes), features]), bias)
+    if len(classes) > 1:
+        logits = unflatten(logits, -1, classes)
+    ignored = -100 if ignore_index is None else ignore_index
+    return cross_entropy(logits, target, weight, None, ignored, None, reduction, label_smoothing)

@@ -16,7 +16,7 @@ from .functional_padding import _pad_constant
 _IMPOSSIBLE = -1e30
 
 
-def _log_of_sum(terms: Tensor) -> Tensor:
+def _merged_paths(terms: Tensor) -> Tensor:
     peak = amax(terms.detach(), 0)
     return (terms - peak).exp().sum(0).log() + peak
 
@@ -45,12 +45,12 @@ def _path_log_probabilities(log_probs: Tensor, labels: Any, frames: list[int], l
     for emission in unbind(emissions, 0)[: max(frames)]:
         padded = _pad_constant(history[-1], [(2, 0)], _IMPOSSIBLE)
         history.append(
-            _log_of_sum(stack([history[-1], padded[:, 1:-1], padded[:, :-2] + skip_cost])) + emission
+            _merged_paths(stack([history[-1], padded[:, 1:-1], padded[:, :-2] + skip_cost])) + emission
         )
     ends = _table_for(log_probs, frames, native.int64).reshape([1, batch, 1]).expand([1, batch, states])
     final = _pad_constant(gather(stack(history), 0, ends).squeeze(0), [(1, 0)], _IMPOSSIBLE)
     last_two = _table_for(log_probs, [[2 * length, 2 * length + 1] for length in lengths], native.int64)
-    return _log_of_sum(stack(unbind(gather(final, 1, last_two), 1)))
+    return _merged_paths(stack(unbind(gather(final, 1, last_two), 1)))
 
 
 def ctc_loss(
