@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import sys
 from collections.abc import Callable
 
@@ -10,7 +11,14 @@ from migrator.analysis.modules import Project
 from migrator.analysis.source_version import guess_version, parse_version
 from migrator.analysis.summary import Summary, summarise
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
-from migrator.rewrite.bundle import SUPPORT_HEADING, Needs, build_bundle, docstring, module_name
+from migrator.rewrite.bundle import (
+    SECOND_DERIVATIVES,
+    SUPPORT_HEADING,
+    Needs,
+    build_bundle,
+    docstring,
+    module_name,
+)
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
@@ -20,6 +28,11 @@ from migrator.workers import Cache, map_files
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
 Progress = Callable[[int, int], None]
+
+# Most fused kernels have no second derivative, and the choice must be made before the forward pass.
+DIFFERENTIATES_GRADIENTS = re.compile(
+    r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)|\b(?:hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck)\("""
+)
 
 
 def convert(sources: dict[str, str], options: Options, progress: Progress | None = None) -> Conversion:
@@ -71,6 +84,8 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
 
     apis = {site.api for result in files.values() for site in result.sites if site.kind == "support"}
     needs.names |= options.keep_support
+    if any(DIFFERENTIATES_GRADIENTS.search(sources[path]) for path in finished):
+        needs.names.add(SECOND_DERIVATIVES)
     key = [sorted(values) for values in (*vars(needs).values(), apis)]
     text, classes, reasons = "", options.keep_support, {}
     if folders:

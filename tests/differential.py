@@ -2,6 +2,7 @@
 
 import pytest
 
+from migrator.convert import DIFFERENTIATES_GRADIENTS
 from tests.harness import PRELUDE, migrated, reference_python, run_cases
 
 
@@ -10,17 +11,25 @@ class Runs:
 
     def __init__(self, modules):
         self.modules = modules
+        self.second_order = {name for name, text in modules.items() if DIFFERENTIATES_GRADIENTS.search(text)}
         self.outcomes = {}
+
+    def avoids_fused_kernels(self, case):
+        """One such module turns them off for its whole project, so the others are migrated apart."""
+        return case.partition(":")[0] in self.second_order
 
     def outcome(self, request, case, framework):
         if (case, framework) not in self.outcomes:
-            python = reference_python(case)
+            python, unfused = reference_python(case), self.avoids_fused_kernels(case)
             selected = [
                 item.callspec.params["case"]
                 for item in request.session.items
                 if item.function is request.function
                 and framework in ("torch", item.callspec.params["target"])
                 and reference_python(item.callspec.params["case"]) == python
+                and (
+                    framework == "torch" or self.avoids_fused_kernels(item.callspec.params["case"]) == unfused
+                )
             ]
             selected = list(dict.fromkeys(selected))
             names = {name.partition(":")[0] for name in selected}

@@ -13,6 +13,7 @@ from migrator.rewrite.entries import Rule
 from migrator.rewrite.table import Table, load_table
 
 EVERY_MEMBER = "*"
+SECOND_DERIVATIVES = "SECOND_DERIVATIVES"  # a switch in the support code, which is on if it is needed by name
 SUPPORT_HEADING = "PyTorch's behaviour on"
 
 _HEADER = '''"""{heading} {title}, for the code beside this file. Written by `migrate`.
@@ -88,6 +89,8 @@ def docstring(target: str, name: str) -> str:
 def build_bundle(target: str, needs: Needs, table: Table) -> Bundle:
     linker = _Linker(target, table)
     roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
+    if SECOND_DERIVATIVES in needs.names:
+        linker.add(f"{SECOND_DERIVATIVES} = True")
     roots += ["shared", *sorted(needs.names)]
     roots += [name for name, found in definitions(target).items() if found.runs_on_import]
     if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):

@@ -13,8 +13,9 @@ from ..linked import (
     _host_values,
     _on_host,
     assign,
+    before_write,
     cast,
-    device_of,
+    like,
     native,
     needs_grad,
     tensor,
@@ -78,13 +79,13 @@ def _per_channel(values: Tensor, input: Tensor) -> Tensor:
 
 def _table_for(input: Tensor, values: Any, dtype: Any = None) -> Tensor:
     """Host values as a tensor beside `input`, of its dtype unless another is given."""
-    return tensor(values, dtype=input.dtype if dtype is None else dtype, device=device_of(input))
+    return tensor(values, **like(input, {"dtype": dtype}))
 
 
 def _empty_result(shape: list[int], *inputs: Tensor | None) -> Tensor:
     """Zeros that give their inputs zero gradients. The native kernels reject or crash on empty tensors."""
     given = [item for item in inputs if item is not None]
-    result = zeros(shape, dtype=given[0].dtype, device=device_of(given[0]))
+    result = zeros(shape, **like(given[0], {}))
     for item in given:
         if needs_grad(item):
             result = result + cast(item.sum(), result.dtype) * 0
@@ -93,7 +94,7 @@ def _empty_result(shape: list[int], *inputs: Tensor | None) -> Tensor:
 
 def _overwrite(input: Tensor, function: Callable[..., Tensor], *args: Any) -> Tensor:
     """`inplace=True`. The function sees a copy, since its gradient may need the old values."""
-    return assign(input, function(input.clone() if needs_grad(input) else input, *args))
+    return assign(input, function(before_write(input), *args))
 
 
 def _through_float(function: Callable[..., Tensor], *tensors: Tensor | None) -> Tensor:

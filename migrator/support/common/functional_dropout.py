@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _fused_dropout, cast, device_of, ones, ones_like
+from ..linked import SECOND_DERIVATIVES, Tensor, _fused_dropout, cast, like, ones, ones_like
 from .functional_basics import _called, _overwrite
 
 
@@ -30,7 +30,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
 def _kept_planes(input: Tensor, p: float, leading: int) -> Tensor:
     """Dropout's factor for each entry of the leading axes."""
     shape = [size if axis < leading else 1 for axis, size in enumerate(input.shape)]
-    return dropout(ones(shape, dtype=input.dtype, device=device_of(input)), p)
+    return dropout(ones(shape, **like(input, {})), p)
 
 
 def _drop_planes(input: Tensor, p: float, training: bool, inplace: bool, leading: int) -> Tensor:

@@ -13,11 +13,11 @@ from ..linked import (
     assign,
     cast,
     clamp,
-    device_of,
     gather,
     index_add,
     index_select,
     is_floating_point,
+    like,
     linalg_vector_norm,
     masked_fill,
     native,
@@ -40,7 +40,7 @@ def _row_number(padding_idx: int | None, weight: Tensor) -> int | None:
 
 def _uses_of_each_row(input: Tensor, weight: Tensor) -> Tensor:
     flat = input.reshape([-1])
-    counts = zeros([weight.shape[0]], dtype=weight.dtype, device=device_of(weight))
+    counts = zeros([weight.shape[0]], **like(weight, {}))
     return index_add(counts, 0, flat, cast(flat >= 0, weight.dtype))
 
 
@@ -104,9 +104,9 @@ def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     """Each bag's largest values; the first of equal ones gets the gradient, and an empty bag gives zeros."""
     length, width = rows.shape
     targets = bags.unsqueeze(1).expand([length, width])
-    blank = zeros([count + 1, width], dtype=rows.dtype, device=device_of(rows))
+    blank = zeros([count + 1, width], **like(rows, {}))
     peaks = scatter_reduce(blank, 0, targets, rows.detach(), "amax", include_self=False)
-    places = arange(length, dtype=native.float64, device=device_of(rows)).unsqueeze(1).expand([length, width])
+    places = arange(length, **like(rows, {"dtype": native.float64})).unsqueeze(1).expand([length, width])
     places = masked_fill(places, rows < index_select(peaks, 0, bags), length)
     first = cast(
         scatter_reduce(cast(blank, native.float64) + length, 0, targets, places, "amin"), native.int64
@@ -152,13 +152,13 @@ def embedding_bag(
     rows = embedding(flat, weight, None, max_norm, norm_type, scale_grad_by_freq)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.reshape([-1, 1])
-    places = arange(flat.shape[0], device=device_of(flat))
+    places = arange(flat.shape[0], **like(flat, {"dtype": native.int64}))
     bags = searchsorted(cast(starts, native.int64), places, right=True) - 1
     if padding_idx is not None:  # padding goes to one more bag, which is dropped
         bags = masked_fill(bags, flat == _row_number(padding_idx, weight), count)
     if mode == "max":
         return _bag_maxima(rows, bags, count)[:count]
-    blank = zeros([count + 1, weight.shape[1]], dtype=rows.dtype, device=device_of(rows))
+    blank = zeros([count + 1, weight.shape[1]], **like(rows, {}))
     totals = index_add(blank, 0, bags, rows)
     if mode == "mean":
         totals = totals / clamp(_uses_of_each_row(bags, blank), min=1).unsqueeze(1)
@@ -177,4 +177,6 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
     bounds = _host_range(input)
     if bounds is not None and (bounds[0] < 0 or bounds[1] >= num_classes):
         raise RuntimeError("Class values must be non-negative and smaller than num_classes.")
-    return cast(input.unsqueeze(-1) == arange(num_classes, device=device_of(input)), native.int64)
+    return cast(
+        input.unsqueeze(-1) == arange(num_classes, **like(input, {"dtype": native.int64})), native.int64
+    )

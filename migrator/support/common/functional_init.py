@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..linked import Tensor, assign, device_of, native, no_grad, rand, randn, to_numpy
+from ..linked import Tensor, assign, like, native, no_grad, rand, randn, to_numpy
 from .functional_basics import _table_for
 
 
@@ -20,7 +20,7 @@ def _fill_unrecorded(tensor: Tensor, values: Any) -> Tensor:
 
 def _draw_like(draw: Any, tensor: Tensor, generator: Any, dtype: Any = None) -> Tensor:
     wide = native.float64 if tensor.dtype == native.float64 else native.float32
-    return draw(list(tensor.shape), generator=generator, dtype=dtype or wide, device=device_of(tensor))
+    return draw(list(tensor.shape), generator=generator, **like(tensor, {"dtype": dtype or wide}))
 
 
 def init_uniform_(tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Any = None) -> Tensor:

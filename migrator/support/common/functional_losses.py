@@ -18,7 +18,7 @@ from ..linked import (
     native,
     needs_grad,
     promote,
-    size,
+    sizes_of,
 )
 from .functional_activations import logsigmoid, softplus
 from .functional_basics import _fusable
@@ -226,7 +226,7 @@ def kl_div(
     if reduction != "batchmean":
         return _reduced(losses, reduction, size_average, reduce)
     total = _reduced(losses, "sum", size_average, reduce)
-    return total / size(input, 0) if input.ndim else total
+    return total / sizes_of(input)[0] if input.ndim else total
 
 
 def poisson_nll_loss(

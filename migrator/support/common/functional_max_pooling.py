@@ -13,10 +13,10 @@ from ..linked import (
     _host_range,
     argmax,
     cast,
-    device_of,
     gather,
     index_select,
     is_floating_point,
+    like,
     masked_fill,
     native,
     rand,
@@ -248,7 +248,7 @@ def _max_unpooling(dims: int) -> Any:
         if bounds is not None and (bounds[0] < 0 or bounds[1] >= math.prod(sizes)):
             raise RuntimeError(f"Found an invalid max index for an output of size {sizes}")
         rows = math.prod(shape[:-dims])
-        blank = zeros([rows, math.prod(sizes)], dtype=input.dtype, device=device_of(input))
+        blank = zeros([rows, math.prod(sizes)], **like(input, {}))
         filled = scatter(blank, 1, indices.reshape([rows, -1]), input.reshape([rows, -1]))
         return filled.reshape([*shape[:-dims], *sizes])
 
