@@ -5,17 +5,25 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from ..linked import (
     TENSOR_TYPES,
     Tensor,
     cast,
+    exp2,
     finfo,
     is_complex,
     isnan,
     masked_fill,
+    named_result,
     native,
+    needs_grad,
     op,
     promote,
+    refuse,
+    tensor,
+    to_numpy,
     where,
 )
 from .operands import _FULL_FLOATS, _WHOLE_DTYPES, _kernel_ready, _run_wide
@@ -145,3 +153,21 @@ def nan_to_num(
     result = masked_fill(input, isnan(input), nan or 0.0)
     result = masked_fill(result, wide == math.inf, largest if posinf is None else posinf)
     return masked_fill(result, wide == -math.inf, -largest if neginf is None else neginf)
+
+
+@op
+def frexp(input: Tensor) -> Any:
+    """Split floats into `.mantissa` and an int32 `.exponent`."""
+    exponent = tensor(np.asarray(np.frexp(to_numpy(input))[1]), dtype=native.int32, device=input.device)
+    mantissa = cast(input, native.float64) / exp2(cast(exponent, native.float64) - 1) * 0.5
+    return named_result("frexp", "mantissa", "exponent")(cast(mantissa, input.dtype), exponent)
+
+
+@op
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """The next float in the direction of `other`."""
+    start, goal = promote(input, other)
+    if start.dtype == native.bfloat16:
+        refuse("nextafter is not available for bfloat16; use float32")
+    result = tensor(np.asarray(np.nextafter(to_numpy(start), to_numpy(goal))), device=start.device)
+    return result + where(start == goal, 0, start - start.detach()) if needs_grad(start) else result

@@ -297,3 +297,9 @@ def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:
         for line, axis in zip(lines, axes)
     )
     return broadcast_tensors(*map(reshape, lines, shapes))
+
+
+@op
+def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
+    """PyTorch's `broadcast_to` is a view."""
+    return expand(input, size)

@@ -1,0 +1,1 @@
+"""The sweep over the samples that PyTorch tests its own operators with."""

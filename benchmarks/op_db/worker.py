@@ -1,0 +1,111 @@
+"""Run cases on one framework. As a script it needs only that framework and NumPy, and it may crash.
+
+Values cross between interpreters as plain data, since their NumPy versions differ.
+"""
+
+from __future__ import annotations
+
+import importlib
+import math
+import os
+import pickle
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+SECONDS_A_CASE = 60
+
+Plain = dict[str, Any]
+
+
+def unpack(array: Plain) -> np.ndarray:
+    return np.frombuffer(array["bytes"], array["stored"]).reshape(array["shape"]).copy()
+
+
+class Runner:
+    """Builds inputs, calls a case and packs its results, with the framework's own operations."""
+
+    def __init__(self, framework: str) -> None:
+        self.name = framework
+        self.package = importlib.import_module(framework)
+        self.from_array = self.package.to_tensor if framework == "paddle" else self.package.tensor
+
+    def build(self, spec: Plain, with_grad: bool) -> Any:
+        tensor = self.from_array(unpack(spec))
+        if "view" in spec:
+            shape, strides, offset = spec["view"]
+            offset *= tensor.element_size() if self.name == "paddle" else 1
+            tensor = self.package.as_strided(tensor, shape, strides, offset).detach()
+        if with_grad and spec["requires_grad"]:
+            tensor.requires_grad = True
+        return tensor
+
+    def pack(self, value: Any) -> Any:
+        if isinstance(value, (tuple, list)):
+            return [self.pack(part) for part in value]
+        if not hasattr(value, "detach"):
+            return value if type(value) in (bool, int, float, complex, str, type(None)) else repr(type(value))
+        dtype, value = str(value.dtype).rpartition(".")[2], value.detach()
+        if self.name == "torch":
+            value = value.resolve_conj().resolve_neg()
+        if dtype in ("bfloat16", "complex32"):
+            value = value.float() if dtype == "bfloat16" else value.cfloat()
+        array = np.asarray(value.numpy())
+        return {"dtype": dtype, "stored": array.dtype.name, "shape": array.shape, "bytes": array.tobytes()}
+
+    def real_parts(self, value: Any) -> Iterator[Any]:
+        """The tensors in a result that a gradient can flow from."""
+        if isinstance(value, (tuple, list)):
+            for part in value:
+                yield from self.real_parts(part)
+        elif "complex" in str(getattr(value, "dtype", "")):
+            yield from (part() if callable(part) else part for part in (value.real, value.imag))
+        elif "float" in str(getattr(value, "dtype", "")):
+            yield value
+
+    def run(self, function: Callable[..., Any], specs: Sequence[Plain], with_grad: bool) -> list[Any]:
+        """The result of a call, and the gradients of a fixed weighted sum of it."""
+        inputs = [self.build(spec, with_grad) for spec in specs]
+        result = function(*inputs)
+        packed = self.pack(result)
+        if not with_grad:
+            return [packed]
+        terms = []
+        for number, part in enumerate(self.real_parts(result)):
+            shape = tuple(part.shape)
+            if part.requires_grad and 0 not in shape:
+                weights = np.cos(np.arange(math.prod(shape)) + number).reshape(shape)
+                part = part if "float64" in str(part.dtype) else part.float()
+                terms.append(
+                    (part * self.from_array(np.asarray(weights, str(part.dtype)[-7:]))).sum().float()
+                )
+        if terms:
+            sum(terms[1:], terms[0]).backward()
+        return [packed, [self.pack(one.grad) for one, spec in zip(inputs, specs) if spec["requires_grad"]]]
+
+
+def main(framework: str, folder: str, start: str) -> None:
+    warnings.simplefilter("ignore")
+    sys.modules["torch"] = None  # type: ignore[assignment]  # migrated code must not need it
+    sys.path[0] = folder
+    runner = Runner(framework)
+    with open(os.path.join(folder, "jobs"), "rb") as file:
+        jobs = pickle.load(file)
+    with open(os.path.join(folder, "results"), "ab", buffering=0) as results:
+        for module, name, specs, passes in jobs[int(start) :]:
+            signal.alarm(SECONDS_A_CASE)
+            try:
+                function = getattr(importlib.import_module(module), name)
+                outcome: Any = [runner.run(function, specs, with_grad) for with_grad in passes]
+            except Exception as error:
+                outcome = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+            results.write(pickle.dumps(outcome))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,26 @@
+"""The frequent methods whose sites stay as they are, and the calls that OneFlow's own method gets wrong."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..linked import Tensor, _rescuing, expand, flatten, mean, repeat, reshape, squeeze, sum, transpose, view
+
+
+def _has_no_axis(tensor: Tensor, args: Any, kwargs: Any) -> bool:
+    return not tensor.ndim
+
+
+def _has_no_element(tensor: Tensor, args: Any, kwargs: Any) -> bool:
+    return not tensor.numel()
+
+
+_patch_view = _rescuing("view", view)
+_patch_reshape = _rescuing("reshape", reshape)
+_patch_expand = _rescuing("expand", expand)
+_patch_repeat = _rescuing("repeat", repeat)
+_patch_sum = _rescuing("sum", sum)
+_patch_flatten = _rescuing("flatten", flatten, _has_no_axis)
+_patch_squeeze = _rescuing("squeeze", squeeze, _has_no_axis)
+_patch_transpose = _rescuing("transpose", transpose, _has_no_axis)
+_patch_mean = _rescuing("mean", mean, _has_no_element)
