@@ -137,7 +137,14 @@ def _namespaces(target: str, members: set[tuple[str, str]], table: Table) -> Ite
             dotted = f"{namespace}.{member}"
             rule = table.find(dotted)
             if rule and not rule.spelling(target, "unsupported"):
-                exact = next((found for found in rule.spellings[target] if found.role == "exact"), None)
+                exact = next(
+                    (
+                        found
+                        for found in rule.spellings[target]
+                        if found.role == "exact" and not found.is_method
+                    ),
+                    None,
+                )
                 rows.append(f"    {member}={exact.text if exact else rule.support},\n")
             elif table.is_namespace(dotted):
                 inner = any(owner == dotted for owner, _ in members)
