@@ -1,4 +1,4 @@
-"""Compare many random calls of `torch.nn.functional` with PyTorch: `python -m benchmarks.functional_calls`."""
+"""Compare random calls of `torch.nn.functional` with PyTorch: `python -m benchmarks.functional_calls`."""
 
 import click
 

@@ -24,7 +24,8 @@ def derivatives(function, *tensors):
     leaves = [tensor.clone().requires_grad_() for tensor in tensors]
     result = function(*leaves)
     result = result[0] if isinstance(result, tuple) else result
-    slope = torch.autograd.grad((result * result * sample(*result.shape)).sum(), leaves[0], create_graph=True)[0]
+    energy = (result * result * sample(*result.shape)).sum()
+    (slope,) = torch.autograd.grad(energy, leaves[0], create_graph=True)
     ((slope * slope).sum() + sum(leaf.sum() for leaf in leaves)).backward()
     return result, slope, [leaf.grad for leaf in leaves]
 """
@@ -43,8 +44,8 @@ def flag(rng):
 
 
 def activation(rng):
-    names = "relu relu6 leaky_relu elu selu celu gelu silu mish softplus logsigmoid hardtanh hardsigmoid hardswish"
-    name = rng.choice([*names.split(), "softsign", "tanhshrink", "softshrink", "hardshrink"])
+    names = "relu relu6 leaky_relu elu selu celu gelu silu mish softplus logsigmoid hardtanh hardsigmoid"
+    name = rng.choice([*names.split(), "hardswish", "softsign", "tanhshrink", "softshrink", "hardshrink"])
     shape, factor = numbers(rng, rng.randint(0, 3), 1, 9), rng.choice([1, 3, 60])
     choices = [f"F.{name}(a * {factor})"] * 4 + [
         "F.gelu(a, approximate='tanh')",

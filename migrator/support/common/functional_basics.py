@@ -12,6 +12,7 @@ from ..linked import (
     Tensor,
     _host_values,
     _on_host,
+    _rebind,
     assign,
     before_write,
     cast,
@@ -94,6 +95,8 @@ def _empty_result(shape: list[int], *inputs: Tensor | None) -> Tensor:
 
 def _overwrite(input: Tensor, function: Callable[..., Tensor], *args: Any) -> Tensor:
     """`inplace=True`. The function sees a copy, since its gradient may need the old values."""
+    if _rebind(input, function, *args):
+        return input
     return assign(input, function(before_write(input), *args))
 
 

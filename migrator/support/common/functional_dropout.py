@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _fused_dropout, cast, like, ones, ones_like
+from ..linked import SECOND_DERIVATIVES, Tensor, _fused_dropout, cast, like, needs_grad, ones, ones_like
 from .functional_basics import _called, _overwrite
 
 
@@ -22,7 +22,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
         return _overwrite(input, dropout, p)
     if p == 1:
         return input * 0
-    if SECOND_DERIVATIVES:
+    if SECOND_DERIVATIVES and needs_grad(input):
         return input * _fused_dropout(ones_like(input), float(p))
     return _fused_dropout(input, float(p))
 
@@ -95,11 +95,7 @@ def _with_train_flag(name: str, function: Any) -> Any:
     return _called(name, drop)
 
 
-def torch_dropout(input: Tensor, p: float, train: bool) -> Tensor:
-    """The `torch` form calls its flag `train`."""
-    return dropout(input, p, train)
-
-
+torch_dropout = _with_train_flag("torch_dropout", dropout)
 torch_feature_dropout = _with_train_flag("torch_feature_dropout", dropout2d)
 torch_alpha_dropout = _with_train_flag("torch_alpha_dropout", alpha_dropout)
 torch_feature_alpha_dropout = _with_train_flag("torch_feature_alpha_dropout", feature_alpha_dropout)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Callable
 
 import oneflow as flow
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, cast, masked_fill
+from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, cast, is_alone, masked_fill, needs_grad
 
 _kernels = flow._C
 
@@ -34,8 +34,14 @@ def _fused_relu(input: Tensor) -> Tensor | None:
     return _kernels.relu(input) if input.is_floating_point() else None
 
 
+def _rebind(input: Tensor, function: Callable[..., Tensor], *args: Any) -> bool:
+    """OneFlow cannot point a tensor in the graph at other memory."""
+    return False
+
+
 def _fused_relu_(input: Tensor) -> Tensor | None:
-    return None
+    plain = input.is_floating_point() and input.is_contiguous() and (not needs_grad(input) or is_alone(input))
+    return _kernels.relu(input, inplace=True) if plain else None
 
 
 def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:

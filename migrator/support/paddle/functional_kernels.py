@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import paddle
@@ -16,6 +16,7 @@ from ..linked import (
     _host_range,
     _per_channel,
     cast,
+    is_alone,
     is_floating_point,
     needs_grad,
 )
@@ -54,8 +55,17 @@ def _fused_relu(input: Tensor) -> Tensor | None:
     return _kernels.hardtanh(input, 0.0, math.inf)
 
 
+def _rebind(input: Tensor, function: Callable[..., Tensor], *args: Any) -> bool:
+    """An in-place activation without a copy: where nothing shares its memory, `input` becomes the result."""
+    if not (isinstance(input, paddle.Tensor) and needs_grad(input) and is_alone(input)):
+        return False
+    input._inplace_assign(function(input, *args))
+    return True
+
+
 def _fused_relu_(input: Tensor) -> Tensor | None:
-    return None
+    plain = isinstance(input, paddle.Tensor) and input.dtype == paddle.float32 and input.is_contiguous()
+    return _kernels.hardtanh_(input, 0.0, math.inf) if plain and input.stop_gradient else None
 
 
 def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
