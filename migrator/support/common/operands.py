@@ -12,7 +12,7 @@ from ..linked import TENSOR_TYPES, Tensor, as_float, cast, full, native, needs_g
 
 _FULL_FLOATS = (native.float32, native.float64)
 _HALF_FLOATS = (native.float16, native.bfloat16)
-_SHORT_INTEGERS = (native.bool, native.uint8, native.int8, native.int16)
+_SHORT_INTEGERS = (native.bool, native.uint8, native.int8, getattr(native, "int16", native.int8))
 _WHOLE_DTYPES = (native.int64, native.int32, *_SHORT_INTEGERS)
 
 
