@@ -2,69 +2,134 @@
 
 from __future__ import annotations
 
+import functools
 import sys
+from typing import Any, Callable
 
-from ..linked import Tensor, shared
-
-
-def _references(items: list[Tensor], position: int) -> int:
-    return sys.getrefcount(items[position])
+from ..linked import Tensor, is_grad_enabled, native, on_import, original, shared, shares_memory
 
 
-_UNUSED = _references([object()], 0)
+def _references(holder: dict[int, Any], key: int) -> int:
+    return sys.getrefcount(holder.get(key))
+
+
+_UNUSED = _references({0: object()}, 0)
 
 
 @shared
-class _Families:
-    """Groups of a root tensor, which comes first, and the tensors derived from it.
+class Families:
+    """Groups of a root, which comes first, and the tensors derived from it, each by its `id`.
 
     OneFlow's tensors take no weak references, so members are held, and dropped once nothing else holds them.
     """
 
-    views: _Families
-    detached: _Families
-
     def __init__(self) -> None:
-        self.by_member: dict[int, list[Tensor]] = {}
-        self.limit = 8
+        self.by_member: dict[int, dict[int, Any]] = {}
+        self.recent: list[int] = []
+        self.added = 0
 
-    def add(self, member: Tensor, source: Tensor) -> None:
-        by_member = self.by_member
-        family = by_member.get(id(source))
+    def add(self, member: Tensor, source: Any) -> None:
+        family = self.by_member.get(id(source))
         if family is None:
-            family = by_member[id(source)] = [source]
-        family.append(member)
-        by_member[id(member)] = family
-        if len(by_member) > self.limit:
-            self.sweep()
+            family = self.by_member[id(source)] = {id(source): source}
+        key = id(member)
+        family[key] = member
+        self.by_member[key] = family
+        self.recent.append(key)
+        self.added += 1
+        if not self.added & 7:
+            # Older members are looked at ever more rarely, so many long-lived views cost little.
+            self.sweep(2 * (self.added & -self.added))
 
-    def sweep(self) -> None:
-        for key, family in list(self.by_member.items()):
-            if key == id(family[0]):
-                self._prune(family)
-        self.limit = 2 * len(self.by_member) + 8
+    def sweep(self, count: int) -> None:
+        keys = self.recent[-count:]
+        del self.recent[-count:]
+        self.recent += [key for key in dict.fromkeys(keys) if self._keep(key)]
 
-    def _prune(self, family: list[Tensor]) -> None:
-        for position in range(len(family) - 1, 0, -1):
-            if _references(family, position) <= _UNUSED:
-                self.by_member.pop(id(family.pop(position)), None)
-        if len(family) == 1 or (len(family) == 2 and _references(family, 0) <= _UNUSED):
-            for member in family:
-                self.by_member.pop(id(member), None)
+    def _keep(self, key: int) -> bool:
+        family = self.by_member.get(key)
+        if family is None or key == next(iter(family), key):
+            return False
+        if _references(family, key) > _UNUSED:
+            return True
+        family.pop(key, None)
+        self.by_member.pop(key, None)
+        if len(family) == 1:
+            self.by_member.pop(next(iter(family)), None)
+        return False
 
     def of(self, tensor: Tensor) -> list[Tensor] | None:
-        """The family of a tensor, or `None` if no other live tensor is in it."""
+        """The root and the live members of a tensor's family, or `None` if only the tensor is left."""
         family = self.by_member.get(id(tensor))
-        if family is not None:
-            self._prune(family)
-        return self.by_member.get(id(tensor))
+        if family is None:
+            return None
+        root, *members = family
+        live = [key for key in members if self._keep(key)]
+        if len(live) == 1 and _references(family, root) <= _UNUSED:
+            del self.by_member[root], self.by_member[live.pop()]
+        return list(family.values()) if live else None
 
 
-def _shared_families(name: str) -> _Families:
-    if not hasattr(_Families, name):
-        setattr(_Families, name, _Families())
-    return getattr(_Families, name)
+def shared_families(name: str) -> Families:
+    """One table for all support modules in the process."""
+    if name not in vars(Families):
+        setattr(Families, name, Families())
+    return getattr(Families, name)
 
 
-VIEWS = _shared_families("views")
-DETACHED = _shared_families("detached")
+VIEWS = shared_families("views")  # made while gradients were on
+DETACHED = shared_families("detached")  # from tensors in the graph
+ON_ARRAYS = shared_families("on_arrays")  # tensors on NumPy's memory, where the target runs operators late
+
+_VIEW_MAKERS = (
+    "T as_strided broadcast_to chunk diagonal dsplit expand expand_as flatten hsplit mT matrix_transpose moveaxis "
+    "movedim narrow permute ravel reshape reshape_as select slice split squeeze strided_slice swapaxes swapdims t "
+    "tensor_split transpose unbind unflatten unfold unsqueeze view view_as vsplit"
+)
+
+
+def note_view(view: Tensor, source: Tensor) -> None:
+    """Remember that two tensors share memory, for as long as a write could make that matter."""
+    if view is not source:
+        if is_grad_enabled():
+            VIEWS.add(view, source)
+        if id(source) in ON_ARRAYS.by_member:
+            ON_ARRAYS.add(view, source)
+
+
+def note_detached(alias: Tensor, source: Tensor) -> Tensor:
+    """Remember an alias that is outside the graph."""
+    if not source.is_leaf:
+        DETACHED.add(alias, source)
+    elif id(source) in ON_ARRAYS.by_member:
+        ON_ARRAYS.add(alias, source)
+    return alias
+
+
+def _noting_views(make: Callable[..., Any], may_copy: bool) -> Callable[..., Any]:
+    @functools.wraps(make)
+    def make_and_note(*args: Any, **kwargs: Any) -> Any:
+        result = make(*args, **kwargs)
+        if is_grad_enabled() or ON_ARRAYS.by_member:
+            source = args[0] if args else kwargs.get("x", kwargs.get("input"))
+            if isinstance(source, Tensor):
+                for view in result if isinstance(result, (list, tuple)) else (result,):
+                    if id(view) not in VIEWS.by_member and shares_memory(view, source, may_copy):
+                        note_view(view, source)
+        return result
+
+    return make_and_note
+
+
+@on_import
+def _track_views() -> None:
+    """Wrap whatever makes a view. Results stay as they are."""
+    for name in _VIEW_MAKERS.split():
+        for owner in (Tensor, native):
+            own = original(owner, name)
+            may_copy = name in ("flatten", "ravel", "reshape", "reshape_as")
+            if own is not None:
+                wrapped = _noting_views(own if callable(own) else own.__get__, may_copy)
+                setattr(owner, name, wrapped if callable(own) else property(wrapped))
+    detach = original(Tensor, "detach")
+    Tensor.detach = functools.wraps(detach)(lambda self: note_detached(detach(self), self))

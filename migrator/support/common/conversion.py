@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..linked import TENSOR_TYPES, Tensor, as_device, as_dtype, cast, dtype_kind, moved, native, op
+from ..linked import TENSOR_TYPES, Tensor, as_device, as_dtype, cast, dtype_kind, moved, native, op, settle
 
 
 @op
@@ -34,7 +34,10 @@ def to(
     result = input if device is None else moved(input, as_device(device), non_blocking)
     if dtype is not None:
         result = converted(result, as_dtype(dtype))
-    return result.clone() if copy and result is input else result
+    if result is input:
+        return input.clone() if copy else input
+    settle(input)
+    return result
 
 
 def converted(input: Tensor, dtype: Any) -> Tensor:

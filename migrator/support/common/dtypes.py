@@ -41,6 +41,11 @@ def dtype_kind(dtype: Any) -> int:
     return 2 if dtype is native.float32 else _DTYPE_KINDS.get(dtype, 2)
 
 
+def dtype_size(dtype: Any) -> int:
+    """The size of an element in bytes."""
+    return _DTYPE_FACTS[dtype_name(dtype)][1]
+
+
 def as_dtype(dtype: Any) -> Any:
     """PyTorch also takes `float`, `int`, `bool` and `complex` as dtypes. `None` stays `None`."""
     if dtype is None or isinstance(dtype, native.dtype):

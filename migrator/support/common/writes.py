@@ -22,7 +22,9 @@ from ..linked import (
     overwrite,
     prepare_write,
     replace_history,
+    settle,
     storage_layout,
+    native_select,
     zeros,
 )
 
@@ -41,8 +43,9 @@ def assign(target: Tensor, value: Any) -> Tensor:
         return target
     if not needs_grad(target, value):
         overwrite(target, value)
+        settle(target, value)
     elif not (is_alone(target) and replace_history(target, value)):
-        record_write(target, lambda destination: overwrite(destination, value))
+        record_write(target, lambda destination: overwrite(destination, value.clone()))
     return target
 
 
@@ -84,14 +87,16 @@ def before_write(input: Tensor, *operands: Any) -> Tensor:
     return input.clone() if needs_grad(input, *operands) else input
 
 
+def check_writable(root: Tensor) -> None:
+    if root.requires_grad and root.is_leaf:
+        raise RuntimeError("a leaf Variable that requires grad, or a view of it, is used in an in-place operation")
+
+
 def record_write(target: Tensor, write: Callable[[Tensor], None]) -> None:
     """Apply a write that the gradient must see, and tell the base and all other views about it."""
     family = VIEWS.of(target)
     root = target if family is None else family[0]
-    if root.requires_grad and root.is_leaf:
-        raise RuntimeError(
-            "a leaf Variable that requires grad, or a view of it, is being used in an in-place operation."
-        )
+    check_writable(root)
     prepare_write(root)
     if target is root:
         write(root)
@@ -105,7 +110,7 @@ def record_write(target: Tensor, write: Callable[[Tensor], None]) -> None:
         elements = root.clone().reshape([-1])
         for view in family[1:]:
             if 0 not in view.shape:
-                overwrite(view, native.index_select(elements, 0, _positions(view, root)).reshape(view.shape))
+                overwrite(view, native_select(elements, 0, _positions(view, root)).reshape(view.shape))
 
 
 def storage_positions(shape: Any, strides: Any, offset: int, device: Any) -> Tensor:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import re
 import threading
 from typing import Any, Callable
 
 import numpy as np
 import oneflow as flow
 
-from ..linked import Tensor, cast, original, refuse
+from ..linked import ON_ARRAYS, Tensor, cast, no_grad, original, refuse
 
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
@@ -34,13 +35,6 @@ def switch_grad(enabled: bool) -> None:
     _grad_mode.guard = flow._oneflow_internal.autograd.AutoGradMode(enabled)
 
 
-def as_device(device: Any) -> Any:
-    """Read a device, its name or a CUDA index. `None` stays `None`."""
-    if device is None or isinstance(device, flow.device):
-        return device
-    return flow.device(device) if isinstance(device, str) else flow.device("cuda", device)
-
-
 def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
     """Move to a device; a tensor that is there already is returned itself. Copies never block."""
     return tensor if device is None or tensor.device == device else _native_to(tensor, device)
@@ -61,7 +55,24 @@ def copy_of_array(array: np.ndarray) -> Tensor:
 
 
 def share_array(array: np.ndarray) -> Tensor:
-    return flow.tensor(array, dtype=getattr(flow, array.dtype.name))
+    # OneFlow copies an array that is not contiguous, so it is given the memory in order.
+    order = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
+    dense = array.transpose(order)
+    if array.ndim == 0 or not dense.flags.c_contiguous:
+        return copy_of_array(np.array(array, order="C"))
+    tensor = flow.from_numpy(dense)
+    if not array.flags.c_contiguous:
+        tensor = tensor.permute(np.argsort(order).tolist())
+    ON_ARRAYS.add(tensor, dense)
+    return tensor
+
+
+def settle(*tensors: Any) -> None:
+    """Finish pending work if it reads or writes an array's memory, which the caller may touch next."""
+    for tensor in tensors:
+        if id(tensor) in ON_ARRAYS.by_member:
+            finish_pending_work()
+            return
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:
@@ -84,8 +95,52 @@ def replace_history(target: Tensor, value: Tensor) -> bool:
     return False
 
 
+def update_in_place(name: str, target: Tensor, other: Any) -> bool:
+    """Try `+=`, `-=` or `*=` on float32 operands outside the graph, without a temporary."""
+    if not (isinstance(other, Tensor) and target.shape == other.shape and target.is_contiguous()):
+        return False
+    getattr(target, f"{name}_")(other.contiguous())
+    settle(target, other)
+    return True
+
+
+def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
+    """Pick entries along an axis by a vector of valid indices, for any dtype."""
+    if tensor.dtype in (flow.float16, flow.bfloat16):
+        return cast(native_select(cast(tensor, flow.float32), axis, index), tensor.dtype)
+    return flow._C.gather(tensor, index, axis=axis)
+
+
+def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
+    """Say whether an operator that can make a view of `source` has made one."""
+    # A copy is contiguous, and a reshaped view of scattered memory is not.
+    return isinstance(view, Tensor) and (not may_copy or source.is_contiguous() or not view.is_contiguous())
+
+
+# Operators whose gradient reads their result.
+_READS_RESULT = re.compile("div|pow|sqrt|exp|sigmoid|tanh|reciprocal|relu|elu|softmax|max|min|prod|pool|norm|hard|shrink")
+_undone: list[tuple[Tensor, Tensor]] = []
+
+
 def prepare_write(target: Tensor) -> None:
-    """OneFlow writes in place."""
+    """OneFlow does not notice that a saved result was overwritten, so lend the old one to the backward pass."""
+    if target.is_leaf or not _READS_RESULT.search(target.grad_fn.name()):
+        return
+    memory = original(Tensor, "detach")(target)
+    old = memory.clone()
+
+    def undo(grad: Tensor) -> None:
+        _undone.append((memory, memory.clone()))
+        with no_grad():
+            overwrite(memory, old)
+
+    original(Tensor, "register_hook")(target, undo)
+
+
+def finish_backward() -> None:
+    """Put back the values that `prepare_write` took out."""
+    while _undone:
+        overwrite(*_undone.pop())
 
 
 class _Bridge(flow.autograd.Function):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 from typing import Any, Callable
 
@@ -13,20 +12,9 @@ from ..linked import Tensor, cast, is_alone, needs_grad, original, refuse
 
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
+_native_reshape = original(Tensor, "reshape")
 switch_grad = paddle.base.core._set_has_grad
 seed_default_generator = paddle.seed
-
-
-def as_device(device: Any) -> Any:
-    """Read a device, its name or a CUDA index. `None` stays `None`."""
-    return device if device is None or isinstance(device, paddle.device.Device) else _parse_device(device)
-
-
-@functools.cache
-def _parse_device(device: Any) -> Any:
-    if device == "cuda":
-        return device  # whichever device is current when it is used
-    return paddle.device.Device(f"cuda:{device}" if isinstance(device, int) else device)
 
 
 def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
@@ -72,13 +60,41 @@ def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
 
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy a value of the same shape and dtype into the memory of `target`."""
-    if target.ndim == 0:  # the kernel needs an axis
-        row = target.reshape([1])
-        native_setitem(row, ..., value.reshape([1]))
+    if target.ndim == 0 or (target.ndim > 6 and target.is_contiguous()):  # the kernel takes one to six axes
+        row = _native_reshape(target, [-1])
+        native_setitem(row, ..., value.reshape([-1]))
         if needs_grad(row):
-            target._inplace_assign(row.reshape([]))
+            target._inplace_assign(_native_reshape(row, target.shape))
     else:
         native_setitem(target, ..., value)
+
+
+def update_in_place(name: str, target: Tensor, other: Any) -> bool:
+    """Try `+=`, `-=` or `*=` on float32 operands outside the graph, without a temporary."""
+    if not (isinstance(other, Tensor) and target.shape == other.shape and target.is_contiguous()):
+        return False
+    getattr(paddle._C_ops, {"add": "add_", "sub": "subtract_", "mul": "multiply_"}[name])(target, other)
+    return True
+
+
+def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
+    """Pick entries along an axis by a vector of valid indices, for any dtype."""
+    if tensor.dtype in (paddle.uint8, paddle.int8, paddle.int16, paddle.float16):
+        return native_getitem(tensor.contiguous(), (slice(None),) * axis + (index,))
+    return paddle.index_select(tensor, index, axis)
+
+
+def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
+    """Say whether an operator that can make a view of `source` has made one."""
+    return isinstance(view, Tensor) and view._is_shared_buffer_with(source) and view.dtype is source.dtype
+
+
+def settle(*tensors: Any) -> None:
+    """Paddle's operators on host memory have finished when they return."""
+
+
+def finish_backward() -> None:
+    """Paddle's backward pass leaves nothing to put right."""
 
 
 def replace_history(target: Tensor, value: Tensor) -> bool:
@@ -121,20 +137,27 @@ def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Calla
     return results if isinstance(results, (tuple, list)) else (results,)
 
 
-def get_rng_state() -> Tensor:
-    """The state is a tensor of bytes, which a checkpoint can hold."""
-    state = paddle.base.core.default_cpu_generator().get_state().__getstate__()
-    return paddle.to_tensor(np.frombuffer(json.dumps(state).encode(), "uint8"), place=paddle.CPUPlace())
+def generator_state(generator: Any) -> Tensor:
+    fields = json.dumps(generator.get_state().__getstate__())
+    return paddle.to_tensor(np.frombuffer(fields.encode(), "uint8"), place=paddle.CPUPlace())
 
 
-def set_rng_state(new_state: Tensor) -> None:
-    """The state is a tensor of bytes, which a checkpoint can hold."""
+def restore_generator(generator: Any, saved: Tensor) -> None:
     try:
-        fields = tuple(json.loads(to_numpy(new_state).tobytes()))
+        fields = tuple(json.loads(to_numpy(saved).tobytes()))
     except ValueError:
         refuse("a random state saved by PyTorch does not carry over; call manual_seed instead")
-    generator = paddle.base.core.default_cpu_generator()
     kind = type(generator.get_state())
     state = kind.__new__(kind)
     state.__setstate__(fields)
     generator.set_state(state)
+
+
+def get_rng_state() -> Tensor:
+    """The state is a tensor of bytes, which a checkpoint can hold."""
+    return generator_state(paddle.base.core.default_cpu_generator())
+
+
+def set_rng_state(new_state: Tensor) -> None:
+    """The state is a tensor of bytes, which a checkpoint can hold."""
+    restore_generator(paddle.base.core.default_cpu_generator(), new_state)

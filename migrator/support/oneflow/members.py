@@ -1,0 +1,120 @@
+"""Tensor attributes that OneFlow lacks, or has with another meaning."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+import oneflow as flow
+
+from ..linked import (
+    VIEWS,
+    Tensor,
+    attribute,
+    no_grad,
+    note_detached,
+    on_import,
+    op,
+    original,
+    overwrite,
+    prepare_write,
+    refuse,
+    settle,
+    shared,
+)
+
+Size = flow.Size
+SIZE_TYPES = (flow.Size,)
+
+
+@attribute("data")
+def data(input: Tensor) -> Tensor:
+    """`data` can be assigned on a result in the graph too."""
+    return note_detached(original(Tensor, "detach")(input), input)
+
+
+def set_data(target: Tensor, value: Tensor) -> None:
+    """Point a tensor at the memory of another. A result in the graph can only take its values."""
+    if target.is_leaf:
+        original(Tensor, "data").__set__(target, value)
+        return
+    if value.shape != target.shape or value.dtype != target.dtype or VIEWS.of(target) is not None:
+        refuse("OneFlow cannot give new data to this result; use `x + (new - x).detach()`")
+    prepare_write(target)
+    with no_grad():
+        overwrite(target, value)
+
+
+@op
+def numpy(input: Tensor, *, force: bool = False) -> np.ndarray:
+    """Takes `force`."""
+    return input.numpy()
+
+
+@op
+def detach_(input: Tensor) -> Tensor:
+    """OneFlow lacks it, and cannot take a result out of the graph in place."""
+    if input.is_leaf:
+        input.requires_grad = False
+        return input
+    refuse("OneFlow cannot detach a result in place; write `x = x.detach()`")
+
+
+@op
+def data_ptr(input: Tensor) -> int:
+    """OneFlow tells the address of host memory only."""
+    if input.is_cuda:
+        refuse("OneFlow does not tell the address of GPU memory")
+    return input.numpy().ctypes.data
+
+
+@shared
+class _Attributes:
+    """What code has set on tensors, which have no `__dict__`. An entry goes once only it holds its tensor."""
+
+    by_tensor: dict[int, tuple[Tensor, dict[str, Any]]] = {}
+    limit = 8
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> dict[str, Any]:
+        if len(cls.by_tensor) > cls.limit:
+            for key, entry in list(cls.by_tensor.items()):
+                if sys.getrefcount(entry[0]) <= 2:
+                    del cls.by_tensor[key]
+            cls.limit = 2 * len(cls.by_tensor) + 8
+        return cls.by_tensor.setdefault(id(tensor), (tensor, {}))[1]
+
+
+def _get_attribute(self: Tensor, name: str) -> Any:
+    entry = _Attributes.by_tensor.get(id(self))
+    if entry is None or name not in entry[1]:
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+    return entry[1][name]
+
+
+def _set_attribute(self: Tensor, name: str, value: Any) -> None:
+    if hasattr(type(self), name) or type(self).__dictoffset__:
+        original(Tensor, "__setattr__")(self, name, value)
+    else:
+        _Attributes.of(self)[name] = value
+
+
+def _delete_attribute(self: Tensor, name: str) -> None:
+    if _Attributes.of(self).pop(name, _Attributes) is _Attributes:
+        original(Tensor, "__delattr__")(self, name)
+
+
+def _clone(self: Tensor) -> Tensor:
+    result = original(Tensor, "clone")(self)
+    settle(self)
+    return result
+
+
+@on_import
+def _patch_tensor_objects() -> None:
+    """Tensors take attributes, and a copy of an array's memory is made when it is asked for."""
+    for name, member in {"__setattr__": _set_attribute, "__delattr__": _delete_attribute, "clone": _clone}.items():
+        original(Tensor, name)
+        setattr(Tensor, name, member)
+    Tensor.__getattr__ = _get_attribute

@@ -1,0 +1,43 @@
+"""Paddle's side of the backward pass."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import paddle
+
+from ..linked import Tensor, op, refuse
+
+
+def native_backward(outputs: list[Tensor], seeds: list[Tensor], retain_graph: bool, create_graph: bool) -> None:
+    if create_graph:
+        refuse("Paddle cannot keep a graph in `.grad`; call autograd.grad(..., create_graph=True)")
+    paddle.autograd.backward(outputs, seeds, retain_graph)
+
+
+def native_grad(
+    outputs: list[Tensor], seeds: list[Tensor], inputs: list[Tensor], retain_graph: bool, create_graph: bool
+) -> list[Any]:
+    core = paddle.base.core
+    before = core._is_eager_prim_enabled()
+    # Many gradient kernels have no gradient themselves, but can be had as simple operators that do.
+    core.set_prim_eager_enabled(before or create_graph)
+    try:
+        return paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
+    finally:
+        core.set_prim_eager_enabled(before)
+
+
+def after_accumulation(leaf: Tensor, callback: Callable[..., None]) -> None:
+    leaf._register_backward_hook(callback)
+
+
+@op
+def retain_grad(input: Tensor) -> None:
+    """Paddle calls it `retain_grads`."""
+    if input.stop_gradient:
+        raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
+    input.retain_grads()
+
+
+saved_tensors_hooks = paddle.autograd.saved_tensors_hooks
