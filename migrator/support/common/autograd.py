@@ -11,7 +11,6 @@ from ..linked import (
     Tensor,
     after_accumulation,
     cast,
-    requires_grad_,
     finish_backward,
     is_grad_enabled,
     native,
@@ -20,6 +19,7 @@ from ..linked import (
     ones_like,
     op,
     original,
+    requires_grad_,
     set_grad,
     shared,
     tensor,
@@ -50,11 +50,15 @@ def _starting_points(outputs: Any, gradients: Any) -> tuple[list[Tensor], list[T
     seeds = []
     for position, (output, gradient) in enumerate(zip(outputs, gradients)):
         if not output.requires_grad:
-            raise RuntimeError(f"element {position} of tensors does not require grad and does not have a grad_fn")
+            raise RuntimeError(
+                f"element {position} of tensors does not require grad and does not have a grad_fn"
+            )
         if gradient is None and math.prod(output.shape) != 1:
             raise RuntimeError("grad can be implicitly created only for scalar outputs")
         if gradient is not None and gradient.shape != output.shape:
-            raise RuntimeError(f"a gradient of shape {list(gradient.shape)} was given for {list(output.shape)}")
+            raise RuntimeError(
+                f"a gradient of shape {list(gradient.shape)} was given for {list(output.shape)}"
+            )
         seeds.append(ones_like(output) if gradient is None else cast(gradient, output.dtype).clone())
     return list(outputs), seeds
 
@@ -71,12 +75,18 @@ def autograd_backward(
     seeds = grad_variables if grad_tensors is None else grad_tensors
     if inputs is not None:
         inputs = _as_tuple(inputs)
-        for input, found in zip(inputs, autograd_grad(tensors, inputs, seeds, retain_graph, create_graph, True, True)):
+        for input, found in zip(
+            inputs, autograd_grad(tensors, inputs, seeds, retain_graph, create_graph, True, True)
+        ):
             if found is not None:
                 set_grad(input, found.clone() if input.grad is None else input.grad.detach() + found)
         return
     try:
-        native_backward(*_starting_points(tensors, seeds), bool(create_graph if retain_graph is None else retain_graph), create_graph)
+        native_backward(
+            *_starting_points(tensors, seeds),
+            bool(create_graph if retain_graph is None else retain_graph),
+            create_graph,
+        )
     finally:
         finish_backward()
     VIEWS.sweep(64)
@@ -86,7 +96,11 @@ def autograd_backward(
 
 @op
 def backward(
-    input: Tensor, gradient: Any = None, retain_graph: bool | None = None, create_graph: bool = False, inputs: Any = None
+    input: Tensor,
+    gradient: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    inputs: Any = None,
 ) -> None:
     """Takes `inputs` and `create_graph`, and raises where PyTorch does."""
     autograd_backward(input, gradient, retain_graph, create_graph, inputs=inputs)
@@ -114,13 +128,17 @@ def autograd_grad(
     distinct = {id(input): input for input in inputs}
     retain = bool(create_graph if retain_graph is None else retain_graph)
     try:
-        found = native_grad(*_starting_points(outputs, grad_outputs), list(distinct.values()), retain, create_graph)
+        found = native_grad(
+            *_starting_points(outputs, grad_outputs), list(distinct.values()), retain, create_graph
+        )
     finally:
         finish_backward()
     by_input = dict(zip(distinct, found))
     results = [by_input[id(input)] for input in inputs]
     if materialize_grads:
-        return tuple(zeros_like(input) if result is None else result for input, result in zip(inputs, results))
+        return tuple(
+            zeros_like(input) if result is None else result for input, result in zip(inputs, results)
+        )
     if not allow_unused and any(result is None for result in results):
         raise RuntimeError(
             "One of the differentiated Tensors appears to not have been used in the graph. "

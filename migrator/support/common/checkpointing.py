@@ -83,7 +83,9 @@ def checkpoint(
     return segment.record(segment.forget, segment.recall)
 
 
-def checkpoint_sequential(functions: Any, segments: int, input: Any, use_reentrant: bool | None = None, **options: Any) -> Any:
+def checkpoint_sequential(
+    functions: Any, segments: int, input: Any, use_reentrant: bool | None = None, **options: Any
+) -> Any:
     """Checkpoints each of several equal runs of layers but the last."""
     layers = list(functions)
     length = len(layers) // segments

@@ -80,7 +80,9 @@ def cuda_manual_seed_all(seed: int) -> None:
 
 def cuda_get_rng_state(device: Any = "cuda") -> Tensor:
     """Without a GPU, draws come from the CPU's generator, so this is its state."""
-    return get_gpu_rng_states()[device_index(device)] if cuda_is_available() else default_generator.get_state()
+    return (
+        get_gpu_rng_states()[device_index(device)] if cuda_is_available() else default_generator.get_state()
+    )
 
 
 def cuda_set_rng_state(new_state: Tensor, device: Any = "cuda") -> None:

@@ -40,16 +40,22 @@ def _results(result: Any, products: Any, like: Any, create_graph: bool) -> tuple
 
 
 @enable_grad()
-def vjp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> Any:
+def vjp(
+    func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> Any:
     """The target lacks it."""
     variables = _variables(inputs, create_graph)
     result = func(*variables)
     seeds = [ones_like(result)] if v is None else _several(v)
-    return _results(result, _pulled_back(_several(result), variables, seeds, create_graph), inputs, create_graph)
+    return _results(
+        result, _pulled_back(_several(result), variables, seeds, create_graph), inputs, create_graph
+    )
 
 
 @enable_grad()
-def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> Any:
+def jvp(
+    func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> Any:
     """The target lacks it. The backward pass is linear in its seeds, so its own gradient is the product."""
     variables = _variables(inputs, create_graph)
     result = func(*variables)
@@ -60,16 +66,22 @@ def jvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool
 
 
 @enable_grad()
-def jacobian(func: Callable[..., Any], inputs: Any, create_graph: bool = False, *flags: Any, **options: Any) -> Any:
+def jacobian(
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *flags: Any, **options: Any
+) -> Any:
     """Takes a function, and gives blocks of the shape of an output followed by that of an input."""
     variables = _variables(inputs, create_graph)
     result = func(*variables)
     blocks = []
     for output in _several(result):
         units = eye(math.prod(output.shape), dtype=output.dtype, device=output.device)
-        rows = [_pulled_back([output], variables, [unit.reshape(output.shape)], create_graph) for unit in units]
+        rows = [
+            _pulled_back([output], variables, [unit.reshape(output.shape)], create_graph) for unit in units
+        ]
         columns = zip(zip(*rows), variables)
-        blocks.append(_as_given([native.stack(list(c)).reshape([*output.shape, *x.shape]) for c, x in columns], inputs))
+        blocks.append(
+            _as_given([native.stack(list(c)).reshape([*output.shape, *x.shape]) for c, x in columns], inputs)
+        )
     return _as_given(blocks, result)
 
 
@@ -81,15 +93,21 @@ def _gradient_of(func: Callable[..., Any], inputs: Any) -> Callable[..., Any]:
     return gradient
 
 
-def hessian(func: Callable[..., Any], inputs: Any, create_graph: bool = False, *flags: Any, **options: Any) -> Any:
+def hessian(
+    func: Callable[..., Any], inputs: Any, create_graph: bool = False, *flags: Any, **options: Any
+) -> Any:
     """Takes a function, and gives blocks of the shapes of two inputs."""
     return jacobian(_gradient_of(func, inputs), inputs, create_graph)
 
 
-def hvp(func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> Any:
+def hvp(
+    func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> Any:
     """The target lacks it. The Hessian is symmetric, so this is `vhp` too."""
     value = func(*_several(inputs))
-    return value if create_graph else value.detach(), vjp(_gradient_of(func, inputs), inputs, v, create_graph)[1]
+    return value if create_graph else value.detach(), vjp(
+        _gradient_of(func, inputs), inputs, v, create_graph
+    )[1]
 
 
 def gradcheck(
@@ -114,9 +132,14 @@ def gradcheck(
 
         point = to_numpy(argument)
         steps = eps * np.eye(point.size, dtype=point.dtype).reshape(-1, *point.shape)
-        sides = [[to_numpy(flat(tensor(point + sign * step, device=argument.device))) for step in steps] for sign in (1, -1)]
+        sides = [
+            [to_numpy(flat(tensor(point + sign * step, device=argument.device))) for step in steps]
+            for sign in (1, -1)
+        ]
         numerical = np.subtract(*sides).T / (2 * eps)
-        if not np.allclose(to_numpy(jacobian(flat, argument)).reshape(numerical.shape), numerical, rtol, atol):
+        if not np.allclose(
+            to_numpy(jacobian(flat, argument)).reshape(numerical.shape), numerical, rtol, atol
+        ):
             if raise_exception:
                 raise RuntimeError(f"Jacobian mismatch with respect to input {place}")
             return False

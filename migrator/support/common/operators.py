@@ -83,7 +83,12 @@ def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], re
             result = own(self, other)
         elif not called_from_migrated_code():
             return NotImplemented if own is None else own(self, other)
-        elif dtype is float32 and id(dtype) in exact_dtypes and isinstance(other, Tensor) and other.dtype is dtype:
+        elif (
+            dtype is float32
+            and id(dtype) in exact_dtypes
+            and isinstance(other, Tensor)
+            and other.dtype is dtype
+        ):
             result = own(self, other)  # a parameter and a plain tensor
         else:
             other = _operand(other)

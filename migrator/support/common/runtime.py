@@ -89,7 +89,9 @@ cuda_matmul = types.SimpleNamespace(
 )
 mkldnn = types.SimpleNamespace(enabled=True, deterministic=False)
 _settings = types.SimpleNamespace(
-    deterministic=False, precision="highest", threads=int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    deterministic=False,
+    precision="highest",
+    threads=int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1),
 )
 
 

@@ -15,10 +15,9 @@ from ..linked import (
     dtype_kind,
     finfo,
     finish_creation,
-    needs_grad,
-    refuse,
     iinfo,
     native,
+    needs_grad,
     op,
     promote,
     rand,
@@ -27,11 +26,11 @@ from ..linked import (
     randint_like,
     randn,
     randn_like,
+    refuse,
     searchsorted,
     tensor,
     to_numpy,
     topk,
-    zeros,
 )
 
 
@@ -62,13 +61,17 @@ def normal_(input: Tensor, mean: Any = 0.0, std: Any = 1.0, *, generator: Any = 
     """Takes a generator, and fills views."""
     if std < 0:
         raise RuntimeError(f"normal expects std >= 0.0, but found std {std}")
-    return assign(input, randn_like(input, dtype=_working_dtype(input), generator=generator) * float(std) + float(mean))
+    return assign(
+        input, randn_like(input, dtype=_working_dtype(input), generator=generator) * float(std) + float(mean)
+    )
 
 
 @op
 def log_normal_(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Any = None) -> Tensor:
     """Takes a generator, and fills views."""
-    return assign(input, (randn_like(input, dtype=_working_dtype(input), generator=generator) * std + mean).exp())
+    return assign(
+        input, (randn_like(input, dtype=_working_dtype(input), generator=generator) * std + mean).exp()
+    )
 
 
 @op
@@ -119,10 +122,20 @@ def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Any = None) -> Tensor:
     return assign(input, bernoulli(input, p, generator=generator))
 
 
-def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, *, generator: Any = None, out: Any = None, **options: Any) -> Tensor:
+def normal(
+    mean: Any = 0.0,
+    std: Any = 1.0,
+    size: Any = None,
+    *,
+    generator: Any = None,
+    out: Any = None,
+    **options: Any,
+) -> Tensor:
     """Takes numbers with a size, or tensors, which are broadcast and get no gradient."""
     if size is not None:
-        result = randn(size, generator=generator, **{**options, "requires_grad": False}) * float(std) + float(mean)
+        result = randn(size, generator=generator, **{**options, "requires_grad": False}) * float(std) + float(
+            mean
+        )
     else:
         mean, std = (part.detach() for part in promote(mean, std))
         result = randn_like(mean + std, generator=generator) * std + mean
@@ -130,7 +143,9 @@ def normal(mean: Any = 0.0, std: Any = 1.0, size: Any = None, *, generator: Any 
 
 
 @op
-def multinomial(input: Tensor, num_samples: int, replacement: bool = False, *, generator: Any = None) -> Tensor:
+def multinomial(
+    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Any = None
+) -> Tensor:
     """Takes a generator and weights that do not sum to one, and never picks a weight of zero first."""
     weights = cast(input.detach(), _working_dtype(input))
     if weights.ndim not in (1, 2) or num_samples <= 0:
@@ -140,7 +155,9 @@ def multinomial(input: Tensor, num_samples: int, replacement: bool = False, *, g
         raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0, or sums to zero")
     if replacement and num_samples > 1:
         edges = cast(weights, native.float64).cumsum(-1)
-        draws = rand(*weights.shape[:-1], num_samples, generator=generator, dtype=edges.dtype, device=edges.device)
+        draws = rand(
+            *weights.shape[:-1], num_samples, generator=generator, dtype=edges.dtype, device=edges.device
+        )
         return searchsorted(edges, draws * edges[..., -1:], right=True)
     if num_samples > weights.shape[-1]:
         raise RuntimeError("cannot sample more categories than there are without replacement")

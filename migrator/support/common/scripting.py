@@ -63,7 +63,9 @@ def jit_isinstance(obj: Any, target_type: Any) -> bool:
     if not isinstance(obj, origin or target_type):
         return False
     if origin is dict:
-        return all(jit_isinstance(key, parts[0]) and jit_isinstance(value, parts[1]) for key, value in obj.items())
+        return all(
+            jit_isinstance(key, parts[0]) and jit_isinstance(value, parts[1]) for key, value in obj.items()
+        )
     if origin is tuple:
         return len(obj) == len(parts) and all(map(jit_isinstance, obj, parts))
     return origin is None or all(jit_isinstance(item, parts[0]) for item in obj)

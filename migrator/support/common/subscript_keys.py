@@ -115,7 +115,9 @@ class Selection:
             elif list(index.shape) == sizes[axis : axes.stop]:
                 index = true_positions(index)
             else:
-                raise IndexError(f"The shape of the mask {list(index.shape)} does not match the indexed tensor {sizes}")
+                raise IndexError(
+                    f"The shape of the mask {list(index.shape)} does not match the indexed tensor {sizes}"
+                )
             self.axes += axes
             parts.append((moved(index, view.device) if view.is_cuda or index.is_cuda else index, axes))
         try:

@@ -55,7 +55,11 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     picked = Selection(view, advanced)
     if 0 in picked.shape:
         nothing = zeros(picked.shape, dtype=input.dtype, device=input.device)
-        return input.reshape([-1])[:0].reshape(picked.shape) if needs_grad(input) and 0 not in input.shape else nothing
+        return (
+            input.reshape([-1])[:0].reshape(picked.shape)
+            if needs_grad(input) and 0 not in input.shape
+            else nothing
+        )
     if not picked.adjacent:
         view = view.permute(picked.axes + picked.others)
     merged = _reshaped(view, picked.around([picked.length]))
@@ -103,7 +107,12 @@ def _scattered(view: Tensor, advanced: dict[int, Tensor], value: Tensor) -> Tens
     """The new contents of a view after an assignment, or `None` if there is nothing left to write."""
     (axis, mask), *more = advanced.items()
     sizes = list(view.shape)
-    if not more and value.ndim == 0 and mask.dtype is native.bool and list(mask.shape) == sizes[axis:][: mask.ndim]:
+    if (
+        not more
+        and value.ndim == 0
+        and mask.dtype is native.bool
+        and list(mask.shape) == sizes[axis:][: mask.ndim]
+    ):
         mask = mask.reshape([*mask.shape, *[1] * (view.ndim - axis - mask.ndim)]).to(view.device)
         return None if 0 in sizes else where(mask, value, view)
     picked = Selection(view, advanced)

@@ -244,7 +244,9 @@ def resize_as(input: Tensor, tensor: Tensor) -> Tensor:
 
 
 @op
-def set_(input: Tensor, source: Any = None, storage_offset: int = 0, size: Any = None, stride: Any = None) -> Tensor:
+def set_(
+    input: Tensor, source: Any = None, storage_offset: int = 0, size: Any = None, stride: Any = None
+) -> Tensor:
     """Makes the tensor share the memory of another."""
     if source is None:
         source = zeros(0, dtype=input.dtype, device=input.device)

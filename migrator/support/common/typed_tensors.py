@@ -106,7 +106,11 @@ class _TypedTensor(type):
         return _construct(args or tuple(size or ()), cls.dtype, device)
 
     def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, Tensor) and dtype_name(value.dtype) == cls.element and value.is_cuda == cls.is_cuda
+        return (
+            isinstance(value, Tensor)
+            and dtype_name(value.dtype) == cls.element
+            and value.is_cuda == cls.is_cuda
+        )
 
     def __or__(cls, other: Any) -> Any:
         return Union[cls, other]

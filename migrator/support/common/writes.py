@@ -17,6 +17,7 @@ from ..linked import (
     is_grad_enabled,
     moved,
     native,
+    native_select,
     native_setitem,
     needs_grad,
     overwrite,
@@ -24,7 +25,6 @@ from ..linked import (
     replace_history,
     settle,
     storage_layout,
-    native_select,
     zeros,
 )
 
@@ -89,7 +89,9 @@ def before_write(input: Tensor, *operands: Any) -> Tensor:
 
 def check_writable(root: Tensor) -> None:
     if root.requires_grad and root.is_leaf:
-        raise RuntimeError("a leaf Variable that requires grad, or a view of it, is used in an in-place operation")
+        raise RuntimeError(
+            "a leaf Variable that requires grad, or a view of it, is used in an in-place operation"
+        )
 
 
 def record_write(target: Tensor, write: Callable[[Tensor], None]) -> None:

@@ -9,7 +9,9 @@ import oneflow as flow
 from ..linked import Tensor, enable_grad
 
 
-def native_backward(outputs: list[Tensor], seeds: list[Tensor], retain_graph: bool, create_graph: bool) -> None:
+def native_backward(
+    outputs: list[Tensor], seeds: list[Tensor], retain_graph: bool, create_graph: bool
+) -> None:
     flow.autograd.backward(outputs, seeds, retain_graph, create_graph)
 
 

@@ -82,7 +82,9 @@ def gpu_memory(counter: str, index: int) -> Any:
 
 def get_gpu_rng_states() -> list[Tensor]:
     finish_pending_work()
-    return [flow._oneflow_internal.default_generator(f"cuda:{index}").get_state() for index in range(gpu_count())]
+    return [
+        flow._oneflow_internal.default_generator(f"cuda:{index}").get_state() for index in range(gpu_count())
+    ]
 
 
 def set_gpu_rng_states(states: list[Tensor]) -> None:

@@ -114,7 +114,11 @@ def _clone(self: Tensor) -> Tensor:
 @on_import
 def _patch_tensor_objects() -> None:
     """Tensors take attributes, and a copy of an array's memory is made when it is asked for."""
-    for name, member in {"__setattr__": _set_attribute, "__delattr__": _delete_attribute, "clone": _clone}.items():
+    for name, member in {
+        "__setattr__": _set_attribute,
+        "__delattr__": _delete_attribute,
+        "clone": _clone,
+    }.items():
         original(Tensor, name)
         setattr(Tensor, name, member)
     Tensor.__getattr__ = _get_attribute

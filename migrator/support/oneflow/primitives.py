@@ -118,7 +118,9 @@ def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
 
 
 # Operators whose gradient reads their result.
-_READS_RESULT = re.compile("div|pow|sqrt|exp|sigmoid|tanh|reciprocal|relu|elu|softmax|max|min|prod|pool|norm|hard|shrink")
+_READS_RESULT = re.compile(
+    "div|pow|sqrt|exp|sigmoid|tanh|reciprocal|relu|elu|softmax|max|min|prod|pool|norm|hard|shrink"
+)
 _undone: list[tuple[Tensor, Tensor]] = []
 
 

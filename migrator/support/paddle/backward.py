@@ -9,7 +9,9 @@ import paddle
 from ..linked import Tensor, op, refuse
 
 
-def native_backward(outputs: list[Tensor], seeds: list[Tensor], retain_graph: bool, create_graph: bool) -> None:
+def native_backward(
+    outputs: list[Tensor], seeds: list[Tensor], retain_graph: bool, create_graph: bool
+) -> None:
     if create_graph:
         refuse("Paddle cannot keep a graph in `.grad`; call autograd.grad(..., create_graph=True)")
     paddle.autograd.backward(outputs, seeds, retain_graph)
