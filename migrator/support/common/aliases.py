@@ -81,11 +81,11 @@ VIEWS = shared_families("views")  # made while gradients were on
 DETACHED = shared_families("detached")  # from tensors in the graph
 ON_ARRAYS = shared_families("on_arrays")  # tensors on NumPy's memory, where the target runs operators late
 
-_VIEW_MAKERS = (
-    "T as_strided broadcast_to chunk diagonal dsplit expand expand_as flatten hsplit mT matrix_transpose moveaxis "
-    "movedim narrow permute ravel reshape reshape_as select slice split squeeze strided_slice swapaxes swapdims t "
-    "tensor_split transpose unbind unflatten unfold unsqueeze view view_as vsplit"
-)
+_VIEW_MAKERS = """
+    T as_strided broadcast_to chunk diagonal dsplit expand expand_as flatten hsplit mT matrix_transpose
+    moveaxis movedim narrow permute ravel reshape reshape_as select slice split squeeze strided_slice
+    swapaxes swapdims t tensor_split transpose unbind unflatten unfold unsqueeze view view_as vsplit
+"""
 
 
 def note_view(view: Tensor, source: Tensor) -> None:

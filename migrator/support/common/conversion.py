@@ -7,9 +7,7 @@ from typing import Any
 from ..linked import TENSOR_TYPES, Tensor, as_device, as_dtype, cast, dtype_kind, moved, native, op, settle
 
 
-@op
-def to(
-    input: Tensor,
+def _destination(
     *args: Any,
     device: Any = None,
     dtype: Any = None,
@@ -17,8 +15,7 @@ def to(
     copy: bool = False,
     memory_format: Any = None,
     other: Tensor | None = None,
-) -> Tensor:
-    """Takes each of PyTorch's forms, and a cast to integers leaves the graph."""
+) -> tuple[Any, Any, bool, bool]:
     flags = []
     for argument in args if other is None else (other, *args):
         if isinstance(argument, (native.dtype, type)):
@@ -31,9 +28,21 @@ def to(
             device = argument
     if flags:
         non_blocking, copy = flags[0], flags[1] if len(flags) > 1 else copy
-    result = input if device is None else moved(input, as_device(device), non_blocking)
+    return as_device(device), as_dtype(dtype), non_blocking, copy
+
+
+def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, bool, Any]:
+    """The device, the dtype, `non_blocking` and the memory format among the arguments of `to`."""
+    return (*_destination(*args, **kwargs)[:3], kwargs.get("memory_format"))
+
+
+@op
+def to(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """Takes each of PyTorch's forms, and a cast to integers leaves the graph."""
+    device, dtype, non_blocking, copy = _destination(*args, **kwargs)
+    result = moved(input, device, non_blocking)
     if dtype is not None:
-        result = converted(result, as_dtype(dtype))
+        result = converted(result, dtype)
     if result is input:
         return input.clone() if copy else input
     settle(input)

@@ -234,3 +234,10 @@ def logspace(
 ) -> Tensor:
     """Powers are computed in double precision."""
     return _from_host(float(base) ** _evenly_spaced(as_number(start), as_number(end), steps), dtype, options)
+
+
+def empty_strided(size: Any, stride: Any, **options: Any) -> Tensor:
+    """The target lacks it."""
+    requires_grad = options.pop("requires_grad", False)
+    memory = zeros(1 + sum(max(length - 1, 0) * step for length, step in zip(size, stride)), **options)
+    return finish_creation(memory.as_strided(list(size), list(stride), 0).detach(), requires_grad)

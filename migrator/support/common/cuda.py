@@ -232,3 +232,25 @@ def record_stream(input: Tensor, stream: Stream) -> None:
 def pin_memory(input: Tensor, device: Any = None) -> Tensor:
     """Without a GPU there is nothing to pin for."""
     return input.pin_memory() if cuda_is_available() else input
+
+
+def get_default_device() -> Any:
+    """Where a tensor is made if no device is named."""
+    return native.zeros([1]).device
+
+
+def call_now(callable: Any, **options: Any) -> None:
+    """The target needs no lazy start."""
+    callable()
+
+
+class _GpuGenerator:
+    def __init__(self, index: int) -> None:
+        self.get_state = functools.partial(cuda_get_rng_state, index)
+        self.set_state = functools.partial(cuda_set_rng_state, device=index)
+        self.manual_seed = cuda_manual_seed_all
+
+
+cuda_default_generators = tuple(map(_GpuGenerator, range(cuda_device_count())))
+cuda__initialized = cuda_is_available()
+OutOfMemoryError = MemoryError

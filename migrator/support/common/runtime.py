@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import os
 import re
 import types
-from typing import Any
+from typing import Any, Union
 
 from ..linked import TARGET_NAME, apply_switch, cuda_is_available, cuda_release, shared
 
@@ -32,6 +33,12 @@ torch_version = TorchVersion("2.13.0")
 
 version_cuda = cuda_release() if cuda_is_available() else None
 nothing = None
+PI = math.pi
+EULER = math.e
+INFINITY = math.inf
+NOT_A_NUMBER = math.nan
+AnyType = Any
+NumberType = Union[int, float, bool]
 
 
 class _Constant(str):

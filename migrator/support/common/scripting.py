@@ -7,7 +7,7 @@ import types
 import typing
 from typing import Any, Callable
 
-from ..linked import Module, Tensor, sizes_of, tensor
+from ..linked import Module, Tensor, refuse, sizes_of, tensor
 
 Final = typing.Final
 ListType = typing.List  # noqa: UP006
@@ -104,3 +104,21 @@ def shape_as_tensor(x: Tensor) -> Tensor:
 def reshape_from_tensor_shape(x: Tensor, shape: Tensor) -> Tensor:
     """Reshapes by an int64 vector."""
     return x.reshape(shape.tolist())
+
+
+def fx_wrap(fn_or_name: Any) -> Any:
+    """Returns what it is given."""
+    return fn_or_name
+
+
+class FxProxy:
+    """Nothing is traced, so nothing is an instance."""
+
+
+class TracerWarning(Warning):
+    """Never issued; it can be named in a warnings filter."""
+
+
+def handle_torch_function(public_api: Any, relevant_args: Any, *args: Any, **kwargs: Any) -> Any:
+    """Stands behind `has_torch_function`, which is never true."""
+    refuse("the target has no __torch_function__ protocol; call the override directly")

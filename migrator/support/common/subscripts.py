@@ -97,13 +97,15 @@ def setitem(target: Tensor, key: Any, value: Any) -> None:
         value = tensor(value, dtype=target.dtype)
     value = as_element_tensor(value, target)
     if advanced:
-        value = _scattered(target if _is_whole(basic) else native_getitem(target, basic), advanced, value)
+        value = _after_assignment(
+            target if _is_whole(basic) else native_getitem(target, basic), advanced, value
+        )
     if value is not None:
         _set_basic(target, basic, value)
     settle(target, value)
 
 
-def _scattered(view: Tensor, advanced: dict[int, Tensor], value: Tensor) -> Tensor | None:
+def _after_assignment(view: Tensor, advanced: dict[int, Tensor], value: Tensor) -> Tensor | None:
     """The new contents of a view after an assignment, or `None` if there is nothing left to write."""
     (axis, mask), *more = advanced.items()
     sizes = list(view.shape)

@@ -23,7 +23,6 @@ from ..linked import (
     op,
     op_named,
     overwrite,
-    refuse,
     set_data,
     settle,
     sizes_of,
@@ -82,12 +81,6 @@ def tensor_size(input: Tensor, dim: int | None = None) -> Any:
 def numel(input: Tensor) -> int:
     """A Python integer."""
     return math.prod(sizes_of(input))
-
-
-@op
-def item(input: Tensor) -> Any:
-    """Works for every dtype and every shape with one element."""
-    return only_element(input)
 
 
 @op
@@ -174,12 +167,6 @@ grad_fn = _lacking("grad_fn", lambda input: None if input.is_leaf else input.gra
 def is_ordinary(input: Tensor) -> bool:
     """The target has no lazily conjugated, negated, shared or inference tensors."""
     return False
-
-
-@op
-def share_memory_(input: Tensor) -> Tensor:
-    """The target cannot put a tensor into memory that other processes write to."""
-    refuse("tensors cannot be shared between processes; send their values through a queue")
 
 
 @op

@@ -125,7 +125,7 @@ _undone: list[tuple[Tensor, Tensor]] = []
 
 
 def prepare_write(target: Tensor) -> None:
-    """OneFlow does not notice that a saved result was overwritten, so lend the old one to the backward pass."""
+    """OneFlow misses writes to a saved result, so the backward pass is lent the old one."""
     if target.is_leaf or not _READS_RESULT.search(target.grad_fn.name()):
         return
     memory = original(Tensor, "detach")(target)
