@@ -165,7 +165,7 @@ def multinomial(
     return topk(weights / totals / _exponential_like(weights, generator), num_samples)[1]
 
 
-def _on_host(draw: Callable[..., np.ndarray], generator: Any, *parameters: Tensor) -> Tensor:
+def _drawn_by_numpy(draw: Callable[..., np.ndarray], generator: Any, *parameters: Tensor) -> Tensor:
     """Draw with NumPy, from a stream that the generator seeds."""
     stream = np.random.default_rng(randint(0, 2**31 - 1, (4,), generator=generator).tolist())
     values = draw(stream, *(to_numpy(parameter).astype("float64") for parameter in parameters))
@@ -174,19 +174,21 @@ def _on_host(draw: Callable[..., np.ndarray], generator: Any, *parameters: Tenso
 
 def poisson(input: Tensor, generator: Any = None) -> Tensor:
     """Takes a generator."""
-    return _on_host(lambda stream, rate: stream.poisson(rate), generator, input)
+    return _drawn_by_numpy(lambda stream, rate: stream.poisson(rate), generator, input)
 
 
 def binomial(count: Tensor, prob: Tensor, generator: Any = None) -> Tensor:
     """Takes a generator, and keeps the dtype."""
-    return _on_host(lambda stream, n, p: stream.binomial(n.astype("int64"), p), generator, count, prob)
+    return _drawn_by_numpy(lambda stream, n, p: stream.binomial(n.astype("int64"), p), generator, count, prob)
 
 
 def standard_gamma(input: Tensor, generator: Any = None) -> Tensor:
     """Draws without a gradient."""
     if needs_grad(input):
         refuse("this draw has no gradient; use distributions.Gamma(...).rsample()")
-    return _on_host(lambda stream, shape: stream.gamma(shape), generator, input) + finfo(input.dtype).tiny
+    return (
+        _drawn_by_numpy(lambda stream, shape: stream.gamma(shape), generator, input) + finfo(input.dtype).tiny
+    )
 
 
 def sample_dirichlet(input: Tensor, generator: Any = None) -> Tensor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any, Callable
 
 import numpy as np
@@ -60,13 +61,18 @@ def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
 
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy a value of the same shape and dtype into the memory of `target`."""
-    if target.ndim == 0 or (target.ndim > 6 and target.is_contiguous()):  # the kernel takes one to six axes
-        row = _native_reshape(target, [-1])
-        native_setitem(row, ..., value.reshape([-1]))
-        if needs_grad(row):
-            target._inplace_assign(_native_reshape(row, target.shape))
-    else:
+    if 0 < target.ndim <= 6:  # what the kernel takes
         native_setitem(target, ..., value)
+        return
+    if not target.is_contiguous():
+        refuse("Paddle cannot write to a strided view with more than six axes; merge some axes first")
+    row = paddle._C_ops.as_strided(
+        original(Tensor, "detach")(target), [math.prod(target.shape)], [1], target.offset
+    )
+    native_setitem(row, ..., value.reshape([-1]))
+    if needs_grad(target, value):
+        row.stop_gradient = False
+        target._inplace_assign(_native_reshape(row, target.shape) if target.ndim else native_getitem(row, 0))
 
 
 def update_in_place(name: str, target: Tensor, other: Any) -> bool:

@@ -1,0 +1,222 @@
+"""Grad modes, `.grad`, custom functions, second derivatives and checkpoints."""
+
+import torch
+import torch.nn.functional as F
+from prelude import filled, gradients, raises, sample
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+KNOWN = {"case_graph_kept_in_grad": {"paddle": "backward() cannot record itself"}}
+
+
+def leaf(seed=0):
+    return sample(4, seed=seed).requires_grad_()
+
+
+def case_modes_on_generators_and_after_errors():
+    @torch.no_grad()
+    def modes():
+        sent = yield torch.is_grad_enabled()
+        yield sent, torch.is_grad_enabled()
+
+    @torch.no_grad
+    def fail():
+        raise KeyError
+
+    generator = modes()
+    return next(generator), torch.is_grad_enabled(), generator.send(1), raises(fail), torch.is_grad_enabled()
+
+
+def case_mode_as_a_statement():
+    torch.set_grad_enabled(False)
+    off = (leaf() * 2).requires_grad
+    with torch.enable_grad():
+        on = (leaf() * 2).requires_grad
+    still_off = torch.is_grad_enabled()
+    torch.set_grad_enabled(True)
+    return off, on, still_off, (leaf() * 2).requires_grad
+
+
+def case_editing_gradients():
+    x = leaf()
+    (x * x).sum().backward()
+    first = x.grad
+    x.grad = None
+    (x * 3).sum().backward()
+    x.grad[0] = 0
+    x.grad *= 2
+    x.grad.data = x.grad.data + 1
+    second = x.grad
+    x.grad = torch.ones(4)
+    x.sum().backward()
+    third = x.grad.clone()
+    x.grad.zero_()
+    return first, second, third, x.grad
+
+
+def case_unused_and_repeated_inputs():
+    x, used_before, unused = leaf(), leaf(1), leaf(2)
+    (used_before * 2).sum().backward()
+    inputs = [x, used_before, unused, x]
+    return (
+        torch.autograd.grad((x * x).sum(), inputs, allow_unused=True),
+        torch.autograd.grad((x * x).sum(), inputs, materialize_grads=True),
+        raises(lambda: torch.autograd.grad(x.sum(), inputs)),
+        torch.autograd.grad(x, x, torch.ones(4)),
+    )
+
+
+def penalty(function):
+    x = sample(2, 4).requires_grad_()
+    (slope,) = torch.autograd.grad((function(x) * sample(2, 4, seed=1)).sum(), x, create_graph=True)
+    (slope * slope).sum().backward()
+    return slope, x.grad
+
+
+def case_penalty_through_activations():
+    functions = [
+        F.gelu,
+        F.silu,
+        torch.tanh,
+        torch.sigmoid,
+        F.softplus,
+        lambda x: F.leaky_relu(x * x - 1, 0.2),
+    ]
+    return [penalty(function) for function in functions]
+
+
+def case_penalty_through_softmax():
+    return penalty(lambda x: F.softmax(x, 1)), penalty(lambda x: F.log_softmax(x, 1))
+
+
+def case_penalty_through_norms():
+    return penalty(lambda x: x.norm(dim=1, keepdim=True)), penalty(lambda x: F.layer_norm(x, (4,)))
+
+
+def case_penalty_through_subscripts():
+    return penalty(lambda x: x[[1, 1]] * x[:, 1:2] * x[0])
+
+
+def case_penalty_of_a_critic():
+    critic = filled(nn.Sequential(nn.Conv2d(1, 2, 3), nn.LeakyReLU(0.2, True), nn.Flatten(), nn.Linear(8, 1)))
+    image = sample(2, 1, 4, 4).requires_grad_()
+    score = critic(image)
+    slope = torch.autograd.grad(score, image, torch.ones_like(score), create_graph=True)[0]
+    ((slope.view(2, -1).norm(2, dim=1) - 1) ** 2).mean().backward()
+    return critic[0].weight.grad, critic[3].weight.grad
+
+
+def case_graph_kept_in_grad():
+    x = leaf()
+    (x * x * x).sum().backward(create_graph=True)
+    return torch.autograd.grad(x.grad.sum(), x)
+
+
+class Mixed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, label, a, nothing, b, constant):
+        ctx.save_for_backward(a, None, b)
+        ctx.label, order = label, (a > 0).float()
+        ctx.mark_non_differentiable(order)
+        return a * b, order, ctx.needs_input_grad, a.long(), a + 1
+
+    @staticmethod
+    def backward(ctx, grad, order, needs, whole, unused):
+        a, _, b = ctx.saved_tensors
+        return None, grad * b + unused + order, None, grad * a * len(ctx.label), None
+
+
+def case_function_with_mixed_arguments_and_results():
+    a, b = sample(3, 4).requires_grad_(), leaf(1)
+    results = Mixed.apply("ab", a, None, b, sample(1))
+    results[0].sum().backward()
+    return results, results[1].requires_grad, results[3].requires_grad, a.grad, b.grad
+
+
+class Exp(torch.autograd.Function):
+    @staticmethod
+    def forward(x, scale=2):
+        return (x * scale).exp()
+
+    @staticmethod
+    def setup_context(ctx, inputs, output):
+        ctx.scale = inputs[1]
+        ctx.save_for_backward(output)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.saved_tensors[0] * ctx.scale, None
+
+
+def case_function_with_a_saved_result_differentiated_twice():
+    return penalty(Exp.apply)
+
+
+class Reverse(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, other):
+        return x
+
+    @staticmethod
+    def backward(ctx, grad):
+        return -grad, None
+
+
+def case_function_that_returns_its_input():
+    return gradients(lambda a, b: Reverse.apply(a, b) + b, sample(4), sample(4, seed=1))
+
+
+class Double(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.mul_(2)
+
+    @staticmethod
+    def backward(ctx, grad):
+        grad *= 5
+        return grad
+
+
+def case_function_in_place():
+    def run(a):
+        h = a + 1
+        Double.apply(h)
+        return h
+
+    return gradients(run, sample(4))
+
+
+def case_checkpoint_gives_parameters_their_gradients():
+    layer, results = filled(nn.Linear(4, 4)), []
+    for reentrant, x in ((True, leaf()), (False, sample(4))):
+        layer.zero_grad()
+        out = checkpoint(
+            lambda a, k: checkpoint(layer, a, use_reentrant=False).tanh() * k, x, 2, use_reentrant=reentrant
+        )
+        out.sum().backward()
+        results += [out, x.grad, layer.weight.grad, layer.bias.grad]
+    out = checkpoint(lambda *, pair: {"y": layer(pair[0]) ** 2}, pair=[sample(4)], use_reentrant=False)
+    return results, torch.autograd.grad(out["y"].sum(), layer.weight)
+
+
+def case_checkpoint_replays_dropout_and_runs_twice():
+    calls = []
+
+    def noisy(a):
+        calls.append(1)
+        return F.dropout(a, 0.5) * a
+
+    results = []
+    for run in (noisy, lambda a: checkpoint(noisy, a, use_reentrant=False)):
+        torch.manual_seed(0)
+        x = sample(50).requires_grad_()
+        out = run(x)
+        between = torch.rand(2)
+        out.sum().backward()
+        results.append((x.grad.tolist(), between.tolist(), torch.rand(2).tolist()))
+    return results[0] == results[1], len(calls)
+
+
+def case_checkpoint_without_inputs_in_the_graph():
+    return checkpoint(filled(nn.Linear(4, 1)), sample(4), use_reentrant=True).requires_grad
