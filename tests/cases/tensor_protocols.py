@@ -74,7 +74,7 @@ def case_numbers():
         bool(one),
         "abc"[whole],
         list(range(whole)),
-        "%.1f" % one,
+        "%.1f" % one,  # noqa: UP031
         f"{one[0, 0]:5.2f}",
     )
 

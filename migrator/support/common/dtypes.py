@@ -48,8 +48,12 @@ def dtype_size(dtype: Any) -> int:
 
 def as_dtype(dtype: Any) -> Any:
     """PyTorch also takes `float`, `int`, `bool` and `complex` as dtypes. `None` stays `None`."""
-    if dtype is None or isinstance(dtype, native.dtype):
+    if dtype is None or dtype is native.float32:
         return dtype
+    if isinstance(
+        dtype, native.dtype
+    ):  # a copy of a dtype is another object, and dtypes are compared by `is`
+        return _DTYPES.get(dtype_name(dtype), dtype)
     name = _PYTHON_DTYPES.get(dtype, dtype)
     if name not in _DTYPE_FACTS:
         raise TypeError(f"{dtype!r} is not a dtype that a tensor can have")
