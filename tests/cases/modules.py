@@ -342,7 +342,7 @@ def case_sequence_containers():
     net.insert(0, nn.Tanh()).append(nn.Sigmoid())
     blocks = nn.ModuleList([*net, None])
     blocks += [nn.Identity()]
-    blocks.insert(-1, blocks.pop(0))
+    blocks.insert(2, blocks.pop(0))
     kinds = [[type(module).__name__ for module in each] for each in (net + net, net * 2, blocks[::2], blocks)]
     return sliced, kinds, list(blocks.state_dict()), raises(lambda: net[4]), raises(lambda: blocks[-9])
 

@@ -25,7 +25,7 @@ def case_subclasses_of_layers():
     class Bare(_ConvNd):
         def __init__(self, size):
             super().__init__(
-                2, 2, _pair(size), _pair(1), _pair(0), _pair(1), False, _pair(0), 1, True, "zeros"
+                2, 4, _pair(size), _pair(1), _pair(0), _pair(1), False, _pair(0), 1, True, "zeros"
             )
 
         def forward(self, x):
@@ -39,7 +39,7 @@ def case_subclasses_of_layers():
         def reset_parameters(self):
             nn.init.zeros_(self.weight)
 
-    net = filled(nn.Sequential(Standardised(1, 2, 3, 1, 1, padding_mode="replicate"), Bare(2), Last(2)))
+    net = filled(nn.Sequential(Standardised(1, 2, 3, 1, 1, padding_mode="replicate"), Bare(2), Last(4)))
     return trained_once(net, net(sample(2, 1, 3, 4))), Zeroed(2, 2, False).weight
 
 
@@ -152,8 +152,9 @@ def case_encoder_with_a_users_layer():
 
 
 def case_lazy_layers_keep_their_parameters():
-    net = nn.Sequential(nn.LazyConv1d(2, 1), nn.LazyBatchNorm1d(), nn.LazyLinear(2)).double()
-    twin, weight = copy.deepcopy(net), net[0].weight
+    net, twin = (nn.Sequential(nn.LazyConv1d(2, 1), nn.LazyBatchNorm1d(), nn.LazyLinear(2)) for _ in range(2))
+    weight, twin = net.double()[0].weight, twin.double()
+    twin[0] = copy.deepcopy(twin[0])
     early = raises(lambda: weight.shape), net[0].has_uninitialized_params()
     x = sample(2, 3, 4).double()
     net(x)
@@ -192,8 +193,9 @@ def case_stacked_parametrizations():
     stacked = layer.weight.detach().clone()
     layer.weight = sample(2, 2)
     twin = copy.deepcopy(layer)
+    copied = trained_once(twin, twin(sample(1, 2)))
     parametrize.remove_parametrizations(layer, "weight", leave_parametrized=False)
-    return stacked, layer.weight is weight, weight, trained_once(twin, twin(sample(1, 2)))
+    return stacked, layer.weight is weight, weight, copied
 
 
 def case_functional_call_with_ties_and_buffers():

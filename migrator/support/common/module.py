@@ -20,6 +20,8 @@ from ..linked import (
     is_floating_point,
     native,
     no_grad,
+    refuse,
+    tensor_type,
     to,
 )
 
@@ -92,8 +94,9 @@ def _is_native_name(name: str) -> bool:
 
 def _restore_module_state(module: Any, saved: dict[str, Any]) -> None:
     cls, state = type(module), vars(module)
+    taken = {*state, *saved.get("_parameters", ()), *saved.get("_buffers", ()), *saved.get("_modules", ())}
     for name, value in _native_layer_state(cls.__name__).items():
-        if name not in state and not hasattr(cls, name):
+        if name not in taken and not hasattr(cls, name):
             state[name] = value
     state.update({name: OrderedDict() for name in _MODULE_REGISTRIES}, _non_persistent_buffers_set=set())
     state.update(saved)
@@ -218,7 +221,7 @@ class Module(_ModuleState):
         return self._cast_floats(native.bfloat16)
 
     def type(self, dst_type: Any) -> Any:
-        return self._apply(lambda held: to(held, dtype=as_dtype(dst_type)))
+        return self._apply(lambda held: tensor_type(held, dst_type))
 
     def cuda(self, device: Any = None) -> Any:
         return self._apply(lambda held: to(held, device="cuda" if device is None else device))
@@ -228,6 +231,9 @@ class Module(_ModuleState):
 
     def to_empty(self, *, device: Any, recurse: bool = True) -> Any:
         return self._apply(lambda held: empty_like(held, device=device), recurse=recurse)
+
+    def share_memory(self) -> Any:
+        refuse("modules cannot be shared between processes; send their state_dict through a queue")
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Compiling changes no value, so the module stays eager."""

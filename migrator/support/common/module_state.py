@@ -72,7 +72,7 @@ def _load_tensor(module: Any, name: str, held: Tensor, given: Any, replace: bool
 
 def _load_tree(module: Any, state: Any, prefix: str, settings: Any, result: Any, errors: list[str]) -> None:
     is_own = isinstance(module, _ModuleState)
-    load = (type(module) if is_own else _ModuleState)._load_from_state_dict
+    load: Any = (type(module) if is_own else _ModuleState)._load_from_state_dict
     load(module, state, prefix, settings(prefix[:-1]), True, *result, errors)
     for name, child in module._modules.items():
         if child is not None:

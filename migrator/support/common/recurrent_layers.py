@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 from typing import Any
 
 from ..linked import (
@@ -70,7 +69,7 @@ class RNNBase(Module):
         dtype: Any = None,
     ) -> None:
         super().__init__()
-        if isinstance(dropout, bool) or not isinstance(dropout, numbers.Real) or not 0 <= dropout <= 1:
+        if isinstance(dropout, bool) or not 0 <= dropout <= 1:
             raise ValueError("dropout should be a number in range [0, 1]")
         if hidden_size <= 0 or num_layers <= 0 or not 0 <= proj_size < hidden_size:
             raise ValueError("hidden_size and num_layers must be positive, and proj_size below hidden_size")
@@ -114,7 +113,7 @@ class RNNBase(Module):
     def _flat_weights(self, weights: Any) -> None:
         for name, weight in zip(self._flat_weights_names, weights):
             if weight is not getattr(self, name, None):
-                vars(self)[name] = weight
+                self.__dict__[name] = weight
 
     def flatten_parameters(self) -> None:
         """The kernels take the weights where they are."""
@@ -139,7 +138,7 @@ class RNNBase(Module):
         return states
 
     def _run(self, input: Tensor, states: list[Tensor], batch_sizes: Any = None) -> tuple[Tensor, Any]:
-        weights = []
+        weights: list[Any] = []
         for group in self.all_weights:
             biases = group[2:4] if self.bias else (None, None)
             weights.append((*group[:2], *biases, group[-1] if self.proj_size else None))

@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 
-from ..linked import Tensor
+from ..linked import Tensor, needs_grad
 
 
 def _has_fused_recurrence(input: Tensor, weights: Any) -> bool:
@@ -20,6 +20,14 @@ def _zero_state(like: Tensor, batch_axis: int, before: Any, width: int) -> Tenso
     return paddle.zeros([*before, batch, width], like.dtype)
 
 
+def _all_with_gradients(tensors: list[Tensor]) -> list[Tensor]:
+    """The gradient kernel fails unless it has a place to write the gradient of each weight and state."""
+    tracked = [tensor.detach() if tensor.stop_gradient else tensor for tensor in tensors]
+    for tensor in tracked:
+        tensor.stop_gradient = False
+    return tracked
+
+
 def _fused_recurrence(
     mode: str, input: Tensor, states: list[Tensor], weights: list[Any], bidirectional: bool
 ) -> tuple[Tensor, list[Tensor]]:
@@ -28,11 +36,14 @@ def _fused_recurrence(
     if biases[0] is None:
         biases = [paddle.zeros(matrix.shape[:1], input.dtype) for matrix in matrices]
     # The kernel keeps what its gradient needs only outside test mode, whatever the layer's mode is.
-    is_test = not paddle.is_grad_enabled()
+    learned = matrices + biases
+    is_test = not needs_grad(input, *states, *learned)
+    if not is_test:
+        learned, states = _all_with_gradients(learned), _all_with_gradients(states)
     output, _, finals = paddle._C_ops.rnn(
         input,
         states,
-        matrices + biases,
+        learned,
         None,
         paddle.zeros([0], "uint8"),
         0.0,
