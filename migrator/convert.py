@@ -55,7 +55,8 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
             {path: sources[path] for path in summaries if project.imports_torch(path)}
         )
 
-    placer, needs, folders = Placer(project, options.installable), Needs(), set()
+    placer, needs = Placer(project, options.installable), Needs()
+    folders: set[str] = set()
     cache.depend_on(summaries)
     finished: set[str] = set()
     # A file that imports no PyTorch is migrated once another is seen to hand it tensors.

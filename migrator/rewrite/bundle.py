@@ -216,4 +216,5 @@ class _Linker:
         callees = list(getattr(definition.node, "bases", []))  # for their metaclass and `__init_subclass__`
         for node in ast.walk(definition.node):
             callees += [node.func] if isinstance(node, ast.Call) else getattr(node, "decorator_list", [])
-        return [name.id for callee in callees for name in ast.walk(callee) if name in eager]  # type: ignore[attr-defined]
+        names = (name for callee in callees for name in ast.walk(callee) if isinstance(name, ast.Name))
+        return [name.id for name in names if name in eager]

@@ -64,7 +64,7 @@ class Definition:
 
     def text(self, shadowed: set[str]) -> str:
         """The source with the comments above it, and with `builtins.` before each shadowed built-in."""
-        start = min(node.lineno for node in [self.node, *self.decorators]) - 1
+        start = (self.decorators[0] if self.decorators else self.node).lineno - 1
         first = start
         while first and self.file.lines[first - 1].startswith("#"):
             first -= 1

@@ -86,7 +86,7 @@ def _validated(entry: Any) -> dict[str, Any]:
             raise ValueError(f"unknown key `{key}`; {advice}")
         if not isinstance(value, _TYPES[key]) or any(not isinstance(item, str) for item in _listed(value)):
             raise ValueError(f"`{key}` must be of type {' or '.join(kind.__name__ for kind in _TYPES[key])}")
-        if key in _CHOICES and not set(value.split() or [""]) <= set(_CHOICES[key]):
+        if key in _CHOICES and not set(str(value).split() or [""]) <= set(_CHOICES[key]):
             raise ValueError(f"`{key}` must be among {', '.join(_CHOICES[key])}")
     return entry
 

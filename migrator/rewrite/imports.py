@@ -97,7 +97,7 @@ class ImportRewriter:
         kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Module
         return next(parent for parent in self.facts.ancestors(node) if isinstance(parent, kinds))
 
-    def _first_statement(self, nodes: list[Any]) -> ast.stmt | None:
+    def _first_statement(self, nodes: list[Any]) -> Any:
         """The first top-level statement that holds one of the nodes."""
         first = min(nodes, key=self.edits.span, default=None)
         return first and [first, *self.facts.ancestors(first)][-2]

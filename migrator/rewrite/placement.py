@@ -85,7 +85,8 @@ class Placer:
         )
 
     def _users(self, path: str) -> set[str]:
-        found, pending = set(), [path]
+        found: set[str] = set()
+        pending = [path]
         while pending:
             new = self.importers[pending.pop()] - found
             found |= new
