@@ -83,6 +83,9 @@ class Expressions:
         return _CONSTANTS.get(type(node.value), v.OTHER)
 
     def _Name(self, node: ast.Name) -> Value:
+        self.facts.names.add(node.id)
+        if isinstance(node.ctx, ast.Del):
+            self.facts.deleted.add(node.id)
         return self.lookup(node.id)
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Value:
@@ -276,7 +279,8 @@ class Expressions:
                 self.narrow(condition)
         parts = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         item = v.join_all([self.visit(part) for part in parts])
-        self.scope.finished, self.scope = True, outer
+        self.facts.names.update(self.scope.overall)
+        self.scope = outer
         return _mutable_sequence(item) if isinstance(node, ast.ListComp | ast.GeneratorExp) else v.OTHER
 
     _SetComp = _GeneratorExp = _DictComp = _ListComp

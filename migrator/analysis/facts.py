@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from migrator.analysis.values import UNKNOWN, Value
 
@@ -22,10 +23,16 @@ class Facts:
     # Names that an import binds and something else binds too, with all their values.
     rebound: dict[str, set[Value]] = field(default_factory=dict)
     reached: set[str] = field(default_factory=set)  # project modules that are handed possible tensors
+    names: set[str] = field(default_factory=set)  # every name that is bound or read
+    deleted: set[str] = field(default_factory=set)
     computes: bool = False  # an operator or subscript may meet a tensor
 
     def value(self, node: ast.AST) -> Value:
         return self.values.get(node, UNKNOWN)
+
+    def of_type(self, *types: type) -> list[Any]:
+        """The analysed nodes of these types, each after the nodes inside it."""
+        return [node for node in self.values if type(node) in types]
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:

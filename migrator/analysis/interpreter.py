@@ -36,8 +36,7 @@ class Interpreter(Expressions):
         self.loop_depth = self.call_depth = 0
 
     def run(self, tree: ast.Module) -> Facts:
-        declarations = (node for node in statements(tree.body) if isinstance(node, ast.Global | ast.Nonlocal))
-        self.shared_names = {name for node in declarations for name in node.names}
+        self.shared_names = self.project.summaries[self.path].shared_names
         self.block(tree.body)
         self._finish(self.scope)
         # Bodies wait until the scopes around them are known in full. The list grows on the way.
@@ -52,6 +51,7 @@ class Interpreter(Expressions):
 
     def _finish(self, scope: Scope) -> None:
         scope.finished = True
+        self.facts.names.update(scope.overall)
         from_imports = {name for name, value in scope.trail if value.origin in ("import", "project")}
         for name in from_imports:
             bound = {value for other, value in scope.trail if other == name}
@@ -246,7 +246,7 @@ class Interpreter(Expressions):
         return Value("function", function)
 
     def result_of(self, function: Function) -> Value:
-        if function.result is None and function.outer.finished and self.call_depth < _DEEPEST_CALL:
+        if function.result is None and function.outer.is_known() and self.call_depth < _DEEPEST_CALL:
             self._follow(function)
         return function.result or v.UNKNOWN
 
@@ -282,6 +282,7 @@ class Interpreter(Expressions):
         saved, first = (self.scope, self.owner), len(self.pending)
         self.scope, self.owner = Scope(self.scope, is_class=True, is_inline=True), made
         self.block(node.body)
+        self._finish(self.scope)
         self.scope, self.owner = saved
         self.pending[first:] = sorted(
             self.pending[first:], key=lambda f: getattr(f.node, "name", "") != "__init__"

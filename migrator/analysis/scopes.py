@@ -36,6 +36,10 @@ class Scope:
             scope = scope.parent
         return None
 
+    def is_known(self) -> bool:
+        """Say whether this scope and those around it have been followed to their ends."""
+        return self.finished and (self.parent is None or self.parent.is_known())
+
     def widen(self, before: dict[str, Value], since: int) -> bool:
         """Allow for a block that may stop anywhere. Say whether a name from before the block has changed."""
         self.current = dict(before)

@@ -9,12 +9,10 @@ from migrator.model import MigrateError
 CURRENT = "2.13"
 
 # Spellings that PyTorch 0.4 removed or made useless.
-_BEFORE_0_4 = re.compile(
-    r"\bvolatile\s*=\s*True|\.volatile\s*=[^=]|\bmasked_copy_?\(|loss\w*\.data\[0\]", re.IGNORECASE
-)
-_UP_TO_0_4 = re.compile(r"\basync\s*=")
+_BEFORE_0_4 = re.compile(r"volatile\s*=\s*(?:True|False)|masked_copy_?\(|loss\w*\.data\[0\]")
+_UP_TO_0_4 = re.compile(r"async(?<!\wasync)\s*=")
 # Spellings that PyTorch 0.4 introduced. Code that has them ran on 0.4 or later, whatever else it kept.
-_FROM_0_4 = re.compile(r"\btorch\.(?:no_grad|device|tensor)\(|\.item\(\)|\bnn\.init\.\w+_\(")
+_FROM_0_4 = re.compile(r"torch\.(?:no_grad|device|tensor)\(|\.item\(\)|nn\.init\.\w+_\(")
 _COMMENT = re.compile(r"#[^\r\n]*")
 
 

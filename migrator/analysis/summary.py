@@ -25,6 +25,7 @@ class Summary:
     stars: list[Import] = field(default_factory=list)
     imports: set[Import] = field(default_factory=set)
     assigned: set[tuple[Import, str]] = field(default_factory=set)  # `module.attribute = ...`
+    shared_names: set[str] = field(default_factory=set)  # declared `global` or `nonlocal` somewhere
     has_main_guard: bool = False
     defines_cuda: bool = False
 
@@ -84,6 +85,8 @@ def summarise(tree: ast.Module) -> Summary:
                     summary.assigned.add((bound[root], rest))
         elif isinstance(node, ast.FunctionDef) and node.name == "cuda":
             summary.defines_cuda = True
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            summary.shared_names.update(node.names)
     for node in statements(tree.body, enter_scopes=False):
         for name, meaning in _bindings(node):
             if name == "*" and isinstance(meaning, Import):

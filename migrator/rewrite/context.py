@@ -32,15 +32,16 @@ class FileContext:
         self.path, self.tree, self.facts, self.project, self.target = path, tree, facts, project, target
         self.table = project.table
         self.edits = Edits(text)
-        for node in facts.values:
-            if isinstance(node, ast.JoinedStr) and not isinstance(facts.parents[node], ast.FormattedValue):
+        for node in facts.of_type(ast.JoinedStr):
+            if not isinstance(facts.parents[node], ast.FormattedValue):
                 correct_positions(node, self.edits)
         self.sites: list[Site] = []
         self.findings: list[Finding] = []
+        self.marks_in_strings = False
         self.needs = Needs()
         self.native_name = NATIVE_NAMES[target]
-        self.native_alias = self._free_name(self.native_name, text)
-        self.support_alias = self._free_name("compat", text)
+        self.native_alias = self._free_name(self.native_name)
+        self.support_alias = self._free_name("compat")
         self.native_users: list[ast.AST] = []  # the nodes whose new text names the target's package
         self.support_users: list[ast.AST] = []
         self.native_namespaces: set[str] = (
@@ -49,27 +50,17 @@ class FileContext:
         self.dynamic_names = self._dynamic_names(text)
         self._skipped = {self.edits.place(found.start())[0] for found in _SKIP.finditer(self.edits.source)}
 
-    def _free_name(self, wanted: str, text: str) -> str:
-        if not re.search(rf"(?<![\w.]){wanted}\b", text):
-            return wanted
-        taken = set()
-        for node in ast.walk(self.tree):
-            if isinstance(node, ast.Name):
-                taken.add(node.id)
-            elif isinstance(node, ast.alias):
-                taken.add(node.asname or node.name.partition(".")[0])
-            elif isinstance(name := getattr(node, "arg" if isinstance(node, ast.arg) else "name", None), str):
-                taken.add(name)
-        while wanted in taken:
+    def _free_name(self, wanted: str) -> str:
+        while wanted in self.facts.names:
             wanted += "_"
         return wanted
 
     def _dynamic_names(self, text: str) -> set[str]:
         """Names that `eval`, `del` or `__all__` may reach where no site shows it."""
-        found = set(re.findall(r"^\s*del (\w+)\s*$", text, re.MULTILINE))
-        for exported in re.findall(r"^__all__\b[^\])]*", text, re.MULTILINE):
+        found = set(self.facts.deleted)
+        for exported in re.findall(r"__all__[^\])]*", text):
             found.update(re.findall(r"\w+", exported))
-        if re.search(r"(?<![\w.])(eval|exec)\((?!self|\))", text):
+        if not self.facts.names.isdisjoint(("eval", "exec")):
             # A configuration may name any layer, but all of `torch` is too much to bring unasked.
             found.update(["nn", "F", "optim"], re.findall(r"""["'](\w+)\.""", text))
         return found
@@ -121,6 +112,7 @@ class FileContext:
     def note(self, node: ast.AST, code: str, message: str, hint: str) -> str:
         """List a finding, and give the text that brings its comment to the line on which it is put."""
         self.findings.append(Finding(self.path, *self._position(node), code, message, hint))
+        self.marks_in_strings |= any(isinstance(outer, ast.JoinedStr) for outer in self.facts.ancestors(node))
         return placeholder(len(self.findings) - 1)
 
     def lack(self, api: str, rule: Rule | None) -> tuple[str, str, str]:

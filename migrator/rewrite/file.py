@@ -15,12 +15,14 @@ from migrator.rewrite.context import FileContext
 from migrator.rewrite.imports import ImportRewriter
 from migrator.rewrite.legacy import modernise
 from migrator.rewrite.marks import place_marks, placeholder, split_lines
-from migrator.rewrite.parsing import Refused, parse, parse_source, too_deep
+from migrator.rewrite.parsing import Refused, parse, parse_source, parses_quickly, too_deep
 from migrator.rewrite.sites import rewrite_sites
 
 SKIP_FILE = re.compile(r"^[ \t]*#\s*migrate:\s*skip-file\b", re.MULTILINE)
 
 _ONEFLOW_PYTHON = (3, 10)
+# `except*`, type aliases and type parameters.
+_MAY_BE_NEW = re.compile(r"except\s*\*|type \w+[ \[=]|def \w+\[|class \w+\[")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     text, tree = parse_source(job.path, job.text)
     result = FileResult(job.path, text)
     context = _context(job, text, tree, project)
-    modernise(context, job.source_version)
+    modernise(context, text, job.source_version)
     _finish(context, result, keep_sites=job.target == "torch")
     if result.text != text:
         context = _context(job, result.text, parse(result.text), project)
@@ -79,15 +81,20 @@ def _context(job: Job, text: str, tree: ast.Module, project: Project) -> FileCon
 
 
 def _finish(context: FileContext, result: FileResult, *, keep_sites: bool) -> None:
-    result.text = place_marks(context.edits.result(), context.findings)
+    result.text = place_marks(
+        context.edits.result(), context.findings, inside_strings=context.marks_in_strings
+    )
     result.findings = sorted({*result.findings, *context.findings}, key=lambda f: (f.line, f.column, f.code))
     result.sites = sorted(context.sites if keep_sites else [], key=lambda site: (site.line, site.column))
     context.sites = []
 
 
 def _check_syntax(job: Job, result: FileResult) -> None:
+    version = _ONEFLOW_PYTHON if job.target == "oneflow" and _MAY_BE_NEW.search(result.text) else None
+    if version is None and parses_quickly(result.text):
+        return
     try:
-        parse(result.text, _ONEFLOW_PYTHON if job.target == "oneflow" else None)
+        parse(result.text, version)
     except SyntaxError as error:
         parse(result.text)
         lines = split_lines(result.text)

@@ -8,7 +8,7 @@ import tokenize
 
 from migrator.rewrite.marks import split_lines
 
-_CANDIDATE = re.compile(r"\basync\s*=")
+_CANDIDATE = re.compile(r"async\s*=")
 _IGNORED = (tokenize.NL, tokenize.COMMENT)
 
 

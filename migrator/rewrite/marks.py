@@ -11,6 +11,7 @@ from migrator.model import MARK, Finding
 
 # Python source holds no NUL, so it can stand for a comment while text is moved about.
 _PLACEHOLDER = re.compile(r"\x00(\d+)\x00")
+_GOES_ON = re.compile(r"""\x00[^\r\n]*(?:\\[\r\n]|"{3}|'{3})""")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
@@ -27,12 +28,15 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def place_marks(text: str, findings: list[Finding]) -> str:
+def place_marks(text: str, findings: list[Finding], *, inside_strings: bool = True) -> str:
+    """`inside_strings` says that a placeholder may stand inside a string, as in an f-string."""
     if "\0" not in text:
         return text
     marked = split_lines(text)
     lines = [without_placeholders(line) for line in marked]
-    ends = _lines_that_take_a_comment("".join(lines))
+    # Tokenising is slow, and is needed only where a marked line may end inside a string or go on.
+    is_plain = not (inside_strings or _GOES_ON.search(text))
+    ends = range(len(lines)) if is_plain else _lines_that_take_a_comment("".join(lines))
     for row, line in enumerate(marked):
         for index in _PLACEHOLDER.findall(line):
             finding = findings[int(index)]

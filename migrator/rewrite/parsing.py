@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import symtable
 import warnings
 
 from migrator import codes
@@ -29,6 +30,17 @@ def parse(text: str, version: tuple[int, int] | None = None) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the user's invalid escapes are not ours to report
         return ast.parse(text, feature_version=version)
+
+
+def parses_quickly(text: str) -> bool:
+    """Check the syntax without building a tree. This is stricter than `parse`, which has the last word."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            symtable.symtable(text, "", "exec")
+        except SyntaxError:
+            return False
+    return True
 
 
 def parse_source(path: str, text: str) -> tuple[str, ast.Module]:
