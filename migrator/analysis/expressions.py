@@ -20,6 +20,7 @@ _DOTTED = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)*")
 _IDENTITY = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
 # Attributes that only tensors and arrays have, so the result's kind is known for any receiver.
 _TELLING_MEMBERS = {"shape": v.SHAPE, "ndim": v.INT}
+_SHARED_WITH_MODULES = frozenset({"to", "cuda", "cpu", "type", "half", "double", "requires_grad_", "norm"})
 # Arrays and Python's own types have none of these methods, and modules none that returns a tensor.
 _TENSOR_ONLY_METHODS = frozenset(
     """
@@ -160,11 +161,22 @@ class Expressions:
             return results.of_plain_method(receiver, method.attr)
         if method.attr == "numpy":
             return v.ARRAY
+        if method.attr == "bool":
+            return v.MASK
+        if method.attr == "float" and self._is_computed_with(call):
+            return v.FLOAT_TENSOR
         if method.attr == "size" and not keywords:
             return v.INT if call.args else v.SHAPE
         if rule and rule.kind == "function" and (receiver.is_tensor or method.attr in _TENSOR_ONLY_METHODS):
             return self._of_rule(rule, receiver, call, keywords)
         return v.UNKNOWN
+
+    def _is_computed_with(self, node: ast.expr) -> bool:
+        """Modules have `.float()` too, but nobody computes with one."""
+        parent = self.facts.parents[node]
+        if isinstance(parent, ast.Attribute):
+            return parent.attr in self.table.members and parent.attr not in _SHARED_WITH_MODULES
+        return isinstance(parent, ast.BinOp)
 
     def _of_rule(self, rule: Any, first: Value, call: ast.Call, keywords: set[str | None]) -> Value:
         result = results.of_rule(rule, first, keywords)

@@ -185,7 +185,9 @@ class Interpreter(Expressions):
         before, since = dict(self.scope.current), len(self.scope.trail)
         self.block(node.body + node.orelse)
         self._alternatives(node.handlers, before, since)
-        self.block(node.finalbody)
+        if node.finalbody:
+            self.scope.widen(before, since)
+            self.block(node.finalbody)
 
     _TryStar = _Try
 

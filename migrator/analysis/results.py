@@ -75,6 +75,8 @@ def may_be_tensor_constant(dotted: str) -> bool:
 def of_rule(rule: Rule, first: Value, keywords: set[str | None]) -> Value:
     """The result of a PyTorch call or attribute. `first` is the receiver, or else the first argument."""
     if rule.kind == "class":
+        if rule.leaf in ("BoolTensor", "FloatTensor"):
+            return v.MASK if rule.leaf == "BoolTensor" else v.FLOAT_TENSOR
         return v.TENSOR if is_tensor_class_name(rule.leaf) else Value("object", rule.name)
     if rule.returns == "tensors":
         return v.sequence(v.TENSOR)
