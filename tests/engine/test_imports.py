@@ -12,8 +12,8 @@ COMPAT = "import paddle_compat as compat\n"
     ("before", "after"),
     [
         (
-            '"""Doc."""\nfrom __future__ import annotations\nimport os, torch as t  # why\nt.float32\n',
-            '"""Doc."""\nfrom __future__ import annotations\nimport paddle\nimport os  # why\npaddle.float32\n',
+            '"""D"""\nfrom __future__ import annotations\nimport os, torch as t  # why\nt.float32\n',
+            '"""D"""\nfrom __future__ import annotations\nimport paddle\nimport os  # why\npaddle.float32\n',
         ),
         ("from torch import tanh as f\nf(x)\n", "from paddle import tanh as f\nf(x)\n"),
         ("from torch.nn import Linear as L\nL()\n", COMPAT + "from paddle_compat import Linear as L\nL()\n"),

@@ -54,7 +54,7 @@ def test_rewritten(before, after):
         "import numpy as np\na = np.zeros(3) * 2\ny = a[0].max(1), np.max(a)",
         "import os\ny = os.path.split(path)",
         "class A:\n  def f(self, x):\n    return self.max(x), super().max(x)",
-        "class A:\n  def f(self):\n    return self.name.split(mark)\n  def __init__(self):\n    self.name = 'a'",
+        "class A:\n  def f(self):\n    return self.s.split(mark)\n  def __init__(self):\n    self.s = 'a'",
         "class Box: pass\ny = Box().max(1)",
         "def name():\n  return 'a'\ndef f():\n  return name().split(mark)",
     ],

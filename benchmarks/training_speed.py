@@ -1,0 +1,63 @@
+"""Time training steps of migrated models against the same models written for the target.
+
+    python -m benchmarks.training_speed paddle|oneflow
+
+The two sides run in separate processes, so the native one has no patch, and take turns step by step.
+"""
+
+from __future__ import annotations
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from migrator.convert import convert
+from migrator.environments import interpreter
+from migrator.model import Options
+
+HERE = Path(__file__).parent
+WARM_UP, STEPS = 3, 25
+
+
+def native_text(target: str) -> str:
+    if target == "paddle":
+        return (HERE / "training_models_paddle.py").read_text()
+    # OneFlow's own API is spelled as PyTorch's is, and these models use nothing in which it differs.
+    return re.sub(r"\btorch\b", "oneflow", (HERE / "training_models_torch.py").read_text())
+
+
+def start(target: str, folder: Path, files: dict[str, str]) -> subprocess.Popen[str]:
+    folder.mkdir()
+    for path, text in files.items():
+        (folder / path).write_text(text)
+    command = [interpreter(target), str(HERE / "training_probe.py"), target, str(folder)]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def seconds(worker: subprocess.Popen[str], job: str) -> float:
+    print(job, file=worker.stdin, flush=True)
+    assert worker.stdout
+    return float(next(line for line in worker.stdout if line.startswith("seconds")).split()[1])
+
+
+def main(target: str) -> None:
+    conversion = convert({"models.py": (HERE / "training_models_torch.py").read_text()}, Options(target))
+    port = {"models.py": conversion.files["models.py"].text, **conversion.support_files}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        start(target, Path(scratch, "port"), port) as migrated,
+        start(target, Path(scratch, "native"), {"models.py": native_text(target)}) as native,
+    ):
+        for job in ("resnet18", "gpt", "lstm", "loader"):
+            pairs = [(seconds(migrated, job), seconds(native, job)) for _ in range(WARM_UP + STEPS)][WARM_UP:]
+            ours, theirs = (1000 * statistics.median(times) for times in zip(*pairs))
+            print(
+                f"{job} on {target}: migrated {ours:.1f} ms, native {theirs:.1f} ms, ratio {ours / theirs:.2f}"
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
