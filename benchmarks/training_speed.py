@@ -55,7 +55,7 @@ def main(target: str) -> None:
             pairs = [(seconds(migrated, job), seconds(native, job)) for _ in range(WARM_UP + STEPS)][WARM_UP:]
             ours, theirs = (1000 * statistics.median(times) for times in zip(*pairs))
             print(
-                f"{job} on {target}: migrated {ours:.1f} ms, native {theirs:.1f} ms, ratio {ours / theirs:.2f}"
+                f"{job}, {target}: migrated {ours:.1f} ms, native {theirs:.1f} ms, ratio {ours / theirs:.2f}"
             )
 
 
