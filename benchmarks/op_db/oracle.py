@@ -149,7 +149,7 @@ def _sample_cases(entry: Any, sample: Any, dtype: str, rare: bool) -> Iterator[C
     positional = [writer.text(value) for value in (sample.input, *sample.args)]
     keywords = [f"{key}={writer.text(value)}" for key, value in sample.kwargs.items()]
     inputs = writer.inputs
-    passes = [False, True] if any(spec["requires_grad"] for spec in inputs) else [False]
+    differentiable = any(spec["requires_grad"] for spec in inputs)
     for form, template in _forms(entry, sample, rare):
         try:
             lines = _statements(entry, form, _filled(template, positional, keywords), inputs, dtype)
@@ -157,6 +157,7 @@ def _sample_cases(entry: Any, sample: Any, dtype: str, rare: bool) -> Iterator[C
         except Exception:  # PyTorch does not take the sample in this form
             continue
         state = torch.get_rng_state()
+        passes = [False, True] if differentiable and form != "out" else [False]
         if expected := _outcomes(function, inputs, passes):
             drew = not torch.equal(state, torch.get_rng_state())
             noise = _outcomes(function, list(map(_in_double, inputs)), passes) if dtype == "float32" else None

@@ -6,7 +6,6 @@ import math
 
 from ..linked import (
     Tensor,
-    as_dtype,
     as_float,
     broadcast_tensors,
     cast,
@@ -28,7 +27,6 @@ def _require_complex(name: str, input: Tensor) -> None:
 @op
 def complex(real: Tensor, imag: Tensor) -> Tensor:
     """A complex tensor from its two parts."""
-    as_dtype("complex64")  # refuses on a target without complex tensors
     return native.complex(*broadcast_tensors(real, imag))
 
 
@@ -40,7 +38,6 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
 
 def view_as_complex(input: Tensor) -> Tensor:
     """Read the pairs along the last axis as complex numbers."""
-    as_dtype("complex64")  # refuses on a target without complex tensors
     return native.as_complex(input.contiguous())
 
 

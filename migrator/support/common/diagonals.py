@@ -10,6 +10,7 @@ import numpy as np
 from ..linked import (
     Tensor,
     _kernel_as_strided,
+    _kernel_become,
     as_dtype,
     assign,
     atleast_1d,
@@ -179,7 +180,7 @@ def _memory_and_places(
     own = storage_positions(input.shape, strides, start, input.device)
     wanted = storage_positions(size, stride, start if offset is None else offset, input.device)
     extent = int(cat([own, wanted]).max().item()) + 1
-    return put(_kernel_as_strided(input, [extent], [1], 0), own, input), own, wanted
+    return put(_kernel_as_strided(input.detach(), [extent], [1], 0), own, input), own, wanted
 
 
 @op
@@ -203,4 +204,15 @@ def as_strided_scatter(
 ) -> Tensor:
     """A copy in which the elements of a strided view are replaced."""
     memory, own, wanted = _memory_and_places(input, size, stride, storage_offset)
-    return reshape(take(put(memory, wanted, src), own), input.shape)
+    result = put(memory.detach(), wanted, src)
+    if needs_grad(input):  # PyTorch sends `input` the gradient of the replaced elements, not of the kept ones
+        result = put(result, wanted, take(memory - memory.detach(), wanted), accumulate=True)
+    return reshape(take(result, own), input.shape)
+
+
+@op
+def as_strided_(
+    input: Tensor, size: Sequence[int], stride: Sequence[int], storage_offset: Any = None
+) -> Tensor:
+    """`as_strided` that changes the tensor's own layout."""
+    return _kernel_become(input, as_strided(input, size, stride, storage_offset))

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..linked import (
     TENSOR_TYPES,
     Tensor,
@@ -13,8 +15,8 @@ from ..linked import (
     cast,
     clamp,
     diff,
+    dtype_name,
     flatten,
-    linspace,
     logical_and,
     masked_fill,
     named_result,
@@ -24,6 +26,7 @@ from ..linked import (
     scatter_add,
     searchsorted,
     sum,
+    tensor,
     true_divide,
     unbind,
 )
@@ -57,6 +60,15 @@ def _outer_edges(values: Tensor, given: Sequence[float] | None, margin: float) -
     return (low - margin, high + margin) if low == high else (low, high)
 
 
+def _even_edges(low: float, high: float, count: int, like: Tensor) -> Tensor:
+    """Step inwards from both ends in the data's precision, since rounding decides a value on an edge."""
+    first, last = np.array([low, high], dtype_name(like.dtype))
+    steps = np.arange(count + 1, dtype=first.dtype)
+    width = (last - first) / steps[-1]
+    edges = np.where(steps < (count + 1) // 2, first + width * steps, last - width * steps[::-1])
+    return tensor(edges, device=like.device)
+
+
 @op
 def histc(input: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
     """Count into equal bins. Equal `min` and `max` stand for the range of the data."""
@@ -80,7 +92,7 @@ def histogramdd(
     for axis, (column, cuts) in enumerate(zip(columns, [bins] * rank if isinstance(bins, int) else bins)):
         if not isinstance(cuts, TENSOR_TYPES):
             low, high = _outer_edges(column, range and range[2 * axis : 2 * axis + 2], 0.5)
-            cuts = linspace(low, high, cuts + 1, dtype=input.dtype, device=input.device)
+            cuts = _even_edges(low, high, cuts, input)
         count = _element_count(cuts) - 1
         cells = cells * count + clamp(searchsorted(cuts, column, right=True) - 1, 0, count - 1)
         weights = masked_fill(weights, ~logical_and(cuts[0] <= column, column <= cuts[-1]), 0)

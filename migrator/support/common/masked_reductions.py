@@ -56,7 +56,9 @@ def _masking(reduce: Callable[..., Tensor], neutral: float) -> Callable[..., Ten
         input: Tensor, dim: Any = None, *, dtype: Any = None, mask: Any = None, **options: Any
     ) -> Tensor:
         result = reduce(_hidden_as(neutral, input, mask, dtype), dim, **options)
-        return result if dtype is None or reduce in (argmax, argmin) else cast(result, as_dtype(dtype))
+        if dtype is None and reduce in (argmax, argmin, logsumexp):  # these too keep the dtype of the input
+            dtype = input.dtype
+        return result if dtype is None else cast(result, as_dtype(dtype))
 
     return masked
 

@@ -22,7 +22,15 @@ from ..linked import (
     sum,
     unsqueeze,
 )
-from .operands import _FULL_FLOATS, _axis, _constant_result, _kernel_ready, _run_wide, _split_scales
+from .operands import (
+    _FULL_FLOATS,
+    _WHOLE_DTYPES,
+    _axis,
+    _constant_result,
+    _kernel_ready,
+    _run_wide,
+    _split_scales,
+)
 
 
 @op
@@ -110,6 +118,8 @@ def _added_product(product: Any, arguments: Sequence[Any], named: dict[str, Any]
     )
     beta, alpha = [*scales, *(beta, alpha)[len(scales) :]]
     result = product(left, right)
+    if result.dtype in _WHOLE_DTYPES:  # the scales take the dtype of the tensors
+        beta, alpha = int(beta), int(alpha)
     if beta == 0:  # NaN in the input is then not passed on
         base = _constant_result(base, [])
     total = add(base if beta == 1 else mul(base, beta), result, alpha=alpha)

@@ -227,8 +227,8 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 
 def _log_of_exponentials(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
     peak = amax(tensor.detach(), axes, True)
-    peak = masked_fill(peak, isinf(peak), 0)
-    result = native.log(sum(native.exp(tensor - peak), axes, True)) + peak
+    # Adding the true peak back keeps an infinite one, although Paddle's `exp` never quite reaches 0.
+    result = native.log(sum(native.exp(tensor - masked_fill(peak, isinf(peak), 0)), axes, True)) + peak
     return result if keepdim else squeeze(result, axes)
 
 
@@ -247,6 +247,6 @@ def sum_to_size(input: Tensor, *sizes: Any, size: Any = None) -> Tensor:
     axes = [at for at, length in enumerate(input.shape) if length != padded[at]]
     if len(shape) > input.ndim or [at for at in axes if padded[at] != 1]:
         raise RuntimeError(f"size {shape} is not expandable to size {list(input.shape)}")
-    if shape == list(input.shape):
+    if shape and shape == list(input.shape):
         return input
     return reshape(sum(input, axes, True) if axes else _accumulable(input, None), shape)

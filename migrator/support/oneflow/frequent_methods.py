@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..linked import Tensor, _rescuing, expand, flatten, mean, repeat, reshape, squeeze, sum, transpose, view
+from ..linked import (
+    Tensor,
+    _rescuing,
+    expand,
+    flatten,
+    mean,
+    permute,
+    repeat,
+    reshape,
+    squeeze,
+    sum,
+    transpose,
+    view,
+)
 
 
 def _has_no_axis(tensor: Tensor, args: Any, kwargs: Any) -> bool:
@@ -19,8 +32,9 @@ _patch_view = _rescuing("view", view)
 _patch_reshape = _rescuing("reshape", reshape)
 _patch_expand = _rescuing("expand", expand)
 _patch_repeat = _rescuing("repeat", repeat)
-_patch_sum = _rescuing("sum", sum)
+_patch_sum = _rescuing("sum", sum, _has_no_axis)
 _patch_flatten = _rescuing("flatten", flatten, _has_no_axis)
 _patch_squeeze = _rescuing("squeeze", squeeze, _has_no_axis)
 _patch_transpose = _rescuing("transpose", transpose, _has_no_axis)
 _patch_mean = _rescuing("mean", mean, _has_no_element)
+_patch_permute = _rescuing("permute", permute)

@@ -98,8 +98,7 @@ def _kernel_storage_offset(tensor: Tensor) -> int:
 
 
 def _kernel_as_strided(tensor: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
-    """A view without a gradient."""
-    return flow.as_strided(tensor.detach(), list(shape), list(strides), offset)
+    return flow.as_strided(tensor, list(shape), list(strides), offset)
 
 
 def _kernel_expand(tensor: Tensor, shape: list[int]) -> Tensor:
@@ -114,7 +113,7 @@ def _kernel_reinterpret(tensor: Tensor, dtype: Any) -> Tensor:
     refuse("OneFlow cannot view a tensor's bytes as another dtype; use `.numpy().view(...)` for a copy")
 
 
-def _replace_layout(tensor: Tensor, view: Tensor) -> Tensor:
+def _kernel_become(tensor: Tensor, view: Tensor) -> Tensor:
     if tensor.requires_grad and not tensor.is_leaf:
         refuse("OneFlow cannot change a shape in place under autograd; assign the out-of-place result")
     tensor.data = view.detach()
@@ -122,11 +121,11 @@ def _replace_layout(tensor: Tensor, view: Tensor) -> Tensor:
 
 
 def _kernel_reshape_in_place(tensor: Tensor, shape: list[int]) -> Tensor:
-    return _replace_layout(tensor, flow.reshape(tensor, shape))
+    return _kernel_become(tensor, flow.reshape(tensor, shape))
 
 
 def _kernel_permute_in_place(tensor: Tensor, order: list[int]) -> Tensor:
-    return _replace_layout(tensor, flow.permute(tensor, order))
+    return _kernel_become(tensor, flow.permute(tensor, order))
 
 
 def _kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:

@@ -16,6 +16,7 @@ from ..linked import (
     expand_as,
     log,
     needs_grad,
+    permute,
     repeat,
     reshape,
     rsqrt,
@@ -56,3 +57,4 @@ _patch_rsqrt = _rescuing("rsqrt", rsqrt)
 _patch_sigmoid = _rescuing("sigmoid", sigmoid)
 _patch_sin = _rescuing("sin", sin)
 _patch_tanh = _rescuing("tanh", tanh)
+_patch_permute = _rescuing("permute", permute)

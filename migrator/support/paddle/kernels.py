@@ -70,8 +70,8 @@ def _kernel_storage_offset(tensor: Tensor) -> int:
 
 
 def _kernel_as_strided(tensor: Tensor, shape: Sequence[int], strides: Sequence[int], offset: int) -> Tensor:
-    """A view without a gradient: the native one loses the gradient of elements that overlap."""
-    return paddle.as_strided(tensor.detach(), list(shape), list(strides), offset * tensor.element_size())
+    """For tensors outside the graph: the native gradient is wrong where elements overlap."""
+    return paddle.as_strided(tensor, list(shape), list(strides), offset * tensor.element_size())
 
 
 def _kernel_expand(tensor: Tensor, shape: list[int]) -> Tensor:
@@ -113,3 +113,9 @@ def _kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
 def _kernel_nonzero(mask: Tensor) -> Tensor:
     found = paddle.nonzero(mask)
     return found if found.shape[0] else _constant_result(found, [0, mask.ndim])
+
+
+def _kernel_become(tensor: Tensor, view: Tensor) -> Tensor:
+    """Give a tensor the layout, the memory and the history of another."""
+    tensor._inplace_assign(view)
+    return tensor
