@@ -171,9 +171,13 @@ def _transposed_convolution(dims: int) -> Any:
         _check_convolution(input, weight, bias, weight.shape[0], outputs)
         if any(more >= max(step, gap) for more, step, gap in zip(extra, stride, dilation)):
             raise RuntimeError("output padding must be smaller than either stride or dilation")
-        if 0 in input.shape:
-            axes = zip(input.shape[2:], weight.shape[2:], *settings)
-            sizes = [(n - 1) * s - 2 * p + d * (k - 1) + more + 1 for n, k, s, p, more, d in axes]
+        axes = zip(list(input.shape)[2:], list(weight.shape)[2:], *settings)
+        sizes = [
+            (n - 1) * s - 2 * p + d * (k - 1) + more + 1 if n >= 0 else 1 for n, k, s, p, more, d in axes
+        ]
+        if min(sizes) < 0:
+            raise RuntimeError(f"Calculated output size per channel: {sizes}. Output size is too small")
+        if 0 in input.shape or 0 in sizes:
             return _empty_result([input.shape[0], outputs, *sizes], input, weight, bias)
         if not SECOND_DERIVATIVES and is_floating_point(input) and all(e < s for e, s in zip(extra, stride)):
             return _fused_conv_transpose(input, weight, bias, *settings, int(groups))

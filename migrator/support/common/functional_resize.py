@@ -195,6 +195,8 @@ def interpolate(
         for old, count, factor in zip(sizes, counts, factors)
     ]
     if mode == "nearest":
+        if len(sizes) == 2 and sum(counts) <= 128:  # PyTorch's kernel for small images has two shortcuts
+            factors = [None if new in (old, 2 * old) else f for old, new, f in zip(sizes, counts, factors)]
         plain = all(count % old == 0 for old, count in zip(sizes, counts))
     else:
         plain = mode == "bilinear" and not antialias and min(counts + sizes) > 1

@@ -126,6 +126,9 @@ def _fused_batch_norm(
     momentum: float,
     eps: float,
 ) -> Tensor | None:
+    # The CPU kernel's sum of squares cancels far from zero, where raw data may lie.
+    if training and not input.is_cuda and not input.requires_grad:
+        return None
     weight, bias = _affine_or_identity(input, [input.shape[1]], weight, bias)
     return _kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
 

@@ -122,7 +122,7 @@ def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
     if input.dtype != paddle.float32 or not _on_host(input) or not _host_values(input).min() <= -1e4:
         return None
     # Masked scores: clear the floor through an alias, which leaves the fused gradient in place.
-    result, alias = _kernels.softmax(input, axis), paddle.Tensor()
+    result, alias = _kernels.softmax(input, axis), paddle.empty_like(input)
     result._share_buffer_to(alias)
     _kernels.thresholded_relu_(alias, floor, 0.0)
     return result
@@ -173,6 +173,19 @@ def _fused_dropout(input: Tensor, p: float) -> Tensor:
     return result[0] if isinstance(result, (tuple, list)) else result
 
 
+def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The gradient kernels need both vectors, and give neither a gradient unless both want one."""
+    if weight is None:
+        weight = paddle.ones([input.shape[1]], paddle.float32)
+    if bias is None:
+        bias = paddle.zeros_like(weight)
+    if weight.stop_gradient != bias.stop_gradient and isinstance(input, paddle.Tensor):
+        spare = (weight if weight.stop_gradient else bias).detach()
+        spare.stop_gradient = False
+        return (spare, bias) if weight.stop_gradient else (weight, spare)
+    return weight, bias
+
+
 def _fused_batch_norm(
     input: Tensor,
     mean: Tensor | None,
@@ -185,9 +198,7 @@ def _fused_batch_norm(
 ) -> Tensor | None:
     if input.ndim > 5 or (training and not isinstance(input, paddle.Tensor)):
         return None
-    if weight is None or bias is None:
-        blank = paddle.zeros([input.shape[1]], paddle.float32)
-        weight, bias = blank + 1 if weight is None else weight, blank if bias is None else bias
+    weight, bias = _affine_or_identity(input, weight, bias)
     if not training:
         return _kernels.batch_norm(input, mean, variance, weight, bias, True, 0.9, eps, "NCHW", True, False)[
             0
@@ -217,12 +228,19 @@ def _fused_layer_norm(
     return result[0] if isinstance(result, (tuple, list)) else result
 
 
+def _is_far_from_zero(input: Tensor, groups: int) -> bool:
+    """Say whether a group's mean dwarfs its spread, so that the CPU kernel's sum of squares would cancel."""
+    rows = _host_values(input).reshape(input.shape[0] * groups, -1)
+    sample = rows[:, :: rows.shape[1] // 32 | 1]
+    return bool((np.abs(sample[:, 0]) > 3 * np.ptp(sample, 1)).any())
+
+
 def _fused_group_norm(
     input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if not 3 <= input.ndim <= 5:
+    if not 3 <= input.ndim <= 5 or (_on_host(input) and _is_far_from_zero(input, groups)):
         return None
-    result = _kernels.group_norm(input, weight, bias, eps, groups, "NCHW")
+    result = _kernels.group_norm(input, *_affine_or_identity(input, weight, bias), eps, groups, "NCHW")
     return result[0] if isinstance(result, (tuple, list)) else result
 
 
