@@ -35,6 +35,7 @@ from ..linked import (
     searchsorted,
     stack,
     tensor,
+    to_numpy,
     transpose,
     unbind,
     unsqueeze,
@@ -66,6 +67,15 @@ def _along_axis(line: Tensor, axis: int, rank: int) -> Tensor:
 def _from_the_front(index: Tensor, size: int) -> Tensor:
     index = cast(index, native.int64)
     return index + cast(index < 0, native.int64) * size
+
+
+def _require_within(index: Tensor, size: int, error: type[Exception] = RuntimeError) -> None:
+    """Raise as PyTorch does on the CPU. The native kernels end the process, or read other memory."""
+    if isinstance(index, Tensor) and not index.is_cuda:
+        places = to_numpy(index)
+        for place in (places.min(), places.max()):
+            if not 0 <= place < size:
+                raise error(f"index {place} is out of bounds for a dimension with size {size}")
 
 
 @op
@@ -135,6 +145,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
         return _constant_result(input, index.shape)
     if not input.ndim or not index.ndim:
         return reshape(gather(atleast_1d(input), 0, atleast_1d(index)), index.shape)
+    _require_within(index, input.shape[axis])
     return _run_wide(_kernel_gather, input, axis, index)
 
 
@@ -146,6 +157,7 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
         return input.clone()
     if _is_void(index) or _is_void(input):
         return _constant_result(input, _shape_with(input, axis, index.shape[0]))
+    _require_within(index, input.shape[axis], IndexError)
     return _run_wide(_kernel_index_select, input, axis, index)
 
 

@@ -28,7 +28,7 @@ from ..linked import (
     zeros,
 )
 from .comparison import _truth
-from .gathering import _along_axis, _counting, _from_the_front
+from .gathering import _along_axis, _counting, _from_the_front, _require_within
 from .operands import _axis, _constant_result, _element_count, _is_void, _kernel_ready, _run_wide
 
 
@@ -44,6 +44,7 @@ def _scattered(input: Tensor, dim: int, index: Tensor, source: Tensor, add: bool
     if _is_void(index):
         return input.clone()
     index = atleast_1d(index)
+    _require_within(index, input.shape[axis] if input.ndim else 1)
     source = _kernel_ready(_cut_to(atleast_1d(cast(source, input.dtype)), index.shape))
     result = _run_wide(_kernel_scatter, atleast_1d(input), axis, index, source, add)
     return result if input.ndim else reshape(result, [])
@@ -138,9 +139,7 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     input, mask = broadcast_tensors(input, _truth(mask))
     places = flatten(nonzero(flatten(mask)))
     if places.shape[0] > _element_count(source):
-        raise RuntimeError(
-            "masked_scatter: the source has fewer elements than the mask has ones"
-        )
+        raise RuntimeError("masked_scatter: the source has fewer elements than the mask has ones")
     return put(input, places, narrow(flatten(source), 0, 0, places.shape[0]))
 
 
