@@ -8,6 +8,7 @@ import torch
 from prelude import gradients, raises, sample
 
 KNOWN = {
+    "case_shape_change_in_place_keeps_the_gradient": {"oneflow": "a result in the graph keeps its shape"},
     "case_bytes_viewed_as_another_dtype": {"oneflow": "OneFlow cannot reinterpret memory"},
 }
 

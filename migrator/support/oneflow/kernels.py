@@ -30,7 +30,8 @@ def _kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
 
 def _kernel_trunc_divide(left: Tensor, right: Tensor) -> Tensor:
     """Divide integers towards zero."""
-    return flow._C.trunc_divide(left, right)
+    rough = flow._C.trunc_divide(left, right)  # goes through doubles, so what is left over is divided again
+    return rough + flow._C.trunc_divide(left - flow.fmod(left, right) - rough * right, right)
 
 
 def _kernel_fmod(left: Tensor, right: Tensor) -> Tensor:
