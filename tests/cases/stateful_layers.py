@@ -199,7 +199,7 @@ def case_stacked_parametrizations():
 
 
 def case_functional_call_with_ties_and_buffers():
-    net = filled(nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2), nn.Linear(2, 2)))
+    net = filled(nn.Sequential(nn.Linear(2, 2, False), nn.BatchNorm1d(2), nn.Linear(2, 2)))
     net[2].weight = net[0].weight
     given = {"0.weight": sample(2, 2).requires_grad_(), "1.running_mean": torch.ones(2)}
     output = torch.func.functional_call(net, given, (sample(3, 2),))

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..linked import Module, Parameter, Tensor, _describe_module, native
+from ..linked import Module, Parameter, Tensor, _as_callables, _describe_module, native
 
 
 def _checked_index(index: Any, length: int) -> int:
@@ -101,7 +101,7 @@ class Sequential(_ModuleSequence):
         return self.extend(list(self * times)[len(self) :])
 
     def forward(self, input: Any) -> Any:
-        for module in self:
+        for module in _as_callables(self):
             input = module(input)
         return input
 

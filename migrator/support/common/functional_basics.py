@@ -11,7 +11,7 @@ from typing import Any, Callable
 from ..linked import (
     Tensor,
     _host_values,
-    _on_host,
+    _is_readable,
     _rebind,
     assign,
     before_write,
@@ -34,7 +34,7 @@ def _fusable(input: Tensor) -> bool:
 
 def _host_range(input: Tensor) -> tuple[Any, Any] | None:
     """The least and the greatest value of a tensor that has some, where they can be read at no cost."""
-    if not _on_host(input):
+    if not _is_readable(input):
         return None
     values = _host_values(input)
     return values.min(), values.max()

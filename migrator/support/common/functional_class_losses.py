@@ -9,7 +9,7 @@ from ..linked import (
     Tensor,
     _fused_nll_loss,
     _host_values,
-    _on_host,
+    _is_readable,
     cast,
     gather,
     index_select,
@@ -45,7 +45,7 @@ def _as_rows(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 
 def _check_classes(target: Tensor, classes: int, ignore_index: int | None = None) -> None:
     """The kernels would end the process, or read other memory."""
-    if _on_host(target):
+    if _is_readable(target):
         values = _host_values(target)
         wrong = values[((values < 0) | (values >= classes)) & (values != ignore_index)]
         if wrong.size:

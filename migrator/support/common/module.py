@@ -18,6 +18,7 @@ from ..linked import (
     empty_like,
     is_complex,
     is_floating_point,
+    is_lazy,
     native,
     no_grad,
     refuse,
@@ -115,7 +116,9 @@ def _convert_tensors(module: Any, convert: Callable[[Tensor], Tensor]) -> None:
                 if gradient is not None:
                     parameter.grad = gradient
     for name, buffer in module._buffers.items():
-        if buffer is not None:
+        if is_lazy(buffer):
+            _replace_data(buffer, convert(buffer.detach()))
+        elif buffer is not None:
             module._buffers[name] = convert(buffer)
 
 

@@ -16,6 +16,7 @@ from ..linked import (
     MultiheadAttention,
     ReLU,
     Tensor,
+    _as_callables,
     cast,
     full,
     gelu,
@@ -200,7 +201,7 @@ class TransformerEncoder(Module):
         mask, padding = _mask_as_scores(mask, src.dtype), _mask_as_scores(src_key_padding_mask, src.dtype)
         is_causal = _causal_hint(self.layers, mask, is_causal)
         output = src
-        for layer in self.layers:
+        for layer in _as_callables(self.layers):
             output = layer(output, src_mask=mask, is_causal=is_causal, src_key_padding_mask=padding)
         if padding is not None and mask is None and self._is_inferring(src):
             padded = cast(padding != 0, output.dtype)
@@ -230,7 +231,7 @@ class TransformerDecoder(Module):
         memory_is_causal: bool = False,
     ) -> Tensor:
         is_causal = _causal_hint(self.layers, tgt_mask, tgt_is_causal)
-        for layer in self.layers:
+        for layer in _as_callables(self.layers):
             tgt = layer(
                 tgt,
                 memory,

@@ -12,7 +12,7 @@ from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, cast, is_alone, maske
 _kernels = flow._C
 
 
-def _on_host(input: Tensor) -> bool:
+def _is_readable(input: Tensor) -> bool:
     """Say whether values can be read at little cost: not while tracing, and not from another device."""
     return not (input.is_cuda or input.is_lazy)
 

@@ -18,6 +18,10 @@ class _LayerBase(flow.nn.Module):
     pass
 
 
+def _as_callables(modules: Any) -> Any:
+    return modules
+
+
 def _native_layer_state(class_name: str) -> dict[str, Any]:
     return vars(flow.nn.Module())
 

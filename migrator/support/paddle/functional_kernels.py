@@ -27,7 +27,7 @@ _kernels = paddle._C_ops
 _SOFTMAX_REACH = 64.0
 
 
-def _on_host(input: Any) -> bool:
+def _is_readable(input: Any) -> bool:
     """Say whether values can be read at no cost: not while tracing, and not from another device."""
     return isinstance(input, paddle.Tensor) and input.place.is_cpu_place()
 
@@ -70,7 +70,7 @@ def _fused_relu_(input: Tensor) -> Tensor | None:
 
 def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
     """The gradient of Paddle's `leaky_relu` at zero is one, and that of its `prelu` is the slope."""
-    if not needs_grad(input) or (_on_host(input) and _host_values(input).all()):
+    if not needs_grad(input) or (_is_readable(input) and _host_values(input).all()):
         return _kernels.leaky_relu(input, slope)
     if input.ndim == 0 or not _fusable(input):
         return None
@@ -89,7 +89,7 @@ def _fused_gelu(input: Tensor, approximate: bool) -> Tensor:
 
 def _fused_silu(input: Tensor) -> Tensor | None:
     """The CPU kernel's gradient overflows far below zero."""
-    overflows = needs_grad(input) and _on_host(input) and _host_values(input).min(initial=0) < -80
+    overflows = needs_grad(input) and _is_readable(input) and _host_values(input).min(initial=0) < -80
     return None if overflows else _kernels.silu(input)
 
 
@@ -119,7 +119,7 @@ def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
     floor = math.exp(-_SOFTMAX_REACH) * 1.01
     if not isinstance(input, paddle.Tensor):
         return _kernels.thresholded_relu(_kernels.softmax(input, axis), floor, 0.0)
-    if input.dtype != paddle.float32 or not _on_host(input) or not _host_values(input).min() <= -1e4:
+    if input.dtype != paddle.float32 or not _is_readable(input) or not _host_values(input).min() <= -1e4:
         return None
     # Masked scores: clear the floor through an alias, which leaves the fused gradient in place.
     result, alias = _kernels.softmax(input, axis), paddle.empty_like(input)
@@ -141,7 +141,7 @@ def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor 
         return _kernels.matmul(input, weight, False, True)
     if (
         input.dtype == paddle.float32
-        and _on_host(input)
+        and _is_readable(input)
         and input.ndim > 1
         and bias.shape == weight.shape[:1]
     ):
@@ -262,7 +262,7 @@ def _fused_conv(
         return _fused_conv(*planes, [1, *stride], [0, *padding], [1, *dilation], groups).squeeze(2)
     if len(stride) == 3:
         result = _kernels.conv3d(input, weight, stride, padding, "EXPLICIT", groups, dilation, "NCDHW")
-    elif groups > 1 and not _on_host(input):  # the wrapper knows when a GPU has a depthwise kernel
+    elif groups > 1 and not _is_readable(input):  # the wrapper knows when a GPU has a depthwise kernel
         result = paddle.nn.functional.conv2d(input, weight, None, stride, padding, dilation, groups)
     else:
         result = _kernels.conv2d(input, weight, stride, padding, "EXPLICIT", dilation, groups, "NCHW")

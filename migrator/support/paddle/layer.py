@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import functools
+import sys
+import types
 from typing import Any, Callable
 
 import paddle
 
-from ..linked import Tensor
+from ..linked import Tensor, on_import
 
 # Paddle's name for each of PyTorch's registries. Both names hold one object, so either API may be used.
 _NATIVE_REGISTRIES = {
@@ -31,6 +33,19 @@ class _LayerBase(paddle.nn.Layer):
     # Paddle has properties of these names, which would hide the entries of `__dict__`.
     _modules: Any = None
     _non_persistent_buffers_set: Any = None
+
+
+@on_import
+def _trace_support_code_as_it_is() -> None:
+    """`paddle.jit` rewrites the source of whatever it calls. This module is written to be traced unchanged."""
+    stand_in = types.ModuleType(__name__)  # Paddle would search all that the real module imports
+    stand_in.__file__ = sys._getframe().f_code.co_filename
+    paddle.jit.ignore_module([stand_in])
+
+
+def _as_callables(modules: Any) -> Any:
+    """Hand a container's children back to `paddle.jit`, so that it captures their control flow."""
+    return modules if paddle.in_dynamic_mode() else map(paddle.jit.dy2static.Call, modules)
 
 
 def _native_layer_state(class_name: str) -> dict[str, Any]:

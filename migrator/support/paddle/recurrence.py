@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 
-from ..linked import Tensor, needs_grad
+from ..linked import Tensor
 
 
 def _has_fused_recurrence(input: Tensor, weights: Any) -> bool:
@@ -37,7 +37,7 @@ def _fused_recurrence(
         biases = [paddle.zeros(matrix.shape[:1], input.dtype) for matrix in matrices]
     # The kernel keeps what its gradient needs only outside test mode, whatever the layer's mode is.
     learned = matrices + biases
-    is_test = not needs_grad(input, *states, *learned)
+    is_test = not paddle.is_grad_enabled() or all(each.stop_gradient for each in (input, *states, *learned))
     if not is_test:
         learned, states = _all_with_gradients(learned), _all_with_gradients(states)
     output, _, finals = paddle._C_ops.rnn(
