@@ -109,6 +109,8 @@ def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
         raise RuntimeError(f"start ({start}) + length ({length}) exceeds dimension size ({size}).")
     if not length or _is_void(input):
         return _constant_result(input, _shape_with(input, axis, length))
+    if not isinstance(input, Tensor):  # traced: there are no strides to make a view from
+        return native.slice(input, [axis], [start], [start + length])
     return native.narrow(input, axis, start, length)
 
 

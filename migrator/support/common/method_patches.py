@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ..linked import Tensor, called_from_migrated_code
+from ..linked import TENSOR_TYPES, Tensor, called_from_migrated_code
+
+
+def _traced_method(own: Callable[..., Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    """A failed attempt would leave operators in the program, so migrated callers get `function` at once."""
+
+    def method(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+        return (function if called_from_migrated_code() else own)(self, *args, **kwargs)
+
+    return method
 
 
 def _rescuing(
@@ -30,5 +39,7 @@ def _rescuing(
 
         method.__name__ = name
         setattr(Tensor, name, method)
+        for traced in TENSOR_TYPES[1:]:
+            setattr(traced, name, _traced_method(getattr(traced, name, function), function))
 
     return install

@@ -37,7 +37,7 @@ class _LayerBase(paddle.nn.Layer):
 
 @on_import
 def _trace_support_code_as_it_is() -> None:
-    """`paddle.jit` rewrites the source of whatever it calls. This module is written to be traced unchanged."""
+    """`paddle.jit` rewrites the source of whatever it calls. This module must be traced unchanged."""
     stand_in = types.ModuleType(__name__)  # Paddle would search all that the real module imports
     stand_in.__file__ = sys._getframe().f_code.co_filename
     paddle.jit.ignore_module([stand_in])
