@@ -238,7 +238,7 @@ def _is_far_from_zero(input: Tensor, groups: int) -> bool:
 def _fused_group_norm(
     input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if not 3 <= input.ndim <= 5 or (_on_host(input) and _is_far_from_zero(input, groups)):
+    if not 3 <= input.ndim <= 5 or (_is_readable(input) and _is_far_from_zero(input, groups)):
         return None
     result = _kernels.group_norm(input, *_affine_or_identity(input, weight, bias), eps, groups, "NCHW")
     return result[0] if isinstance(result, (tuple, list)) else result
