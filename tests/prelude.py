@@ -1,5 +1,8 @@
 """The names that rule examples and cases may use. This is PyTorch code: it is migrated along with them."""
 
+import contextlib
+import tempfile
+
 import numpy as np
 import torch
 
@@ -34,3 +37,14 @@ def raises(function):
     except Exception as error:
         return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
     return "nothing"
+
+
+@contextlib.contextmanager
+def one_process():
+    """A process group of which this process is the only member."""
+    with tempfile.TemporaryDirectory() as folder:
+        torch.distributed.init_process_group("gloo", f"file://{folder}/meeting", world_size=1, rank=0)
+        try:
+            yield
+        finally:
+            torch.distributed.destroy_process_group()

@@ -17,7 +17,7 @@ import math
 import numpy as np
 import torch
 import torch.nn.functional as F
-from prelude import filled, gradients, raises, sample
+from prelude import filled, gradients, one_process, raises, sample
 from torch import nn
 """
 INPUTS = {

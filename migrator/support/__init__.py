@@ -1,1 +1,1 @@
-"""Code that is copied into migrated repositories. The tool reads it and never imports it."""
+"""Code that is copied into migrated repositories. Of it, the tool imports only the checkpoint reader."""
