@@ -27,7 +27,8 @@ def weights(checkpoint: Path, target: str, out: Path, list_keys: bool) -> None:
     lines += [f"Left out {key}: {why}" for key, why in found.left_out]
     lines.append(
         f"Wrote {counted(len(found.tensors), 'tensor')} ({found.size / 2**20:,.1f} MiB) and "
-        f"{counted(found.other_values, 'other value')} to {out}; left out {counted(len(found.left_out), 'key')}."
+        f"{counted(found.other_values, 'other value')} to {out}; "
+        f"left out {counted(len(found.left_out), 'key')}."
     )
     click.echo("\n".join(map(visible, lines)))
     sys.exit(1 if found.left_out else 0)

@@ -246,7 +246,7 @@ def case_paths_files_and_locations():
         called = torch.load(str(path), lambda storage, where: seen.append(where))
         missing = (
             raises(lambda: torch.load(path.with_name("none"))),
-            raises(lambda: torch.save(1, path / "a" / "b")),
+            raises(lambda: torch.save(1, Path(folder, "a", "b"))),
         )
         return opened, called, seen, torch.load(path, torch.device("cpu"), mmap=True), missing
 

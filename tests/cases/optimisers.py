@@ -157,11 +157,7 @@ def case_hand_written_optimisers():
 
 
 def case_hooks():
-    class Counting(optim.Adagrad):
-        def step(self, closure=None):
-            return super().step(closure)
-
-    seen, optimiser = [], Counting(model().named_parameters())
+    seen, optimiser = [], optim.Adagrad(model().named_parameters())
     optimiser.register_step_pre_hook(lambda o, args, kwargs: seen.append(("before", len(args), list(kwargs))))
     handle = optimiser.register_step_post_hook(lambda *_: seen.append("after"))
     optimiser.register_state_dict_post_hook(lambda o, state: {**state, "extra": 1})
@@ -251,7 +247,7 @@ SCHEDULES = {
     "cosine": lambda o, **k: schedules.CosineAnnealingLR(o, 6, 0.01, **k),
     "restarts": lambda o, **k: schedules.CosineAnnealingWarmRestarts(o, 3, 2, 0.01, **k),
     "even restarts": lambda o, **k: schedules.CosineAnnealingWarmRestarts(o, 3, **k),
-    "lambda": lambda o, **k: schedules.LambdaLR(o, [Decay(0.5), math.cos], **k),
+    "lambda": lambda o, **k: schedules.LambdaLR(o, [Decay(0.5), lambda epoch: 1 + math.cos(epoch)], **k),
     "multiplicative": lambda o, **k: schedules.MultiplicativeLR(o, lambda epoch: 1 - epoch / 50, **k),
     "cyclic": lambda o, **k: schedules.CyclicLR(o, 0.01, [0.1, 0.2], 3, 4, "triangular2", **k),
     "cyclic range": lambda o, **k: schedules.CyclicLR(o, 0.01, 0.1, 2, mode="exp_range", gamma=0.9, **k),
