@@ -96,7 +96,8 @@ class Expressions:
     def _Attribute(self, node: ast.Attribute) -> Value:
         owner = self.visit(node.value)
         if owner.kind == "name":
-            return self._external(owner, node.attr)
+            is_dotted = isinstance(node.value, ast.Name | ast.Attribute)
+            return self._external(owner, node.attr) if is_dotted else v.UNKNOWN
         if owner.kind == "module":
             return self.project.member(owner.detail, node.attr)
         if owner.kind == "instance":
@@ -248,7 +249,7 @@ class Expressions:
             case ast.BoolOp(op=ast.And()):
                 for part in test.values:
                     self.narrow(part)
-            case ast.Call(args=[ast.Name(id=name), *types]) if self.scope.lookup(name):
+            case ast.Call(args=[ast.Name(id=name), *types]) if name in self.scope.current:
                 callee = self.facts.value(test.func).detail
                 if callee == "torch.is_tensor":
                     self.scope.current[name] = v.TENSOR

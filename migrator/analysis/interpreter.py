@@ -55,7 +55,7 @@ class Interpreter(Expressions):
         from_imports = {name for name, value in scope.trail if value.origin in ("import", "project")}
         for name in from_imports:
             bound = {value for other, value in scope.trail if other == name}
-            if len(bound) > 1:
+            if len({(value.kind, value.detail) for value in bound}) > 1:
                 self.facts.rebound.setdefault(name, set()).update(bound)
 
     def _note_escapes(self) -> None:
@@ -89,8 +89,8 @@ class Interpreter(Expressions):
 
     def _note_attribute(self, owner: Value, name: str, value: Value) -> None:
         if owner.kind == "instance" and owner.detail and name not in owner.detail.unsteady:
-            # None is a placeholder that other code fills in, and a bound method is no fact about its object.
-            value = v.UNKNOWN if value.kind in ("none", "member") else value
+            # None is a placeholder that other code fills in, and subclasses swap the things to call.
+            value = v.UNKNOWN if value.kind in ("none", "member", "name", "module", "function") else value
             owner.detail.attributes[name] = v.join(owner.detail.attributes.get(name, value), value)
 
     def _Assign(self, node: ast.Assign) -> None:

@@ -40,9 +40,15 @@ class Project:
         self.packages = {
             posixpath.dirname(path) for path in summaries if posixpath.basename(path) == "__init__.py"
         }
+        self._tops: dict[tuple[str, str], str | None] = {}
         self._by_last_name: dict[str, list[str]] = {}
         for module in sorted(self.files.keys() | self.folders):
             self._by_last_name.setdefault(posixpath.basename(module), []).append(module)
+        # Star imports and submodules can bring these into any file.
+        self.top_names = self._by_last_name.keys() | {
+            name for found in summaries.values() for name in found.exports
+        }
+        self.has_star_imports = any(summary.stars for summary in summaries.values())
         self.defines_cuda = any(summary.defines_cuda for summary in summaries.values())
         self.assigned_names = {
             f"{owner.detail}.{rest}"
@@ -96,7 +102,7 @@ class Project:
             above = list(ancestors(folder))
             start = above[source.level - 1] if source.level <= len(above) else None
         else:
-            start, parts = self._find_top(path, parts[0]), parts[1:]
+            start, parts = self.find_top(path, parts[0]), parts[1:]
         if start is None:
             return None
         module = posixpath.join(start, *parts)
@@ -109,11 +115,25 @@ class Project:
                 modules |= {module, posixpath.join(module, source.name or "")}
         return {self.files[module] for module in modules if module in self.files}
 
+    def may_take_from_others(self, name: str) -> bool:
+        """Say whether some file may import this name from another file of the project."""
+        return any(
+            source.name in (name, "*") and self.find_module(path, source) is not None
+            for path, summary in self.summaries.items()
+            for source in summary.imports
+        )
+
     def imports_torch(self, path: str) -> bool:
         values = (self.resolve(path, source) for source in self.summaries[path].imports)
         return any(value.kind == "name" and self.table.covers(value.detail) for value in values)
 
-    def _find_top(self, path: str, name: str) -> str | None:
+    def find_top(self, path: str, name: str) -> str | None:
+        """The module that the first part of an absolute import means."""
+        if (path, name) not in self._tops:
+            self._tops[path, name] = self._search(path, name)
+        return self._tops[path, name]
+
+    def _search(self, path: str, name: str) -> str | None:
         if name == self.package_name:
             return ""
         folder = posixpath.dirname(path)
@@ -127,9 +147,11 @@ class Project:
         if installed:
             return None
         # Scripts inside packages, and edits of `sys.path`, reach modules elsewhere in the tree.
-        candidates = self._by_last_name.get(name, [])
-        if (sibling := posixpath.join(folder, name)) in candidates and sibling != module_of(path):
-            return sibling
+        candidates = [module for module in self._by_last_name.get(name, []) if module != module_of(path)]
+        if not any(source.level for source in self.summaries[path].imports):
+            for root in ancestors(folder):
+                if (module := posixpath.join(root, name)) in candidates:
+                    return module
         outside = [module for module in candidates if posixpath.dirname(module) not in self.packages]
         return outside[0] if len(outside) == 1 else None
 

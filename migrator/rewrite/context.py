@@ -10,6 +10,7 @@ from typing import Any
 from migrator import codes
 from migrator.analysis.facts import Facts
 from migrator.analysis.modules import Project
+from migrator.analysis.summary import Import
 from migrator.model import Finding, Site, SiteKind
 from migrator.rewrite.bundle import Needs
 from migrator.rewrite.edits import Edits
@@ -51,13 +52,22 @@ class FileContext:
         self._skipped = {self.edits.place(found.start())[0] for found in _SKIP.finditer(self.edits.source)}
 
     def _free_name(self, wanted: str) -> str:
-        while wanted in self.facts.names:
+        if wanted == "flow" and self._is_taken(wanted):
+            wanted = "oneflow"
+        while self._is_taken(wanted):
             wanted += "_"
         return wanted
 
+    def _is_taken(self, name: str) -> bool:
+        exports = self.project.summaries[self.path].exports
+        if name == self.target and exports.get(name) == Import(0, name):
+            return False  # the file imports the target already
+        may_arrive = self.path.endswith("__init__.py") or self.project.has_star_imports
+        return name in self.facts.names or (may_arrive and name in self.project.top_names)
+
     def _dynamic_names(self, text: str) -> set[str]:
-        """Names that `eval`, `del` or `__all__` may reach where no site shows it."""
-        found = set(self.facts.deleted)
+        """Names that `eval`, `del`, `global` or `__all__` may reach where no site shows it."""
+        found = self.facts.deleted | self.project.summaries[self.path].shared_names
         for exported in re.findall(r"__all__[^\])]*", text):
             found.update(re.findall(r"\w+", exported))
         if not self.facts.names.isdisjoint(("eval", "exec")):

@@ -53,7 +53,12 @@ class ImportRewriter:
         self.uses_support |= (
             bool(context.support_users)
             or self.facts.computes
-            or any(site.kind == "support" or site.api.startswith("torch.Tensor.") for site in context.sites)
+            or any(
+                site.api.startswith("torch.Tensor.")
+                or site.kind == "support"
+                and site.spelling != "compat.Module"
+                for site in context.sites
+            )
         )
         first = self._first_statement([*ours, *context.native_users, *context.support_users])
         anchor = first if first in bindings else None
@@ -132,6 +137,8 @@ class ImportRewriter:
         context, table = self.context, self.context.table
         support = self.dots + module_name(context.target)
         rule = table.find(dotted)
+        if local == "Variable" and not self._uses(local) and not context.project.may_take_from_others(local):
+            return None  # the first stage has removed its uses
         if rule and not rule.spelling(context.target, "unsupported"):
             if native := bound_spelling(rule, context.target):
                 module, _, name = native.text.replace(context.native_name, context.target, 1).rpartition(".")

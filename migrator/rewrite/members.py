@@ -23,9 +23,17 @@ _PLAIN_TYPES = {
     "sequence": list,
 }
 _TAKES_TEXT = frozenset({"to", "type", "norm", "cuda", "pin_memory"})
-_HAS_EFFECT = re.compile(r".*_|backward|register_\w+|retain_grad|record_stream")
+# Lists, sets, loggers, plots and queues have these. On a tensor they only return a value.
+_CALLED_FOR_EFFECT = frozenset({"sort", "add", "log", "scatter", "resize", "put", "select", "flip", "split"})
 # Keywords of the methods of `list`, `str` and arrays that no tensor method has.
 _FOREIGN_KEYWORDS = frozenset({"key", "reverse", "sep", "maxsplit", "ddof", "kind", "order", "inplace", "by"})
+MODULE_METHODS = frozenset(
+    """
+    add_module buffers children eval get_submodule load_state_dict modules named_buffers named_children
+    named_modules named_parameters parameters register_buffer register_forward_hook register_forward_pre_hook
+    register_parameter state_dict train zero_grad
+    """.split()
+)
 _GAP = re.compile(
     r"(?P<closing>(?:(?:\s|\\|#[^\r\n]*)*\))*)(?P<before>(?:\s|\\|#[^\r\n]*)*)\.(?P<after>.*)", re.S
 )
@@ -56,7 +64,7 @@ def _is_foreign_call(call: ast.Call, method: str, facts: Facts) -> bool:
         return True
     if method == "norm" and call.args and facts.value(call.args[0]).is_tensor:
         return True  # a child module called `norm`
-    return isinstance(facts.parents[call], ast.Expr) and not _HAS_EFFECT.fullmatch(method)
+    return isinstance(facts.parents[call], ast.Expr) and method in _CALLED_FOR_EFFECT
 
 
 def rewrite_member(context: FileContext, node: ast.Attribute, rule: Rule) -> None:
@@ -151,6 +159,12 @@ def _unsupported(context: FileContext, node: ast.Attribute, rule: Rule, kind: st
     if kind == "tensor":  # otherwise only the run can tell
         context.mark(node, *context.lack(rule.name, rule))
         context.site(node, rule.name, "marked", "", edited=True)
+
+
+def count_module_method(context: FileContext, node: ast.Attribute) -> None:
+    """These need no edit, since the support module's `Module` has them; they are sites all the same."""
+    if context.facts.value(node.value).kind in ("unknown", "instance", "object", "super", "other"):
+        context.site(node, f"torch.nn.Module.{node.attr}", "support", "compat.Module", edited=False)
 
 
 def rewrite_unknown_member(context: FileContext, node: ast.Attribute) -> None:

@@ -25,8 +25,17 @@ def use_of(node: ast.AST, facts: Facts) -> str:
         outer = parent
     if outer in facts.annotations or _is_type_alias(outer, facts):
         return "annotation"
+    if facts.value(node).detail == TENSOR and _is_compared(outer, parent):
+        return "type"
     is_pattern = isinstance(parent, ast.MatchClass) and parent.cls is node
     return "type" if is_pattern or facts.builtin_taking(outer, 1) in ("isinstance", "issubclass") else "value"
+
+
+def _is_compared(node: ast.AST, parent: ast.AST | None) -> bool:
+    """`type(x) is torch.Tensor`, a key of a table of types, or `singledispatch`'s `register`."""
+    if isinstance(parent, ast.Call):
+        return getattr(parent.func, "attr", "") == "register" and node in parent.args
+    return isinstance(parent, ast.Compare) or (isinstance(parent, ast.Dict) and node in parent.keys)
 
 
 def _is_type_alias(node: ast.AST, facts: Facts) -> bool:

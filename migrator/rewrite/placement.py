@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from migrator.analysis.modules import Project, ancestors
 
+_NOT_SCRIPTS = ("__init__.py", "setup.py", "conftest.py")
+
 
 class Placement(NamedTuple):
     folders: tuple[str, ...]  # each holds a copy
@@ -17,74 +19,75 @@ class Placer:
     def __init__(self, project: Project, installable: bool) -> None:
         self.project, self.installable = project, installable
         self.importers: dict[str, set[str]] = {path: set() for path in project.summaries}
-        self.by_bare_name: set[str] = set()  # files that are imported without their package's name
-        for path, summary in project.summaries.items():
+        for path in project.summaries:
             for other in project.imported_files(path):
                 self.importers[other].add(path)
-            for source in summary.imports:
-                module = (
-                    project.find_module(path, source)
-                    if not source.level and "." not in source.module
-                    else None
-                )
-                if module in project.files and module not in project.packages:
-                    self.by_bare_name.add(project.files[module])
+        scripts = [path for path in project.summaries if self._may_be_run(path)]
+        # Folders that are on `sys.path` when their scripts run. Some have a stray `__init__.py`.
+        self.script_folders = {
+            folder
+            for path in scripts
+            if (folder := posixpath.dirname(path)) not in project.packages or self._imports_a_sibling(path)
+        }
 
     def place(self, path: str) -> Placement:
-        folder, summary = posixpath.dirname(path), self.project.summaries[path]
-        is_relative = any(source.level for source in summary.imports)
+        folder = posixpath.dirname(path)
         top = self._top_package(folder)
         if top is None:
-            if not self._may_be_run(path, is_relative) and (roots := self._import_roots(path)):
-                return Placement(roots, 0)
-            return Placement((folder,), 1 if is_relative and folder else 0)
-        level = list(ancestors(folder)).index(top) + 1
-        is_script = summary.has_main_guard or path in self.by_bare_name or not self.importers[path]
-        if is_script and not is_relative and not path.endswith("__init__.py") and self._runs_loose(path, top):
+            if self._has_relative_imports(path) and (folder or folder in self.project.packages):
+                return Placement((folder,), 1)
+            return Placement(self._import_roots(path), 0)
+        beside = posixpath.dirname(top)
+        shares_with_scripts = top != "" and beside in self.script_folders and not self.installable
+        is_entry = self._may_be_run(path) and (self.project.summaries[path].has_main_guard or top == "")
+        if is_entry and not self.installable and (shares_with_scripts or not self.importers[path]):
             # It may be run as `python package/file.py`, where a relative import fails.
-            return Placement((folder, posixpath.dirname(top)), 0)
-        if self._shares_with_scripts(top):
-            return Placement((posixpath.dirname(top),), 0)
-        return Placement((top,), level)
+            return Placement((folder, beside), 0)
+        if shares_with_scripts:
+            return Placement((beside,), 0)
+        return Placement((top,), list(ancestors(folder)).index(top) + 1)
 
     def _top_package(self, folder: str) -> str | None:
         """The outermost package around a folder; folders without `__init__.py` may lie between."""
-        return next(
-            (outer for outer in reversed(list(ancestors(folder))) if outer in self.project.packages), None
-        )
-
-    def _may_be_run(self, path: str, is_relative: bool) -> bool:
-        is_entry = self.project.summaries[path].has_main_guard or not self.importers[path]
-        return not is_relative and (is_entry or path in self.by_bare_name)
+        top = None
+        for outer in ancestors(folder):
+            if outer in self.project.packages:
+                if outer in self.script_folders:
+                    break
+                top = outer
+        return top
 
     def _import_roots(self, path: str) -> tuple[str, ...]:
-        """For a file of a namespace package: the folders above it whose scripts import it, at any remove."""
-        above = list(ancestors(posixpath.dirname(path)))[1:]
-        folders = {posixpath.dirname(other) for other in self._users(path)}
-        return () if self.installable else tuple(sorted(folders.intersection(above)))
+        """For a file outside packages: the folders that are on `sys.path` when it is run or imported."""
+        folder = posixpath.dirname(path)
+        users = {posixpath.dirname(other) for other in self._users(path)}
+        roots = users.intersection(ancestors(folder), self.script_folders)
+        if self._may_be_run(path) or not roots or users - roots - {folder}:
+            roots.add(folder)
+        if folder and (self._may_be_run(path) or users - roots):
+            # `python -m folder.file`, or a script elsewhere that puts a folder above on the path.
+            roots |= self.script_folders.intersection(ancestors(folder)) | (users & self.script_folders)
+        return tuple(sorted(roots))
 
-    def _runs_loose(self, path: str, top: str) -> bool:
-        if path in self.by_bare_name or self.by_bare_name & self.project.imported_files(path):
-            return True
-        # A file with a main guard that the package itself imports, in a library, is run with `-m`.
-        is_library_module = not self._shares_with_scripts(top) and bool(self.importers[path])
-        is_entry = self.project.summaries[path].has_main_guard or top == ""
-        return is_entry and not is_library_module and not self.installable
-
-    def _shares_with_scripts(self, top: str) -> bool:
-        """`train.py` beside `models/`: one copy serves both."""
-        beside = posixpath.dirname(top)
+    def _may_be_run(self, path: str) -> bool:
+        is_entry = self.project.summaries[path].has_main_guard or not self.importers[path]
         return (
-            bool(top)
-            and not self.installable
-            and any(
-                posixpath.dirname(path) == beside
-                and posixpath.basename(path) not in ("setup.py", "conftest.py")
-                for path in self.project.summaries
-            )
+            is_entry and posixpath.basename(path) not in _NOT_SCRIPTS and not self._has_relative_imports(path)
+        )
+
+    def _has_relative_imports(self, path: str) -> bool:
+        return any(source.level for source in self.project.summaries[path].imports)
+
+    def _imports_a_sibling(self, path: str) -> bool:
+        """Say whether a file reaches something in its own folder by an absolute name."""
+        names = {source.module.partition(".")[0] for source in self.project.summaries[path].imports}
+        siblings = {name: posixpath.join(posixpath.dirname(path), name) for name in names}
+        return not self.installable and any(
+            self.project.find_top(path, name) == sibling for name, sibling in siblings.items()
         )
 
     def _users(self, path: str) -> set[str]:
+        """The files that import this one, at any remove."""
         found: set[str] = set()
         pending = [path]
         while pending:

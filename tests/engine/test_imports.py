@@ -63,14 +63,27 @@ MODEL = "import torch\ntorch.nn.Linear\n"
         ({"train.py": "import net.model"}, {}, [""], COMPAT),
         ({"net/__init__.py": ""}, {}, ["net/"], "from . import paddle_compat as compat\n"),
         ({"net/__init__.py": "", "demo.py": MODEL}, {"installable": True}, ["", "net/"], "from . import"),
+        ({"net/__init__.py": "", "__init__.py": "", "train.py": "import net.model"}, {}, [""], COMPAT),
+        ({"net/__init__.py": "", "net/train.py": "import model"}, {}, ["net/"], COMPAT),
+        (
+            {"train.py": "import net.model", "tools/test.py": "import net.model"},
+            {},
+            ["net/", "", "tools/"],
+            COMPAT,
+        ),
         ({"net/train.py": "import model"}, {}, ["net/"], COMPAT),
         ({"net/__init__.py": "", "__init__.py": "from .net import model"}, {}, [""], "from .. import"),
     ],
 )
 def test_placement(files, options, copies, model_import):
     conversion = project({"net/model.py": MODEL, **files}, **options)
-    assert list(conversion.support_files) == [f"{folder}paddle_compat.py" for folder in copies]
+    assert set(conversion.support_files) == {f"{folder}paddle_compat.py" for folder in copies}
     assert conversion.files["net/model.py"].text.startswith(model_import)
+
+
+def test_alias_avoids_a_submodule_of_the_package():
+    files = project({"net/__init__.py": MODEL, "net/compat.py": ""}).files
+    assert files["net/__init__.py"].text == "from . import paddle_compat as compat_\ncompat_.Linear\n"
 
 
 def test_migrating_the_output_again_changes_nothing():

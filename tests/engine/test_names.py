@@ -31,6 +31,11 @@ from tests.engine.pairs import code, file, project
         ("isinstance(m, (torch.nn.Module, int))", "isinstance(m, (paddle.nn.Layer, int))"),
         ("def f(x: list[torch.Tensor]): pass", "def f(x: list[paddle.Tensor]): pass"),
         ("def f(x: 'torch.Tensor'): pass", "def f(x: 'paddle.Tensor'): pass"),
+        ("type(x) is torch.Tensor", "type(x) is paddle.Tensor"),
+        (
+            "class A:\n  def __init__(s):\n    s.f = torch.tanh\n    s.f(1)",
+            "class A:\n  def __init__(s):\n    s.f = paddle.tanh\n    s.f(1)",
+        ),
         ("torch.Tensor(2)", "compat.FloatTensor(2)"),
         ("torch.Tensor.max(x, 1)", "compat.max(x, 1)"),
         ("getattr(torch.nn, name)", "getattr(compat.torch_nn_api, name)"),
