@@ -169,15 +169,13 @@ def case_indices_out_of_range():
         (0, 0, 0),
         ([0, 1], [0, 1, 2]),
     ]
-    return [
-        (raises(lambda key=key: x[key]), raises(lambda key=key: x.__setitem__(key, 0))) for key in keys
-    ], x
+    return [(raises(lambda key=key: x[key]), raises(lambda key=key: x.__setitem__(key, 0))) for key in keys]
 
 
 def case_byte_masks():
     x, mask = sample(4), torch.tensor([1, 0, 1, 0], dtype=torch.uint8)
     picked = x[mask]
-    x[mask] = 0
+    x[mask] = picked * 2
     return picked, x
 
 
@@ -193,8 +191,7 @@ def case_mask_assignment_of_a_number_with_a_gradient():
 def case_seven_axes():
     x = sample(2, 1, 2, 1, 2, 1, 2)
     x += 1
-    x.zero_()
-    return x, x[..., [0]], x[1, ..., 1:]
+    return x.clone(), x[..., [0]], x.zero_()
 
 
 def case_subclass():

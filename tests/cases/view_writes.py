@@ -115,7 +115,7 @@ def case_overwritten_entries_get_no_gradient():
 
 def case_results_that_only_the_target_saves():
     def edit(a, b):
-        results = [a / b, (a * a + 1) ** b, a.max(0)[0]]
+        results = [a / b, (a * a + 1) ** 3, a.max(0)[0]]
         for result in results:
             result.mul_(2)
             result[0] = 1

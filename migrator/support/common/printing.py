@@ -77,4 +77,4 @@ def tensor_text(input: Tensor) -> str:
         threshold=0 if summarised else values.size,
         edgeitems=edge,
     )
-    return f"tensor({', '.join([body, *notes])})"
+    return f"tensor({', '.join([body.replace(', ..., ', ',  ..., '), *notes])})"

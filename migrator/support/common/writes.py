@@ -99,12 +99,14 @@ def record_write(target: Tensor, write: Callable[[Tensor], None]) -> None:
     family = VIEWS.of(target)
     root = target if family is None else family[0]
     check_writable(root)
-    prepare_write(root)
-    if target is root:
-        write(root)
-    else:
+    written = None
+    if target is not root:
         written = target.clone()
         write(written)
+    prepare_write(family or [root])
+    if written is None:
+        write(root)
+    else:
         elements = root.reshape([-1]).clone()
         native_setitem(elements, _positions(target, root), written.reshape([-1]))
         overwrite(root, elements.reshape(root.shape))

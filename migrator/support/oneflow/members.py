@@ -12,6 +12,7 @@ from ..linked import (
     VIEWS,
     Tensor,
     attribute,
+    called_from_migrated_code,
     no_grad,
     note_detached,
     on_import,
@@ -41,7 +42,7 @@ def set_data(target: Tensor, value: Tensor) -> None:
         return
     if value.shape != target.shape or value.dtype != target.dtype or VIEWS.of(target) is not None:
         refuse("OneFlow cannot give new data to this result; use `x + (new - x).detach()`")
-    prepare_write(target)
+    prepare_write([target])
     with no_grad():
         overwrite(target, value)
 
@@ -94,7 +95,9 @@ def _get_attribute(self: Tensor, name: str) -> Any:
 
 
 def _set_attribute(self: Tensor, name: str, value: Any) -> None:
-    if hasattr(type(self), name) or type(self).__dictoffset__:
+    if name == "data" and called_from_migrated_code():
+        set_data(self, value)
+    elif hasattr(type(self), name) or type(self).__dictoffset__:
         original(Tensor, "__setattr__")(self, name, value)
     else:
         _Attributes.of(self)[name] = value

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 import re
 import threading
+import weakref
 from typing import Any, Callable
 
 import numpy as np
 import oneflow as flow
 
-from ..linked import ON_ARRAYS, Tensor, cast, no_grad, original, refuse
+from ..linked import ON_ARRAYS, Tensor, cast, needs_grad, no_grad, original, refuse
 
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
@@ -85,9 +85,14 @@ def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
     return tuple(tensor.stride()), tensor.storage_offset()
 
 
+def _unrecorded(target: Tensor) -> Tensor:
+    """A write while gradients are off would make a result in the graph a leaf."""
+    return target if target.is_leaf or flow.is_grad_enabled() else original(Tensor, "detach")(target)
+
+
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy a value of the same shape and dtype into the memory of `target`."""
-    native_setitem(target, ..., value)
+    native_setitem(_unrecorded(target), ..., value)
 
 
 def replace_history(target: Tensor, value: Tensor) -> bool:
@@ -99,7 +104,7 @@ def update_in_place(name: str, target: Tensor, other: Any) -> bool:
     """Try `+=`, `-=` or `*=` on float32 operands outside the graph, without a temporary."""
     if not (isinstance(other, Tensor) and target.shape == other.shape and target.is_contiguous()):
         return False
-    getattr(target, f"{name}_")(other.contiguous())
+    getattr(_unrecorded(target), f"{name}_")(other.contiguous())
     settle(target, other)
     return True
 
@@ -108,7 +113,17 @@ def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
     """Pick entries along an axis by a vector of valid indices, for any dtype."""
     if tensor.dtype in (flow.float16, flow.bfloat16):
         return cast(native_select(cast(tensor, flow.float32), axis, index), tensor.dtype)
-    return flow._C.gather(tensor, index, axis=axis)
+    if not needs_grad(tensor):
+        return flow._C.gather(tensor, index, axis=axis)
+    shape = list(tensor.shape)
+
+    def backward(grad: Tensor) -> list[Tensor]:  # the native gradient has no gradient itself
+        places = index.reshape([-1] + [1] * (len(shape) - axis - 1)).expand(*grad.shape).contiguous()
+        return [flow.scatter_add(native_full(shape, 0, grad.dtype, grad.device), axis, places, grad)]
+
+    return attach_backward(
+        [tensor], [native_select(original(Tensor, "detach")(tensor), axis, index)], backward
+    )[0]
 
 
 def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
@@ -124,8 +139,9 @@ _READS_RESULT = re.compile(
 _undone: list[tuple[Tensor, Tensor]] = []
 
 
-def prepare_write(target: Tensor) -> None:
+def prepare_write(family: list[Tensor]) -> None:
     """OneFlow misses writes to a saved result, so the backward pass is lent the old one."""
+    target = family[0]
     if target.is_leaf or not _READS_RESULT.search(target.grad_fn.name()):
         return
     memory = original(Tensor, "detach")(target)
@@ -147,17 +163,25 @@ def finish_backward() -> None:
 
 class _Bridge(flow.autograd.Function):
     pending = threading.local()  # `apply` takes tensors only
+    # Reading an attribute of OneFlow's context frees its value, so the context only keeps the function alive.
+    by_context: Any = weakref.WeakValueDictionary()
 
     @staticmethod
     def forward(ctx: Any, *inputs: Tensor) -> Any:
-        outputs, ctx.run_backward = vars(_Bridge.pending).pop("call")
-        ctx.make_zeros = [functools.partial(native_full, list(x.shape), 0, x.dtype, x.device) for x in inputs]
-        return tuple(output.detach() for output in outputs)
+        outputs, backward = vars(_Bridge.pending).pop("call")
+        forms = [(list(input.shape), 0, input.dtype, input.device) for input in inputs]
+
+        def complete(*grads: Any) -> Any:
+            return tuple(
+                native_full(*form) if grad is None else grad for grad, form in zip(backward(*grads), forms)
+            )
+
+        ctx.function = _Bridge.by_context[id(ctx)] = complete
+        return tuple(original(Tensor, "detach")(output) for output in outputs)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
-        results = ctx.run_backward(*grads)
-        return tuple(zeros() if grad is None else grad for grad, zeros in zip(results, ctx.make_zeros))
+        return _Bridge.by_context[id(ctx)](*grads)
 
 
 def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Callable[..., Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, Callable
 import numpy as np
 import paddle
 
-from ..linked import Tensor, cast, is_alone, needs_grad, original, refuse
+from ..linked import DETACHED, Tensor, cast, needs_grad, original, refuse
 
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
@@ -59,6 +59,10 @@ def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
     return tuple(tensor.strides), tensor.offset // tensor.element_size()
 
 
+def _strided(memory: Tensor, shape: list[int], strides: list[int], offset: int) -> Tensor:
+    return paddle._C_ops.as_strided(original(Tensor, "detach")(memory), shape, strides, offset)
+
+
 def overwrite(target: Tensor, value: Tensor) -> None:
     """Copy a value of the same shape and dtype into the memory of `target`."""
     if 0 < target.ndim <= 6:  # what the kernel takes
@@ -66,9 +70,7 @@ def overwrite(target: Tensor, value: Tensor) -> None:
         return
     if not target.is_contiguous():
         refuse("Paddle cannot write to a strided view with more than six axes; merge some axes first")
-    row = paddle._C_ops.as_strided(
-        original(Tensor, "detach")(target), [math.prod(target.shape)], [1], target.offset
-    )
+    row = _strided(target, [math.prod(target.shape)], [1], target.offset)
     native_setitem(row, ..., value.reshape([-1]))
     if needs_grad(target, value):
         row.stop_gradient = False
@@ -109,10 +111,19 @@ def replace_history(target: Tensor, value: Tensor) -> bool:
     return True
 
 
-def prepare_write(target: Tensor) -> None:
-    """Paddle saves other tensors for the backward pass than PyTorch, so write into a copy if possible."""
-    if is_alone(target):
-        replace_history(target, target)
+def prepare_write(family: list[Tensor]) -> None:
+    """Paddle saves other tensors for the backward pass than PyTorch, so move a root and its views to a copy.
+
+    The views lose their history, which the write gives back.
+    """
+    root, *views = family
+    if root.is_leaf or any(map(DETACHED.of, family)) or (views and not root.is_contiguous()):
+        return
+    offset = root.offset
+    replace_history(root, root)
+    for view in views:
+        if 0 not in view.shape:
+            view._inplace_assign(_strided(root, view.shape, view.strides, view.offset - offset))
 
 
 class _Bridge(paddle.autograd.PyLayer):
