@@ -97,6 +97,15 @@ def case_penalty_through_subscripts():
     return penalty(lambda x: x[[1, 1]] * x[:, 1:2] * x[0])
 
 
+def case_penalty_through_pieces():
+    functions = [
+        lambda x: torch.stack(x.unbind(1)[::-1], 1) * x,
+        lambda x: torch.cat(x.chunk(3, 1)[::-1], 1) * x.split([1, 3], 1)[0],
+        lambda x: x.clamp(-1, 1) * x.narrow(1, -1, 1) * x.flatten()[2],
+    ]
+    return [penalty(function) for function in functions]
+
+
 def case_penalty_of_a_critic():
     critic = filled(nn.Sequential(nn.Conv2d(1, 2, 3), nn.LeakyReLU(0.2, True), nn.Flatten(), nn.Linear(8, 1)))
     image = sample(2, 1, 4, 4).requires_grad_()
@@ -207,15 +216,15 @@ def case_checkpoint_replays_dropout_and_runs_twice():
         calls.append(1)
         return F.dropout(a, 0.5) * a
 
-    results = []
-    for run in (noisy, lambda a: checkpoint(noisy, a, use_reentrant=False)):
-        torch.manual_seed(0)
-        x = sample(50).requires_grad_()
-        out = run(x)
-        between = torch.rand(2)
-        out.sum().backward()
-        results.append((x.grad.tolist(), between.tolist(), torch.rand(2).tolist()))
-    return results[0] == results[1], len(calls)
+    x = sample(50).requires_grad_()
+    out = checkpoint(noisy, x, use_reentrant=False)
+    between = torch.rand(60).tolist()
+    out.sum().backward()
+    return (
+        torch.allclose(x.grad, 2 * out / x),
+        len(calls),
+        set(between) & set(torch.rand(120).tolist()) == set(),
+    )
 
 
 def case_checkpoint_without_inputs_in_the_graph():

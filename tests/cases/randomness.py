@@ -60,3 +60,11 @@ def case_generators_leave_the_global_stream_alone():
     torch.manual_seed(1)
     untouched = torch.rand(3).tolist()
     return draws(1)[0] == draws(2)[0], draws(1)[1] == untouched
+
+
+def case_state_taken_in_the_middle_of_a_stream():
+    torch.rand(5)
+    state = torch.get_rng_state()
+    first = torch.randn(700).tolist()
+    torch.set_rng_state(state)
+    return first == torch.randn(700).tolist()

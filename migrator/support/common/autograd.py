@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from typing import Any, Callable
 
@@ -16,6 +17,7 @@ from ..linked import (
     native,
     native_backward,
     native_grad,
+    needs_grad,
     ones_like,
     op,
     original,
@@ -145,6 +147,22 @@ def autograd_grad(
             "Set allow_unused=True if this is the desired behavior."
         )
     return tuple(results)
+
+
+def replace_in_graph(name: str, replacement: Callable[..., Any]) -> None:
+    """While it is being recorded, compute one of the target's operators in another, equal way."""
+
+    def wrap(own: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(own)
+        def choose(*args: Any, **kwargs: Any) -> Any:
+            recorded = args and needs_grad(*args[0] if isinstance(args[0], (list, tuple)) else args[:1])
+            return (replacement if recorded else own)(*args, **kwargs)
+
+        return choose
+
+    for owner in (native, Tensor):
+        if original(owner, name) is not None:
+            setattr(owner, name, wrap(getattr(owner, name)))
 
 
 class _HookHandle(contextlib.AbstractContextManager):

@@ -80,9 +80,9 @@ def _set_basic(target: Tensor, basic: tuple[Any, ...], value: Tensor) -> None:
     view = target if _is_whole(basic) else native_getitem(target, basic)
     value = _fitted(value, list(view.shape))
     if view is target or not needs_grad(target, value):
-        assign(view, value)
+        assign(view, value, unrelated=True)
     elif math.prod(view.shape) == math.prod(target.shape):
-        assign(target, value.reshape(target.shape))
+        assign(target, value.reshape(target.shape), unrelated=True)
     elif 0 not in view.shape:
         key = tuple(part for part in basic if part is not None)
         value = value.reshape(native_getitem(target, key).shape).clone()

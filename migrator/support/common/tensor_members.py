@@ -172,13 +172,13 @@ def is_ordinary(input: Tensor) -> bool:
 @op
 def copy_(input: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
     """Broadcasts and casts the source, and is part of the gradient."""
-    return assign(input, src)
+    return assign(input, src, unrelated=True)
 
 
 @op
 def fill_(input: Tensor, value: Any) -> Tensor:
     """Respects the strides of a view, and is part of the gradient."""
-    return assign(input, value)
+    return assign(input, value, unrelated=True)
 
 
 @op

@@ -29,8 +29,11 @@ from ..linked import (
 )
 
 
-def assign(target: Tensor, value: Any) -> Tensor:
-    """Write a tensor or number into `target`, with broadcasting, a cast and a right gradient."""
+def assign(target: Tensor, value: Any, *, unrelated: bool = False) -> Tensor:
+    """Write a tensor or number into `target`, with broadcasting, a cast and a right gradient.
+
+    If the value is `unrelated` to the old contents, those get a gradient of zero, and not none.
+    """
     if value is target:
         return target
     if not isinstance(target, Tensor):  # traced: there is no memory to write to
@@ -44,7 +47,7 @@ def assign(target: Tensor, value: Any) -> Tensor:
     if not needs_grad(target, value):
         overwrite(target, value)
         settle(target, value)
-    elif not (is_alone(target) and replace_history(target, value)):
+    elif unrelated or not (value.requires_grad and is_alone(target) and replace_history(target, value)):
         record_write(target, lambda destination: overwrite(destination, value.clone()))
     return target
 

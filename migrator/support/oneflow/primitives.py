@@ -111,7 +111,7 @@ def update_in_place(name: str, target: Tensor, other: Any) -> bool:
 
 def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
     """Pick entries along an axis by a vector of valid indices, for any dtype."""
-    if tensor.dtype in (flow.float16, flow.bfloat16):
+    if tensor.dtype in (flow.float16, flow.bfloat16, flow.uint8, flow.int8):
         return cast(native_select(cast(tensor, flow.float32), axis, index), tensor.dtype)
     if not needs_grad(tensor):
         return flow._C.gather(tensor, index, axis=axis)
@@ -194,7 +194,9 @@ def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Calla
 def get_rng_state() -> Tensor:
     """The state is a tensor of bytes, which a checkpoint can hold."""
     finish_pending_work()
-    return flow.get_rng_state()
+    state = flow.get_rng_state()
+    flow.set_rng_state(state)  # a restored state skips to its next block of draws, so this run must too
+    return state
 
 
 def set_rng_state(new_state: Tensor) -> None:
