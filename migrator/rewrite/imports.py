@@ -15,6 +15,7 @@ from migrator.rewrite.bundle import EVERY_MEMBER, module_name, namespace_name
 from migrator.rewrite.context import TITLES, FileContext
 from migrator.rewrite.marks import split_lines
 from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
+from migrator.rewrite.table import is_torch_name
 
 NEEDS_PYTORCH = frozenset(
     """
@@ -79,7 +80,9 @@ class ImportRewriter:
             self._insert(self.edits.newline.join(added), first)
 
     def _is_torch(self, node: ImportStatement) -> bool:
-        return any(self._is_ours(value) for value in self.facts.imports[node])
+        # `import einops.layers.torch` binds a package that stays, and loads a module that must go.
+        loads_torch = isinstance(node, ast.Import) and any(is_torch_name(alias.name) for alias in node.names)
+        return loads_torch or any(self._is_ours(value) for value in self.facts.imports[node])
 
     def _is_ours(self, value: Value) -> bool:
         """A function or class that another file of the project re-exports is still there to be imported."""
@@ -124,7 +127,8 @@ class ImportRewriter:
                     if isinstance(node, ast.Import)
                     else f"from {'.' * node.level}{node.module or ''} import"
                 )
-                groups.setdefault(start, []).append(ast.unparse(alias))
+                loads_torch = isinstance(node, ast.Import) and is_torch_name(alias.name)
+                groups.setdefault(start, []).append(local if loads_torch else ast.unparse(alias))
             elif local != "*" and (binding := self._binding(node, local, value.detail)):
                 if isinstance(binding, str):
                     others.append(binding)

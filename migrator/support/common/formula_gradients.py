@@ -42,7 +42,7 @@ def _array_beside(array: Any, like: Tensor, dtype: Any = None) -> Tensor:
     return result if dtype is None else cast(result, dtype)
 
 
-def _on_host(function: Callable[..., Any], *inputs: Tensor) -> Any:
+def _via_numpy(function: Callable[..., Any], *inputs: Tensor) -> Any:
     """Apply a NumPy function that keeps the dtype and returns an array or a tuple of them."""
     with np.errstate(all="ignore"):
         result = function(*(to_numpy(value) for value in inputs))

@@ -12,7 +12,7 @@ from ..linked import (
     Tensor,
     _hermitian,
     _identity_like,
-    _on_host,
+    _via_numpy,
     _reflected,
     _same_batch,
     empty,
@@ -163,7 +163,7 @@ def _host_reflectors(array: Any) -> tuple[Any, Any]:
 @op
 def geqrf(input: Tensor) -> Any:
     """The QR decomposition as Householder reflections, which the targets lack."""
-    compute = functools.partial(_on_host, _host_reflectors)
+    compute = functools.partial(_via_numpy, _host_reflectors)
     return _GeqrfResult(
         *with_gradient(compute, lambda *saved: refuse("geqrf has no gradient; use linalg.qr."), input)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from ..linked import (
     Tensor,
     _expanded,
-    _on_host,
+    _via_numpy,
     broadcast_shapes,
     cast,
     eye,
@@ -34,7 +34,7 @@ def _device_kernel(name: str, *arguments: Any) -> Any:
 def _matrix_kernel(name: str, on_host: Callable[..., Any], *tensors: Tensor, options: Any = ()) -> Any:
     result = _device_kernel(name, *tensors, *options)
     try:
-        return _on_host(on_host, *tensors) if result is None else result
+        return _via_numpy(on_host, *tensors) if result is None else result
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.{name}: {error}") from None
 

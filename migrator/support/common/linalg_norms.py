@@ -9,6 +9,7 @@ import numpy as np
 
 from ..linked import (
     Tensor,
+    _array_beside,
     _conjugate,
     _identity_like,
     _require_matrices,
@@ -17,6 +18,7 @@ from ..linked import (
     broadcast_tensors,
     cast,
     diagonal,
+    index_select,
     is_complex,
     is_floating_point,
     linalg_inv,
@@ -145,6 +147,14 @@ def cdist(
         squares = lengths - 2 * matmul(x1, x2.transpose(-1, -2))
         return _power_from_zero(where(squares < 0, 0.0, squares), 0.5)
     return linalg_vector_norm(sub(x1.unsqueeze(-2), x2.unsqueeze(-3)), p, -1)
+
+
+@op
+def pdist(input: Tensor, p: float = 2.0) -> Tensor:
+    """The distances between all pairs of rows, each pair once. OneFlow has none."""
+    first, second = (_array_beside(rows, input) for rows in np.triu_indices(input.shape[0], 1))
+    gaps = sub(index_select(input, 0, first), index_select(input, 0, second))
+    return linalg_vector_norm(gaps, p if input.shape[1] else 1, -1)
 
 
 @op

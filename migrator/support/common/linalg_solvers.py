@@ -20,7 +20,7 @@ from ..linked import (
     _host_substitute,
     _identity_like,
     _matrix_kernel,
-    _on_host,
+    _via_numpy,
     _product,
     _require_matrices,
     _same_batch,
@@ -156,7 +156,7 @@ def linalg_cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
 @op
 def linalg_cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
     """`cholesky`, with an error code for each matrix in place of an exception."""
-    info = _on_host(_host_failed_minor, _hermitian(input) if upper else input)
+    info = _via_numpy(_host_failed_minor, _hermitian(input) if upper else input)
     factor = _despite_failures(lambda a: linalg_cholesky(a, upper=upper), input, info, check_errors)
     return _CholeskyExResult(factor, info)
 
@@ -177,7 +177,7 @@ def _det_gradient(grad: Tensor, matrix: Tensor, det: Tensor) -> Tensor:
     except LinAlgError:
         pass
     return grad * with_gradient(
-        functools.partial(_on_host, _host_cofactors),
+        functools.partial(_via_numpy, _host_cofactors),
         lambda *saved: refuse("A singular matrix's determinant has no second derivative here."),
         matrix,
     )
@@ -204,7 +204,7 @@ def linalg_slogdet(A: Tensor) -> Any:
     _require_matrices("slogdet", A, square=True)
     if is_complex(A) and needs_grad(A):
         refuse("slogdet of a complex matrix has no gradient here; use det.")
-    sign, log_size = _on_host(lambda a: tuple(np.linalg.slogdet(a)), A)
+    sign, log_size = _via_numpy(lambda a: tuple(np.linalg.slogdet(a)), A)
     return _SlogdetResult(sign, with_gradient(lambda a: log_size, _log_det_gradient, A))
 
 
@@ -250,7 +250,7 @@ def linalg_lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = F
     _require_matrices("lu_factor", A)
     if not pivot:
         refuse("LU factorisation without pivoting is not available; pass pivot=True.")
-    values, pivots = _on_host(_host_lu, A)
+    values, pivots = _via_numpy(_host_lu, A)
     info = _zero_pivot(A)
     if check_errors and to_numpy(info).any():
         raise RuntimeError("linalg.lu_factor: a pivot is zero, so lu_solve would divide by zero.")

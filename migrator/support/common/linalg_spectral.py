@@ -13,7 +13,7 @@ from ..linked import (
     _hermitian,
     _identity_like,
     _matrix_kernel,
-    _on_host,
+    _via_numpy,
     _product,
     _real_part,
     _require_matrices,
@@ -183,7 +183,7 @@ def _host_eig(array: Any) -> tuple[Any, ...]:
 def linalg_eig(input: Tensor) -> Any:
     """The complex eigenvalues and eigenvectors of square matrices."""
     _require_matrices("eig", input, square=True)
-    return _EigResult(*with_gradient(functools.partial(_on_host, _host_eig), _eig_gradient, input))
+    return _EigResult(*with_gradient(functools.partial(_via_numpy, _host_eig), _eig_gradient, input))
 
 
 @op

@@ -36,6 +36,8 @@ from .operands import (
 @op
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """PyTorch's `matmul` takes vectors, empty tensors and any dtype."""
+    if getattr(type(other), "is_stand_in", False):  # sparse, or complex on OneFlow
+        return other.__rmatmul__(input)
     left, right = input.ndim, other.ndim
     if not left or not right:
         raise RuntimeError(

@@ -106,8 +106,6 @@ def sparse_mask(input: Tensor, mask: SparseTensor) -> SparseTensor:
 
 def sparse_mm(sparse: Any, dense: Any) -> Any:
     """A matrix product with a sparse factor, in memory that grows with its non-zero entries."""
-    if isinstance(dense, SparseTensor) and not isinstance(sparse, SparseTensor):
-        return dense.__rmatmul__(sparse)
     return mm(sparse, dense)
 
 
@@ -142,3 +140,8 @@ def sparse_softmax(input: SparseTensor, dim: int, *, dtype: Any = None) -> Spars
     """A softmax over the stored entries."""
     logarithms = sparse_log_softmax(input, dim, dtype=dtype)
     return logarithms._with_values(native.exp(logarithms.values()))
+
+
+def is_sparse(input: Tensor) -> bool:
+    """An attribute, where Paddle has a method, which is always true."""
+    return False

@@ -15,6 +15,7 @@ from ..linked import (
     _array_beside,
     _axis,
     _axis_list,
+    _Constant,
     _TensorStandIn,
     add,
     cast,
@@ -30,12 +31,13 @@ from ..linked import (
     requires_grad_,
     reshape,
     shared,
-    sparse_coo,
     sum,
     to,
     to_numpy,
     zeros,
 )
+
+sparse_coo = _Constant("torch.sparse_coo")
 
 
 def _summed_into(count: int, places: Tensor, rows: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from ..linked import (
     _host_scaled_bessel_i,
     _host_scaled_bessel_k,
     _in_double,
-    _on_host,
+    _via_numpy,
     _with_slope,
     alias,
     as_float,
@@ -28,7 +28,7 @@ from ..linked import (
 
 
 def _bessel_i(order: int, scaled: bool, x: Tensor) -> Tensor:
-    result = _on_host(functools.partial(_host_scaled_bessel_i, order), x)
+    result = _via_numpy(functools.partial(_host_scaled_bessel_i, order), x)
     return result if scaled else result * native.exp(x.abs())
 
 
@@ -72,7 +72,7 @@ def special_i1e(input: Tensor) -> Tensor:
 def _without_gradient(name: str, on_host: Callable[..., Any]) -> Callable[..., Tensor]:
     def function(input: Tensor) -> Tensor:
         """The targets lack this function. As in PyTorch, it has no gradient."""
-        return _in_double(functools.partial(_on_host, on_host), as_float(input).detach())
+        return _in_double(functools.partial(_via_numpy, on_host), as_float(input).detach())
 
     return alias(f"special_{name}", function)
 
@@ -115,7 +115,7 @@ def _polynomial_family(name: str, slope: int, offset: int, step: Any = None) -> 
     def function(x: Any, n: Any) -> Tensor:
         """The targets lack this family of polynomials. As in PyTorch, it has no gradient."""
         return _in_double(
-            functools.partial(_on_host, on_host), *(part.detach() for part in _float_pair(x, n))
+            functools.partial(_via_numpy, on_host), *(part.detach() for part in _float_pair(x, n))
         )
 
     return alias(f"special_{name}", function)

@@ -11,7 +11,7 @@ from ..linked import (
     Tensor,
     _host_incomplete_gamma,
     _host_zeta,
-    _on_host,
+    _via_numpy,
     _run_float,
     as_float,
     broadcast_tensors,
@@ -169,7 +169,7 @@ def special_zeta(input: Any, other: Any) -> Tensor:
             raise NotImplementedError("the derivative for 'zeta' is not implemented in its first argument.")
         return None, -grad * x * special_zeta(x + 1, q)
 
-    return with_gradient(functools.partial(_in_double, functools.partial(_on_host, _host_zeta)), derive, x, q)
+    return with_gradient(functools.partial(_in_double, functools.partial(_via_numpy, _host_zeta)), derive, x, q)
 
 
 @op
@@ -188,7 +188,7 @@ def _incomplete_gamma(input: Tensor, other: Tensor, upper: bool) -> Tensor:
             raise NotImplementedError("the derivative for 'igamma' is not implemented in its first argument.")
         return None, (-grad if upper else grad) * native.exp((a - 1) * native.log(x) - x - lgamma(a))
 
-    on_host = functools.partial(_on_host, functools.partial(_host_incomplete_gamma, upper=upper))
+    on_host = functools.partial(_via_numpy, functools.partial(_host_incomplete_gamma, upper=upper))
     return with_gradient(functools.partial(_in_double, on_host), derive, a, x)
 
 

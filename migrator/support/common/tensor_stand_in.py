@@ -13,6 +13,7 @@ class _TensorStandIn:
 
     shape: Any
     _advice: str
+    is_stand_in = True
 
     ndim = property(lambda self: len(self.shape))
 
@@ -32,6 +33,6 @@ class _TensorStandIn:
 
     def __getattr__(self, name: str) -> Any:
         # Support functions ask their first argument for a method of their name; most should get a refusal.
-        if name.startswith(("_", "fft_", "sparse_")) or name in ("istft", "keys", "items"):
+        if name.startswith(("_", "fft_", "sparse_")) or name in ("istft", "keys", "items", "shape", "real"):
             raise AttributeError(name)
         return lambda *args, **kwargs: refuse(f"`{name}` is not available {self._advice}")

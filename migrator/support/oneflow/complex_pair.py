@@ -25,6 +25,8 @@ from ..linked import (
     mul,
     narrow,
     native,
+    norm,
+    op,
     permute,
     refuse,
     repeat,
@@ -47,8 +49,8 @@ def _on_both_parts(function: Callable[..., Any]) -> Callable[..., Any]:
     """Lift an operation that is linear over the real numbers."""
 
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        real, imag = (function(part, *args, **kwargs) for part in self.parts)
-        return tuple(map(ComplexPair, real, imag)) if isinstance(real, tuple) else ComplexPair(real, imag)
+        a, b = (function(part, *args, **kwargs) for part in self.parts)
+        return tuple(map(ComplexPair, a, b)) if isinstance(a, tuple) else ComplexPair(a, b)
 
     return method
 
@@ -75,7 +77,7 @@ class ComplexPair(_TensorStandIn):
     shape = property(lambda self: self.real.shape)
     device = property(lambda self: self.real.device)
     requires_grad = property(lambda self: self.real.requires_grad or self.imag.requires_grad)
-    dtype = property(lambda self: refuse(f"`dtype` is not available {self._advice}"))
+    dtype = property(lambda self: f"oneflow.complex{16 * self.real.element_size()}")
 
     __getitem__ = _on_both_parts(lambda part, key: part[key])
     __neg__ = neg = _on_both_parts(native.neg)
@@ -102,9 +104,6 @@ class ComplexPair(_TensorStandIn):
 
     def is_complex(self) -> bool:
         return True
-
-    def view_as_real(self) -> Tensor:
-        return stack(self.parts, -1)
 
     def numpy(self) -> Any:
         return to_numpy(self.real) + 1j * to_numpy(self.imag)
@@ -161,7 +160,47 @@ class ComplexPair(_TensorStandIn):
     def __ne__(self, other: Any) -> Any:
         return native.logical_not(self == other)
 
+    def __rmatmul__(self, other: Tensor) -> Any:
+        return ComplexPair(matmul(other, self.real), matmul(other, self.imag))
+
+    def norm(self, *args: Any, **kwargs: Any) -> Tensor:
+        return norm(self.abs(), *args, **kwargs)
+
     __hash__ = object.__hash__
     __radd__ = add = __add__
     __rmul__ = mul = __mul__
     __abs__, sub, div, matmul = abs, __sub__, __truediv__, __matmul__
+
+
+@op
+def complex(real: Tensor, imag: Tensor) -> ComplexPair:
+    """A complex value as a `ComplexPair`, since OneFlow has no complex dtype."""
+    return ComplexPair(real, imag)
+
+
+def view_as_complex(input: Tensor) -> ComplexPair:
+    """Read the pairs along the last axis as a `ComplexPair`, since OneFlow has no complex dtype."""
+    if tuple(input.shape)[-1:] != (2,):
+        raise RuntimeError("Tensor must have a last dimension of size 2")
+    return ComplexPair(input[..., 0], input[..., 1])
+
+
+def _parts_of(name: str, input: Any) -> list[Tensor]:
+    if not isinstance(input, ComplexPair):
+        raise RuntimeError(f"{name} is only supported for complex tensors")
+    return input.parts
+
+
+def view_as_real(input: ComplexPair) -> Tensor:
+    """Read a `ComplexPair` as pairs along a new last axis."""
+    return stack(_parts_of("view_as_real", input), -1)
+
+
+def real(input: Any) -> Tensor:
+    """The real part of a `ComplexPair`; a tensor is its own."""
+    return input.real if isinstance(input, ComplexPair) else input
+
+
+def imag(input: ComplexPair) -> Tensor:
+    """The imaginary part of a `ComplexPair`."""
+    return _parts_of("imag", input)[1]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..linked import _OPPOSITE_NORM, ComplexPair, Tensor, _on_host, pad, tensor, with_gradient
+from ..linked import _OPPOSITE_NORM, ComplexPair, Tensor, _via_numpy, pad, tensor, with_gradient
 
 
 def _is_complex_value(value: Any) -> bool:
@@ -21,7 +21,7 @@ def _transform_pair(inverse: bool, dims: list[int], norm: Any, real: Tensor, ima
     def adjoint(grad_real: Tensor, grad_imag: Tensor, *saved: Tensor) -> Any:
         return _transform_pair(not inverse, dims, _OPPOSITE_NORM[norm], grad_real, grad_imag)
 
-    return with_gradient(lambda a, b: _on_host(on_host, a, b), adjoint, real, imag)
+    return with_gradient(lambda a, b: _via_numpy(on_host, a, b), adjoint, real, imag)
 
 
 def _cut_or_padded(value: Tensor, dim: int, size: int) -> Tensor:
