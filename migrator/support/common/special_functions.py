@@ -169,7 +169,9 @@ def special_zeta(input: Any, other: Any) -> Tensor:
             raise NotImplementedError("the derivative for 'zeta' is not implemented in its first argument.")
         return None, -grad * x * special_zeta(x + 1, q)
 
-    return with_gradient(functools.partial(_in_double, functools.partial(_via_numpy, _host_zeta)), derive, x, q)
+    return with_gradient(
+        functools.partial(_in_double, functools.partial(_via_numpy, _host_zeta)), derive, x, q
+    )
 
 
 @op
