@@ -9,9 +9,9 @@ from typing import Any, Callable
 
 from ..linked import (
     InterpolationMode,
+    _channel_values,
     _draw_between,
     _ImageTransform,
-    _per_channel,
     _two_sizes,
     randint,
     randn,
@@ -196,7 +196,7 @@ class RandomErasing(_Sometimes):
         if box is None:
             return _unchanged
         h, w = box
-        value = randn(channels, h, w) if isinstance(self.value, str) else _per_channel(self.value, img)
+        value = randn(channels, h, w) if isinstance(self.value, str) else _channel_values(self.value, img)
         top, left = _draw_below(height - h + 1), _draw_below(width - w + 1)
         return lambda image: vision_erase(image, top, left, h, w, value, self.inplace)
 

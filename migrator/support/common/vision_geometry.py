@@ -12,8 +12,8 @@ from ..linked import (
     InterpolationMode,
     Tensor,
     _array_beside,
+    _channel_values,
     _is_pillow,
-    _per_channel,
     _pillow_filter,
     _resampling,
     assign,
@@ -120,7 +120,7 @@ def vision_pad(img: Any, padding: Any, fill: Any = 0, padding_mode: str = "const
             return result
         if isinstance(fill, (tuple, list)):
             inside = pad(ones_like(img), (left, right, top, bottom)) > 0
-            return where(inside, pad(img, (left, right, top, bottom)), _per_channel(fill, img))
+            return where(inside, pad(img, (left, right, top, bottom)), _channel_values(fill, img))
         return pad(img, (left, right, top, bottom), value=fill or 0)
     mode: Any = padding_mode
     rows, columns = (
@@ -219,7 +219,7 @@ def _warp(img: Any, source_of: np.ndarray, interpolation: Any, fill: Any, shape:
             cat([batch, ones_like(batch[:, :1])], 1), points, _resampling(interpolation), "zeros", False
         )
         values, inside = both[:, :-1], both[:, -1:]
-        return values if fill is None else values * inside + (1 - inside) * _per_channel(fill, batch)
+        return values if fill is None else values * inside + (1 - inside) * _channel_values(fill, batch)
 
     return _as_float_batch(sample, img)
 

@@ -154,7 +154,7 @@ def vision_to_dtype(inpt: Tensor, dtype: Any = native.float32, scale: bool = Fal
     return vision_convert_image_dtype(inpt, dtype) if scale else cast(inpt, dtype)
 
 
-def _per_channel(values: Any, like: Tensor) -> Tensor:
+def _channel_values(values: Any, like: Tensor) -> Tensor:
     if isinstance(values, TENSOR_TYPES):
         values = to_numpy(values)
     array = np.asarray(values, np.float64)
@@ -167,7 +167,7 @@ def vision_normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False)
         raise TypeError("normalize needs a float tensor; convert the image first.")
     if tensor.ndim < 3 or not np.all(to_numpy(std) if isinstance(std, TENSOR_TYPES) else std):
         raise ValueError("normalize needs a tensor of (..., C, H, W), and no zero in std.")
-    result = (tensor - _per_channel(mean, tensor)) / _per_channel(std, tensor)
+    result = (tensor - _channel_values(mean, tensor)) / _channel_values(std, tensor)
     if tuple(result.shape) != tuple(tensor.shape):
         raise RuntimeError(f"mean and std do not fit an image of the shape {tuple(tensor.shape)}.")
     return assign(tensor, result) if inplace else result
