@@ -83,7 +83,7 @@ def case_counting_families():
 
 def case_class_families():
     return (
-        facts(D.Categorical, torch.tensor([[2], [0], [1]]), unit(2, 3)),
+        facts(D.Categorical, torch.tensor([[[2]], [[0]], [[1]]]), unit(2, 3)),
         facts(lambda logits: D.Categorical(logits=logits), torch.tensor(1), sample(3)),
         facts(D.OneHotCategorical, torch.eye(3)[:2], unit(2, 3)),
         facts(lambda p: D.Multinomial(4, p), torch.tensor([3.0, 0.0, 1.0]), unit(2, 3)),

@@ -69,7 +69,7 @@ def case_fourier_unit():
 
 def case_fourier_convolution_and_phase():
     a, b = torch.fft.rfft(sample(2, 7), n=12), torch.fft.rfft(sample(7, seed=1), n=12)
-    turned = torch.abs(a) * torch.exp(1j * torch.angle(b[1:2]))
+    turned = torch.polar(torch.abs(a), torch.angle(b[1:2])) * 1j
     return torch.fft.irfft(a * torch.conj(b))[..., :7], torch.fft.irfft(turned), (sample(7) * a / b).imag
 
 

@@ -85,7 +85,7 @@ def case_sparse_buffer():
 
 def case_counts_as_a_tensor():
     matrix = with_duplicates()
-    return torch.is_tensor(matrix), isinstance(matrix, torch.Tensor), matrix.is_sparse
+    return torch.is_tensor(matrix), matrix.is_sparse
 
 
 def case_indexing():

@@ -20,6 +20,7 @@ from ..linked import (
     finfo,
     get_default_dtype,
     is_floating_point,
+    logsumexp,
     native,
     no_grad,
     promote,
@@ -27,7 +28,6 @@ from ..linked import (
     randn,
     refuse,
     requires_grad_,
-    softmax,
     tensor,
 )
 
@@ -76,7 +76,9 @@ def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
 
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
     """Undo `probs_to_logits`."""
-    return native.nn.functional.sigmoid(logits) if is_binary else softmax(logits, -1)
+    if is_binary:
+        return native.nn.functional.sigmoid(logits)
+    return native.exp(logits - logsumexp(logits, -1, keepdim=True))  # Paddle's softmax never gives 0
 
 
 def _sum_rightmost(value: Tensor, dim: int) -> Tensor:

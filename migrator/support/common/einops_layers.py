@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any
 
-from ..linked import Module, Parameter, Tensor, einsum, empty, init_uniform_
+from ..linked import TENSOR_TYPES, Module, Parameter, Tensor, amax, amin, einsum, empty, init_uniform_, prod
 
 
 class Rearrange(Module):
@@ -27,6 +27,21 @@ class Rearrange(Module):
         )
 
 
+def einops_reduce(tensor: Any, pattern: str, reduction: Any, **axes_lengths: int) -> Any:
+    """`einops.reduce`, whose back ends give other gradients than PyTorch at ties and at zero factors."""
+    import einops
+
+    if isinstance(tensor[0] if isinstance(tensor, list) and tensor else tensor, TENSOR_TYPES):
+        reduction = {"max": amax, "min": amin, "prod": _product_of_axes}.get(reduction, reduction)
+    return einops.reduce(tensor, pattern, reduction, **axes_lengths)
+
+
+def _product_of_axes(input: Tensor, axes: tuple[int, ...]) -> Tensor:
+    for axis in sorted(axes, reverse=True):
+        input = prod(input, axis)
+    return input
+
+
 class Reduce(Module):
     """`einops.reduce` as a layer. The target's own einops layer lacks PyTorch's module interface."""
 
@@ -35,9 +50,7 @@ class Reduce(Module):
         self.pattern, self.reduction, self.axes_lengths = pattern, reduction, axes_lengths
 
     def forward(self, input: Tensor) -> Tensor:
-        import einops
-
-        return einops.reduce(input, self.pattern, self.reduction, **self.axes_lengths)
+        return einops_reduce(input, self.pattern, self.reduction, **self.axes_lengths)
 
 
 def _axis_names(side: str) -> list[str]:

@@ -53,7 +53,7 @@ def inverse(input: Tensor) -> Tensor:
 
 @op
 def det(input: Tensor) -> Tensor:
-    """The determinant, with a gradient at singular matrices too. OneFlow has none."""
+    """The determinant, with a finite gradient at singular matrices. OneFlow has none."""
     return linalg_det(input)
 
 

@@ -161,41 +161,30 @@ def linalg_cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool
     return _CholeskyExResult(factor, info)
 
 
-def _host_cofactors(matrices: Any) -> Any:
-    """The derivative of the determinant, which exists for singular matrices too."""
-    u, s, vh = np.linalg.svd(matrices)
-    others = np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]).prod(-1)
-    turn = np.linalg.det(u @ vh).conj()[..., None, None]
-    return (turn * (u * others[..., None, :]) @ vh).astype(matrices.dtype)
+def _inverse_or(fallback: float, matrix: Tensor) -> Tensor:
+    try:
+        return linalg_inv(matrix)
+    except LinAlgError:
+        inverse, info = linalg_inv_ex(matrix)
+        return where((info != 0).reshape([*info.shape, 1, 1]), fallback, inverse)
 
 
 def _det_gradient(grad: Tensor, matrix: Tensor, det: Tensor) -> Tensor:
-    grad = grad.reshape([*grad.shape, 1, 1])
-    try:
-        if to_numpy(det).all():
-            return grad * _conjugate(det).reshape(grad.shape) * _hermitian(linalg_inv(matrix))
-    except LinAlgError:
-        pass
-    return grad * with_gradient(
-        functools.partial(_via_numpy, _host_cofactors),
-        lambda *saved: refuse("A singular matrix's determinant has no second derivative here."),
-        matrix,
-    )
+    """As in PyTorch, the gradient is zero at a singular matrix."""
+    if matrix.shape[-1] == 1:
+        return grad.reshape(matrix.shape)
+    return (grad * _conjugate(det)).reshape([*grad.shape, 1, 1]) * _hermitian(_inverse_or(0.0, matrix))
 
 
 @op
 def linalg_det(A: Tensor) -> Tensor:
-    """The determinant, with a gradient at singular matrices too. OneFlow has none."""
+    """The determinant, with a finite gradient at singular matrices. OneFlow has none."""
     _require_matrices("det", A, square=True)
     return with_gradient(lambda a: _matrix_kernel("det", np.linalg.det, a), _det_gradient, A)
 
 
 def _log_det_gradient(grad: Tensor, matrix: Tensor, result: Tensor) -> Tensor:
-    try:
-        inverse = linalg_inv(matrix)
-    except LinAlgError:
-        inverse = linalg_inv_ex(matrix).inverse
-    return grad.reshape([*grad.shape, 1, 1]) * _hermitian(inverse)
+    return grad.reshape([*grad.shape, 1, 1]) * _hermitian(_inverse_or(math.nan, matrix))
 
 
 @op

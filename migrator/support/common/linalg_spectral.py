@@ -21,7 +21,6 @@ from ..linked import (
     _via_numpy,
     cast,
     cat,
-    diag_embed,
     empty,
     finfo,
     is_complex,
@@ -45,6 +44,10 @@ _EigResult = named_result("linalg_eig", "eigenvalues", "eigenvectors")
 _LstsqResult = named_result("linalg_lstsq", "solution", "residuals", "rank", "singular_values")
 
 
+def _diagonal_matrix(entries: Tensor) -> Tensor:
+    return entries.unsqueeze(-2) * _identity_like(entries)
+
+
 def _qr_gradient(grad_q: Tensor, grad_r: Tensor, matrix: Tensor, q: Tensor, r: Tensor) -> Tensor:
     rows, columns = tuple(matrix.shape)[-2:]
     if q.shape[-1] > columns:
@@ -55,7 +58,7 @@ def _qr_gradient(grad_q: Tensor, grad_r: Tensor, matrix: Tensor, q: Tensor, r: T
         square = _qr_gradient(grad_q, grad_r[..., :rows], matrix[..., :rows], q, r[..., :rows])
         return cat([square, matmul(q, beyond)], -1)
     inner = matmul(triu(grad_r), _hermitian(r)) - matmul(_hermitian(q), grad_q)
-    diagonal = cast(diag_embed(_real_part(inner.diagonal(0, -2, -1))), inner.dtype)
+    diagonal = cast(_diagonal_matrix(_real_part(inner.diagonal(0, -2, -1))), inner.dtype)
     mirrored = triu(inner, 1) + _hermitian(triu(inner, 1)) + diagonal
     return _hermitian(_solve_columns(r, _hermitian(grad_q + matmul(q, mirrored)), True))
 
@@ -100,9 +103,11 @@ def _svd_gradient(
     s = cast(s, a.dtype)
     across, down = s.unsqueeze(-2), s.unsqueeze(-1)
     turn = _skew(u, grad_u) * across + down * _skew(v, grad_v)
-    inner = _over_gaps(_off_diagonal(turn), across * across - down * down) + diag_embed(cast(grad_s, a.dtype))
+    inner = _over_gaps(_off_diagonal(turn), across * across - down * down) + _diagonal_matrix(
+        cast(grad_s, a.dtype)
+    )
     if is_complex(a):
-        inner = inner + diag_embed(_over_gaps(_skew(u, grad_u).diagonal(0, -2, -1), 2 * s))
+        inner = inner + _diagonal_matrix(_over_gaps(_skew(u, grad_u).diagonal(0, -2, -1), 2 * s))
     result = _product(u, inner, _hermitian(v))
     if a.shape[-2] > size:
         outside = grad_u - _product(u, matmul(_hermitian(u), grad_u))
@@ -139,7 +144,7 @@ def _eigh_gradient(
     turn = _over_gaps(
         0.5 * _off_diagonal(_skew(vectors, grad_vectors)), values.unsqueeze(-2) - values.unsqueeze(-1)
     )
-    return _product(vectors, turn + diag_embed(cast(grad_values, a.dtype)), _hermitian(vectors))
+    return _product(vectors, turn + _diagonal_matrix(cast(grad_values, a.dtype)), _hermitian(vectors))
 
 
 @op
@@ -168,7 +173,7 @@ def _eig_gradient(
     inner = matmul(_hermitian(vectors), grad_vectors)
     stretch = cast(_real_part(inner.diagonal(0, -2, -1)), inner.dtype).unsqueeze(-2)
     inner = _off_diagonal(inner - matmul(_hermitian(vectors), vectors * stretch))
-    inner = _over_gaps(inner, _conjugate(values.unsqueeze(-2) - values.unsqueeze(-1))) + diag_embed(
+    inner = _over_gaps(inner, _conjugate(values.unsqueeze(-2) - values.unsqueeze(-1))) + _diagonal_matrix(
         grad_values
     )
     result = _solve_columns(_hermitian(vectors), matmul(inner, _hermitian(vectors)))

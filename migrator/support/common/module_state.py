@@ -46,6 +46,9 @@ def _defines(module: Any, method: str) -> bool:
 
 def _load_tensor(module: Any, name: str, held: Tensor, given: Any, replace: bool) -> None:
     """Load one entry of a state dict, or raise ValueError with the reason."""
+    if hasattr(type(held), "is_stand_in") and type(given) is type(held):  # a sparse buffer
+        module._buffers[name] = given.clone().to(held.device, held.dtype)
+        return
     if not isinstance(given, Tensor):
         raise ValueError(f"expected a tensor, but the checkpoint has a {type(given).__name__}")
     if is_lazy(held) and is_lazy(given):

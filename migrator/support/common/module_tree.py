@@ -14,6 +14,7 @@ from ..linked import (
     _accepts_native_keywords,
     _is_native_name,
     _LayerBase,
+    _TensorStandIn,
     native,
 )
 
@@ -58,7 +59,7 @@ class _ModuleTree(_LayerBase):
 
     @_accepts_native_keywords
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        self._check_member("buffer", name, "_buffers", tensor, TENSOR_TYPES)
+        self._check_member("buffer", name, "_buffers", tensor, (*TENSOR_TYPES, _TensorStandIn))
         self._buffers[name] = tensor
         if persistent:
             self._non_persistent_buffers_set.discard(name)
@@ -102,7 +103,7 @@ class _ModuleTree(_LayerBase):
             if isinstance(value, TENSOR_TYPES) and not isinstance(value, Tensor):
                 NativeLayer.__setattr__(self, name, value)  # under tracing, the write goes into the program
             else:
-                self._check_member("buffer", name, "_buffers", value, TENSOR_TYPES)
+                self._check_member("buffer", name, "_buffers", value, (*TENSOR_TYPES, _TensorStandIn))
                 state["_buffers"][name] = value
         else:
             object.__setattr__(self, name, value)

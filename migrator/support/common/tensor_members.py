@@ -36,8 +36,8 @@ from ..linked import (
 
 
 def is_tensor(obj: Any) -> bool:
-    """True for traced tensors too."""
-    return isinstance(obj, TENSOR_TYPES)
+    """True for traced and sparse tensors too."""
+    return isinstance(obj, TENSOR_TYPES) or hasattr(type(obj), "is_stand_in")
 
 
 def _cast_method(name: str, element: str) -> Callable[..., Tensor]:

@@ -26,7 +26,6 @@ from ..linked import (
     narrow,
     native,
     norm,
-    op,
     permute,
     refuse,
     repeat,
@@ -83,6 +82,7 @@ class ComplexPair(_TensorStandIn):
     __neg__ = neg = _on_both_parts(native.neg)
     clone = _on_both_parts(lambda part: part.clone())
     contiguous = _on_both_parts(lambda part: part.contiguous())
+    resolve_conj = _on_both_parts(lambda part: part)
     detach = _on_both_parts(lambda part: part.detach())
     cpu = _on_both_parts(lambda part: part.cpu())
     view = reshape = _on_both_parts(reshape)
@@ -104,6 +104,11 @@ class ComplexPair(_TensorStandIn):
 
     def is_complex(self) -> bool:
         return True
+
+    def view_as_real(self) -> Tensor:
+        return stack(self.parts, -1)
+
+    view_as_real_copy = view_as_real
 
     def numpy(self) -> Any:
         return to_numpy(self.real) + 1j * to_numpy(self.imag)
@@ -170,37 +175,3 @@ class ComplexPair(_TensorStandIn):
     __radd__ = add = __add__
     __rmul__ = mul = __mul__
     __abs__, sub, div, matmul = abs, __sub__, __truediv__, __matmul__
-
-
-@op
-def complex(real: Tensor, imag: Tensor) -> ComplexPair:
-    """A complex value as a `ComplexPair`, since OneFlow has no complex dtype."""
-    return ComplexPair(real, imag)
-
-
-def view_as_complex(input: Tensor) -> ComplexPair:
-    """Read the pairs along the last axis as a `ComplexPair`, since OneFlow has no complex dtype."""
-    if tuple(input.shape)[-1:] != (2,):
-        raise RuntimeError("Tensor must have a last dimension of size 2")
-    return ComplexPair(input[..., 0], input[..., 1])
-
-
-def _parts_of(name: str, input: Any) -> list[Tensor]:
-    if not isinstance(input, ComplexPair):
-        raise RuntimeError(f"{name} is only supported for complex tensors")
-    return input.parts
-
-
-def view_as_real(input: ComplexPair) -> Tensor:
-    """Read a `ComplexPair` as pairs along a new last axis."""
-    return stack(_parts_of("view_as_real", input), -1)
-
-
-def real(input: Any) -> Tensor:
-    """The real part of a `ComplexPair`; a tensor is its own."""
-    return input.real if isinstance(input, ComplexPair) else input
-
-
-def imag(input: ComplexPair) -> Tensor:
-    """The imaginary part of a `ComplexPair`."""
-    return _parts_of("imag", input)[1]
