@@ -6,6 +6,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 
 from migrator.analysis.modules import Project
 from migrator.analysis.source_version import guess_version, parse_version
@@ -13,13 +14,13 @@ from migrator.analysis.summary import Summary, summarise
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
 from migrator.rewrite.bundle import (
     SECOND_DERIVATIVES,
-    SUPPORT_HEADING,
     Needs,
     build_bundle,
     docstring,
     module_name,
 )
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
+from migrator.rewrite.imports import NEEDS_PYTORCH
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
 from migrator.rewrite.table import Table, load_table
@@ -60,7 +61,8 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
     cache.depend_on(summaries)
     finished: set[str] = set()
     # A file that imports no PyTorch is migrated once another is seen to hand it tensors.
-    wave = _with_importers({path for path in summaries if project.imports_torch(path)}, placer.importers)
+    seeds = {path for path in summaries if project.imports_torch(path) or _imports_dependent(path, project)}
+    wave = _with_importers(seeds, placer.importers)
     while wave:
         paths = [
             path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, options.target)
@@ -87,19 +89,19 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
     needs.names |= options.keep_support
     if any(DIFFERENTIATES_GRADIENTS.search(sources[path]) for path in finished):
         needs.names.add(SECOND_DERIVATIVES)
+    name = f"{module_name(options.target)}.py"
+    for path in (path for path in sources if folders and posixpath.basename(path) == name):
+        # In a tree that is partly migrated, each copy goes on serving the earlier files.
+        if earlier := Needs.recorded_in(sources[path]):
+            needs.update(earlier)
+            folders.add(posixpath.dirname(path))
+        elif posixpath.dirname(path) in folders:
+            raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
     key = [sorted(values) for values in (*vars(needs).values(), apis)]
     text, classes, reasons = "", options.keep_support, {}
     if folders:
         text, classes, reasons = cache.get(key, lambda: _support(options.target, needs, apis, table))
-    support_files = {
-        posixpath.join(folder, f"{module_name(options.target)}.py"): text for folder in sorted(folders)
-    }
-    for path in support_files.keys() & sources.keys():
-        if SUPPORT_HEADING not in sources[path][:100]:
-            raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
-        raise MigrateError(
-            f"{path} is from an earlier migration. Migrate the PyTorch source instead of its output."
-        )
+    support_files = {posixpath.join(folder, name): text for folder in sorted(folders)}
     cache.save()
     return Conversion(files, support_files, classes, reasons, version, basis)
 
@@ -109,6 +111,12 @@ def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
         return summarise(parse_source(*source)[1])
     except Refused as refusal:
         return refusal.finding
+
+
+def _imports_dependent(path: str, project: Project) -> bool:
+    """A package such as timm gives tensors, and its import needs a mark."""
+    imports = project.summaries[path].imports
+    return any(not source.level and source.module.partition(".")[0] in NEEDS_PYTORCH for source in imports)
 
 
 def _with_importers(paths: set[str], importers: dict[str, set[str]]) -> set[str]:
@@ -134,4 +142,5 @@ def _support(
 ) -> tuple[str, frozenset[str], dict[str, str]]:
     bundle = build_bundle(target, needs, table)
     reasons = {api: docstring(target, table.rules[api].support) for api in apis if api in table.rules}
-    return bundle.text, bundle.classes, reasons
+    record = replace(needs, names=needs.names | bundle.classes).record()
+    return bundle.text + record, bundle.classes, reasons

@@ -63,7 +63,8 @@ class Project:
         if module is not None:
             return self.member(module, source.name, seen) if source.name else Value("module", module)
         if source.level:
-            return UNKNOWN
+            package = "/".join(path.split("/")[: -source.level])
+            return self._from_table(package, f"{source.module}.{source.name}") or UNKNOWN
         return Value("name", f"{source.module}.{source.name}" if source.name else source.module, "import")
 
     def member(self, module: str, name: str, seen: frozenset[tuple[str, str]] = frozenset()) -> Value:
@@ -157,5 +158,5 @@ class Project:
 
     def _from_table(self, module: str, name: str) -> Value | None:
         """A part of torchvision that was brought along has the rest of torchvision in the rule table."""
-        dotted = f"{module.replace('/', '.')}.{name}"
+        dotted = f"{module.removeprefix('src/').replace('/', '.')}.{name}"
         return Value("name", dotted, "import") if dotted.startswith("torchvision.") else None

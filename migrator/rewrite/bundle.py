@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -33,6 +34,7 @@ SUPPORT_ALIASES = {aliases}
 FIRST_COPY = sys.modules.setdefault("_migrate_support_{digest}", sys.modules.get(__name__))
 '''
 _FOOTER = "if FIRST_COPY is not None:\n    sys.modules[__name__] = FIRST_COPY\n"
+_RECORD = "# Needed by migrated files (format 1): "
 HEADER_NAMES = frozenset({"SUPPORT_VERSION", "SUPPORT_ALIASES", "FIRST_COPY"})
 
 
@@ -48,6 +50,19 @@ class Needs:
     def update(self, other: Needs) -> None:
         for name, values in vars(self).items():
             values.update(getattr(other, name))
+
+    def record(self) -> str:
+        """The last line of a support module. A later run in the same tree keeps what it lists."""
+        return f"{_RECORD}{json.dumps({name: sorted(values) for name, values in vars(self).items()})}\n"
+
+    @classmethod
+    def recorded_in(cls, text: str) -> Needs | None:
+        try:
+            record = json.loads(text.partition(_RECORD)[2].partition("\n")[0])
+            members = {(namespace, name) for namespace, name in record["members"]}
+            return cls(set(record["names"]), set(record["patches"]), members, set(record["aliases"]))
+        except (ValueError, KeyError, TypeError):
+            return None
 
 
 @dataclass(frozen=True)

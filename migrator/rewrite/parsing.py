@@ -26,7 +26,7 @@ def too_deep(path: str) -> Finding:
     return Finding(path, 1, 1, codes.PAST_LIMIT, "an expression nests too deeply", "split it, and run again")
 
 
-def parse(text: str, version: tuple[int, int] | None = None) -> ast.Module:
+def parse(text: str | bytes, version: tuple[int, int] | None = None) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the user's invalid escapes are not ours to report
         return ast.parse(text, feature_version=version)
