@@ -17,6 +17,7 @@ from migrator.project import git
 from migrator.project.entries import TEMPORARY_PREFIX, Entry, entry_at, link_to
 from migrator.project.manifest import STATE_FOLDER, State
 from migrator.project.settings import Patterns, Settings
+from migrator.rewrite.bundle import module_name
 
 MAX_DATA_BYTES = 50_000_000
 MAX_DATA_FILES = 2_000
@@ -66,8 +67,9 @@ class Matcher:
 def discover(settings: Settings) -> Tree:
     if settings.source.is_dir():
         return _Walk(settings).run()
-    entry = entry_at(settings.source)
-    return Tree({settings.source.name: entry} if entry else {})
+    # In place, the support module beside the file has to go on serving the files that were migrated before.
+    names = [settings.source.name, *([f"{module_name(settings.target)}.py"] if settings.in_place else [])]
+    return Tree({name: entry for name in names if (entry := entry_at(settings.root / name))})
 
 
 class _Walk:
@@ -171,14 +173,14 @@ class _Walk:
         elif os.access(self.root / path, os.R_OK):
             self.tree.entries[path] = entry
         else:
-            self._unreadable(path, "Permission denied")
+            self._unreadable(path, "permission denied")
 
     def _link(self, path: str, entry: Entry) -> Entry:
         destination = Path(os.path.realpath(self.root / path))
         if not destination.is_relative_to(self.root):
             if path.endswith(CODE_SUFFIXES) or os.path.exists(destination / "__init__.py"):
-                message = "This link leads to code outside the source, which was not migrated."
-                hint = "Migrate that code too, and point the link at the result."
+                message = "this link leads to code outside the source, which was not migrated"
+                hint = "migrate that code too, and point the link at the result"
                 self.tree.findings.append(Finding(path, 1, 1, codes.OUTSIDE_LINK, message, hint))
         elif os.path.isabs(entry.read()) and not self.settings.in_place:
             # As it stands, the copy would lead back to the unmigrated source.
@@ -186,8 +188,8 @@ class _Walk:
         return entry
 
     def _unreadable(self, path: str, cause: str) -> None:
-        message = f"It could not be read and was left out: {cause}."
-        self.tree.findings.append(Finding(path, 1, 1, codes.UNREADABLE, message, "Check its permissions."))
+        message = f"it could not be read and was left out: {cause}"
+        self.tree.findings.append(Finding(path, 1, 1, codes.UNREADABLE, message, "check its permissions"))
 
     def _leave_out_large_data(self) -> None:
         """Data is a file that is not code, or all of the outermost folder that holds no code."""
@@ -208,8 +210,8 @@ class _Walk:
                 del entries[path]
             self.tree.left_out[group] = "large data"
             files = f" in {len(paths):,} files" if len(paths) > 1 else ""
-            message = f"{size / 1e6:,.0f} MB of data{files} was not copied."
-            hint = f"Link to it from the output, or copy it with --include {shlex.quote('/' + group)}."
+            message = f"{size / 1e6:,.0f} MB of data{files} was not copied"
+            hint = f"link to it from the output, or copy it with --include {shlex.quote('/' + group)}"
             self.tree.findings.append(Finding(group, 1, 1, codes.LARGE_DATA, message, hint))
 
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from migrator import codes
 from migrator.model import Finding
-from migrator.project.text import position, splice
+from migrator.project.text import position, skipped_lines, splice
 
-_SCRIPT_NAME = re.compile(r"(\.(sh|bash|zsh|ksh|slurm|sbatch|pbs|mk)|(^|/)(GNUm|[Mm])akefile)$")
+_SCRIPT_NAME = re.compile(r"(\.(sh|bash|zsh|ksh|slurm|sbatch|pbs|mk)|(^|/)(gnu)?makefile)$")
 _SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#!.*\b(ba|z|k|da)?sh\b")
 _GAP = r"(?:[ \t]|\\\n)+"
 _WORD = (
@@ -46,7 +46,7 @@ class _Option:
 
 
 def is_shell_script(path: str, head: bytes) -> bool:
-    return bool(_SCRIPT_NAME.search(path) or _SHEBANG.match(head))
+    return bool(_SCRIPT_NAME.search(path.lower()) or _SHEBANG.match(head))
 
 
 def rewrite_launchers(path: str, text: str, target: str) -> tuple[str, list[Finding]]:
@@ -54,6 +54,8 @@ def rewrite_launchers(path: str, text: str, target: str) -> tuple[str, list[Find
     findings = []
     for launcher in _LAUNCHER.finditer(text):
         line, column = position(text, launcher.start())
+        if line in skipped_lines(text):
+            continue
         if re.search(r"(^|\s)#|^\s*@?echo [^;&|]*$", text[launcher.start() - column + 1 : launcher.start()]):
             continue
         if launcher["module"]:
@@ -63,11 +65,11 @@ def rewrite_launchers(path: str, text: str, target: str) -> tuple[str, list[Find
         options, rest = _read_options(text, launcher.end())
         problems = _translate(options, target, edits)
         if re.fullmatch(r"""["']?\$[{(]?\w*(ARGS|OPTS|OPTIONS|FLAGS)\W*|""", rest, re.IGNORECASE):
-            hint = f"Compare them with: python -m {target}.distributed.launch --help"
-            problems.append(("The launcher's options are set elsewhere, and were not translated.", hint))
+            hint = f"compare them with: python -m {target}.distributed.launch --help"
+            problems.append(("the launcher's options are set elsewhere, and were not translated", hint))
         if (launcher["module"] or "").endswith("launch") and all(each.name != "use_env" for each in options):
-            hint = 'Give that argument the default int(os.environ.get("LOCAL_RANK", 0)).'
-            problems.append(("The target's launcher does not pass --local_rank to the script.", hint))
+            hint = 'give that argument the default int(os.environ.get("LOCAL_RANK", 0))'
+            problems.append(("the target's launcher does not pass --local_rank to the script", hint))
         findings += [Finding(path, line, column, codes.LAUNCHER, *problem) for problem in problems]
     return splice(text, edits), findings
 
@@ -102,12 +104,12 @@ def _translate(
             edits.append((option.start, option.end, ""))
         else:
             flag = "-m" if option.name == "m" else f"--{option.name}"
-            hint = f"Remove it, or find its like in: python -m {target}.distributed.launch --help"
-            problems.append((f"The target's launcher has no {flag}.", hint))
+            hint = f"remove it, or find its like in: python -m {target}.distributed.launch --help"
+            problems.append((f"the target's launcher has no {flag}", hint))
     if values.get("nproc_per_node") in ("gpu", "cpu", "auto"):
-        problems.append(("The target's launcher needs a number for --nproc_per_node.", "Give the number."))
+        problems.append(("the target's launcher needs a number for --nproc_per_node", "give the number"))
     if target == "oneflow" and "rdzv_endpoint" in values and values.get("nnodes", "1") != "1":
-        problems.append(("OneFlow's launcher has no rendezvous.", "Give each node its --node_rank."))
+        problems.append(("OneFlow's launcher has no rendezvous", "give each node its --node_rank"))
     return problems
 
 

@@ -20,7 +20,7 @@ _MASK = re.compile(r"if _ipython_(\d+)_: ?|_ipython_(\d+)_")
 _PYTHON_CELL_MAGICS = ("time", "timeit", "capture", "prun", "debug", "memit")
 _TIMED_STATEMENT = re.compile(r"[ \t]*(%(?:timeit|time|prun|memit)(?: +-[nrp] *\d+| +-[oqc])* +)(?=[^\s-])")
 _MAGIC = re.compile(
-    r"[ \t]*(?:[\w, ]+= *)?((?:[%!?]|[\w.*]+\?\??\s*$|(?:cd|ls|pwd|cat|pip|conda|mkdir|rm|cp|mv|run) )"
+    r"[ \t]*(?:[\w, ]+= *)?((?:[%!?]|[\w.*]+\?\??(?! *\S)|(?:cd|ls|pwd|cat|pip|conda|mkdir|rm|cp|mv|run) )"
     r"(?:\\\r?\n|[^\r\n])*)"
 )
 _SEPARATORS = re.compile(r"[\s,:]*")
@@ -75,16 +75,16 @@ class Notebook:
                 mask = f"_ipython_{len(self._magics)}_"
                 self._check_magic(cell, line, magic[1])
             else:
-                message = f"This cell is not valid Python, and stays as it is: {cause}."
-                self._report(cell, line, codes.UNPARSABLE, message, "Correct it and migrate again.")
+                message = f"this cell is not valid Python, and stays as it is: {cause}"
+                self._report(cell, line, codes.UNPARSABLE, message, "correct it and migrate again")
                 return None
             self._magics.append(magic[1])
             body = splice(body, [(*magic.span(1), mask)])
 
     def _check_magic(self, cell: _Cell, line: int, magic: str) -> None:
         if re.search(r"(?<![\w/-])(py)?torch(vision|run)?(?![\w/-])", magic):
-            message = "This magic names PyTorch, and stays as it is."
-            self._report(cell, line, codes.NOTEBOOK_MAGIC, message, "Change it by hand.")
+            message = "this magic names PyTorch, and stays as it is"
+            self._report(cell, line, codes.NOTEBOOK_MAGIC, message, "change it by hand")
 
     def _report(self, cell: _Cell, line: int, code: str, message: str, hint: str) -> None:
         self.findings.append(self._placed(cell, line, Finding(self.path, line, 1, code, message, hint)))
@@ -93,7 +93,7 @@ class Notebook:
         """Jupyter stores one line of a cell on each line of the file."""
         start, end = cell.span
         first, last = position(self.text, start)[0], position(self.text, end)[0]
-        message = f"Cell {cell.number}, line {line}: {finding.message}"
+        message = f"cell {cell.number}, line {line}: {finding.message}"
         return replace(finding, line=min(first + line, last), message=message)
 
     def in_file(self, finding: Finding) -> Finding:

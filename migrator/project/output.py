@@ -120,8 +120,8 @@ class _Writer:
     def _remove(self, path: str) -> None:
         disk, old = self._on_disk(path), self.old[path]
         if disk and disk.digest != old.output:
-            message = "The migration no longer has this file, but you edited it, so it stays."
-            self._report_conflict(path, 1, message, "Delete it if nothing needs it.")
+            message = "the migration no longer has this file, but you edited it, so it stays"
+            self._report_conflict(path, 1, message, "delete it if nothing needs it")
         elif disk:
             (self.out / path).unlink()
             with contextlib.suppress(OSError):  # The first folder that is not empty ends the loop.
@@ -148,11 +148,11 @@ class _Writer:
             base = self.state.fetch(old.output) or b""
             edited, new = _mergeable(disk), _mergeable(entry)
             if edited is None or new is None:
-                self._conflict(path, entry, 1, "Both you and the source changed this file.")
+                self._conflict(path, entry, 1, "both you and the source changed this file")
                 return
             merged = merge(path, base, edited, new)
             if merged.conflict_line:
-                message = "Your edit conflicts with a change in the source. The file is as you left it."
+                message = "your edit conflicts with a change in the source; the file is as you left it"
                 self._conflict(path, Entry(merged.data, mode | 0o600), merged.conflict_line, message)
                 return
             self.writes[path] = Entry(merged.data, mode)
@@ -165,12 +165,12 @@ class _Writer:
             self.migration.hand_edits[path] = "deleted"
         elif in_the_way:
             self.new[path] = old
-            message = f"This file was not written, because your {in_the_way} is in the way."
-            self._report_conflict(path, 1, message, "Move that away, or leave the file out with --exclude.")
+            message = f"this file was not written, because your {in_the_way} is in the way"
+            self._report_conflict(path, 1, message, "move that away, or leave the file out with --exclude")
         elif old.output is None or is_wanted:
             self.writes[path] = entry
         else:
-            self._conflict(path, entry, 1, "You deleted this file, and the source changed it.")
+            self._conflict(path, entry, 1, "you deleted this file, and the source changed it")
 
     def _conflict(self, path: str, shown: Entry, line: int, message: str) -> None:
         old, new = self.old.get(path, Record()), self.new[path]
@@ -181,7 +181,7 @@ class _Writer:
             self.writes[name] = shown
         elif existing.digest != shown.digest:  # The user is at work in it.
             self.new[path] = old
-        self._report_conflict(path, line, message, f"Take what you need from {name}, then delete that file.")
+        self._report_conflict(path, line, message, f"take what you need from {name}, then delete that file")
 
     def _report_conflict(self, path: str, line: int, message: str, hint: str) -> None:
         self.migration.hand_edits[path] = "conflict"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
 import os
 import re
+import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from migrator import codes
 from migrator.convert import convert
@@ -15,16 +17,17 @@ from migrator.model import Conversion, FileResult, Finding, Options
 from migrator.project.dependencies import dependency_format
 from migrator.project.dependencies.replacer import TARGET_REQUIREMENTS, Pin, Replacer
 from migrator.project.discovery import Tree
-from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_python
-from migrator.project.entries import Entry
+from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_code
+from migrator.project.entries import Entry, digest_of
 from migrator.project.launchers import is_shell_script, rewrite_launchers
 from migrator.project.notices import checkpoint_notice, find_notices, has_notices
 from migrator.project.outcome import Change, Migration
 from migrator.project.settings import Settings
-from migrator.project.text import restore_line_ends, with_line_feeds
+from migrator.project.text import restore_line_ends, skipped_lines, with_line_feeds
 
 Progress = Callable[[int, int], None]
 
+_CACHED_SOURCES = 20
 _MAY_MATTER = re.compile(r"torch|Torch|TORCH|ATen|c10|TH")
 _DEPENDENCY_REASON = "The migrated code needs the target, and not PyTorch."
 _LAUNCHER_REASON = "The target starts its processes with its own launcher."
@@ -89,8 +92,7 @@ class _Planner:
     def _read_code(self, path: str) -> bool:
         """Say whether the file is code, and read it if it is."""
         entry = self.entries[path]
-        head = b"" if "." in path.rpartition("/")[2] else entry.read(100)
-        if not (path.endswith(".ipynb") or is_python(path, head)):
+        if not is_code(path, entry):
             return False
         try:
             document = self.documents[path] = Document(path, entry)
@@ -130,8 +132,9 @@ class _Planner:
             return
         before = text = with_line_feeds(document.text)
         findings: list[Finding] = []
+        skipped = skipped_lines(text)
         if rewrite := dependency_format(path, text):
-            replacer = Replacer(path, target, self.replacements)
+            replacer = Replacer(path, target, self.replacements, skipped)
             text, findings = rewrite(text, replacer), replacer.findings
             self.pins += replacer.pins
             self.is_installable |= _declares_packages(path, text)
@@ -139,7 +142,7 @@ class _Planner:
             if is_script:
                 text, findings = rewrite_launchers(path, text, target)
             findings += find_notices(path, before, target)
-        findings = [each for each in findings if "migrate: skip" not in before.split("\n")[each.line - 1]]
+        findings = [each for each in findings if each.line not in skipped]
         if (text == before and not findings) or "# migrate: skip-file" in before:
             return
         after = document.text if text == before else restore_line_ends(document.text, text)
@@ -154,7 +157,6 @@ class _Planner:
     def _options(self, pin: Pin | None, keep_support: frozenset[str]) -> Options:
         settings = self.settings
         is_package = settings.source.is_dir() and "__init__.py" in self.entries
-        cache_name = hashlib.sha256(os.fsencode(settings.source)).hexdigest()[:16]
         return Options(
             target=settings.target,
             source_version=pin.version if pin else settings.source_version,
@@ -163,7 +165,7 @@ class _Planner:
             keep_support=keep_support,
             package_name=settings.source.name if is_package else None,
             installable=self.is_installable,
-            cache=cache_folder() / "conversions" / f"{cache_name}-{settings.target}",
+            cache=_cache_for(settings.source),
         )
 
     def _take_result(self, result: FileResult) -> None:
@@ -214,6 +216,17 @@ class _Planner:
             support_files=sorted(conversion.support_files),
             left_out=self.tree.left_out,
         )
+
+
+def _cache_for(source: Path) -> Path:
+    """A new source takes the place of the one that was used longest ago."""
+    folder = cache_folder() / "conversions" / digest_of(os.fsencode(source))[:16]
+    with contextlib.suppress(OSError):  # The cache is only a shortcut.
+        folder.mkdir(parents=True, exist_ok=True)
+        os.utime(folder)
+        for stale in sorted(folder.parent.iterdir(), key=os.path.getmtime)[:-_CACHED_SOURCES]:
+            shutil.rmtree(stale)
+    return folder
 
 
 def _may_matter(entry: Entry) -> bool:

@@ -62,6 +62,8 @@ class Module:
     path: Path
     tree: ast.Module
     kept: set[ast.alias] = field(default_factory=set)  # of the prunable imports
+    # An import whose name is not needed may still be what makes a submodule an attribute of the package.
+    submodules: dict[ast.alias, str] = field(default_factory=dict)
 
     @property
     def is_package(self) -> bool:
@@ -155,12 +157,14 @@ class Reach:
             if wanted == EVERYTHING:
                 self._pending.append(dotted if name == EVERYTHING else f"{dotted}.*")
             elif name == wanted:
-                self._pending.append(".".join([dotted, *rest]))
+                # A name may hide the submodule that it comes from, and then `rest` would grow for ever.
+                is_followed = self._load(dotted) and not dotted.startswith(f"{module.name}.{wanted}.")
+                self._pending.append(".".join([dotted, *(rest if is_followed else [EVERYTHING])]))
             elif name == EVERYTHING and home and self._binds(home, wanted, set()):
-                self._pending.append(".".join([home.name, wanted, *rest]))
-            elif is_submodule and home and home.name == f"{module.name}.{wanted}":
-                self._pending.append(dotted)  # This import is what makes the submodule an attribute.
+                self._pending.append(f"{home.name}.{wanted}.*")
             else:
+                if is_submodule and dotted.startswith(f"{module.name}.{wanted}."):
+                    module.submodules[alias] = wanted
                 continue
             module.kept.add(alias)
             if home and not is_submodule and self._may_read_registry(home, imports):

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import ast
-import warnings
+
+from migrator.rewrite import parsing
 
 
 def parse(source: str | bytes) -> ast.Module:
     """Raises nothing but `SyntaxError`, and prints no warning about the code."""
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(source)
+        return parsing.parse(source)
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(str(error) or "too deeply nested") from error
 

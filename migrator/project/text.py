@@ -17,6 +17,10 @@ def position(text: str, offset: int) -> tuple[int, int]:
     return len(lines), len(lines[-1]) + 1
 
 
+def skipped_lines(text: str) -> set[int]:
+    return {position(text, found.start())[0] for found in re.finditer(r"# *migrate: *skip\b", text)}
+
+
 def splice(text: str, edits: Iterable[tuple[int, int, str]]) -> str:
     """Replace ranges of `text` that do not overlap."""
     for start, end, replacement in sorted(edits, reverse=True):

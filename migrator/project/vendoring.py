@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from migrator import codes
 from migrator.model import Finding, MigrateError
 from migrator.project.dependencies.replacer import needs_pytorch
-from migrator.project.documents import Document, Refusal
+from migrator.project.documents import Document, Refusal, is_code
 from migrator.project.entries import Entry, link_to
 from migrator.project.reach import Module, Reach, names_used
 from migrator.project.settings import Settings
@@ -47,13 +47,17 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
         )
     uses = {}
     for path, entry in entries.items():
-        if path.endswith((".py", ".ipynb")) and not entry.is_link:
+        if is_code(path, entry):
             uses[path] = names_used(_statements(path, entry), "")
     table = load_table(settings.rule_files)
+
+    def is_provided(name: str) -> bool:
+        return table.longest(name)[0] is not None or table.is_namespace(name)
+
     reaches = {}
     for given in settings.with_packages:
         root, location = _locate(given, settings.root)
-        reaches[root] = Reach(location, lambda name: table.longest(name)[0] is not None)
+        reaches[root] = Reach(location, is_provided)
 
     # The packages may use each other, so this goes on until none reaches a new module.
     names, count = set().union(*uses.values()), -1
@@ -136,7 +140,7 @@ def _files(root: str, reach: Reach, vendored: Vendored, home: str) -> dict[str, 
         vendored.findings.append(Finding(next(iter(placed)), 1, 1, codes.VENDORED, message, hint))
 
     for name in sorted(reach.compiled):
-        report(f"`{name}` is compiled, and was not brought.", "Replace the code that imports it.")
+        report(f"`{name}` is compiled, and was not brought", "replace the code that imports it")
     is_folder = (reach.folder / root).is_dir()
     licences = [path for path in (reach.folder / root).glob("*") if _LICENCE.match(path.name)]
     if distribution := _distribution(root, reach.folder):
@@ -150,7 +154,7 @@ def _files(root: str, reach: Reach, vendored: Vendored, home: str) -> dict[str, 
     for path in licences:
         placed[f"{home}{root}{'/' if is_folder else '.'}{path.name}"] = Entry(path)
     if not licences:
-        report(f"No licence file of `{root}` was found.", "Add its licence before you distribute the copy.")
+        report(f"no licence file of `{root}` was found", "add its licence before you distribute the copy")
     return placed
 
 
@@ -170,8 +174,7 @@ def _requirements(distribution: importlib.metadata.Distribution) -> list[str]:
 def _pruned(module: Module, data: bytes) -> bytes:
     unwanted = [node for node in module.prunable() if not module.kept.issuperset(node.names)]
     if module.name in TORCH_ROOTS:  # The rules stand in for it, and its own code loads compiled operators.
-        kept = [node for node in module.prunable() if module.kept.intersection(node.names)]
-        return (_PRUNED + "".join(_kept_part(module, node) for node in kept)).encode()
+        return (_PRUNED + "".join(_kept_part(module, node) for node in module.prunable())).encode()
     if not unwanted:
         return data
     lines = split_lines(importlib.util.decode_source(data))
@@ -186,6 +189,9 @@ def _pruned(module: Module, data: bytes) -> bytes:
 
 
 def _kept_part(module: Module, node: ast.Import | ast.ImportFrom) -> str:
+    submodules = sorted({module.submodules[alias] for alias in node.names if alias in module.submodules})
+    if submodules and module.kept.isdisjoint(node.names):
+        return f"from . import {', '.join(submodules)}\n"
     node = copy.copy(node)
     node.names = [alias for alias in node.names if alias in module.kept]
     return ast.unparse(node) + "\n" if node.names else ""

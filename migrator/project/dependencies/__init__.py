@@ -25,7 +25,7 @@ def dependency_format(path: str, text: str) -> Rewrite | None:
     for pattern, rewrite in _FORMATS:
         if re.search(rf"(^|/)({pattern})$", path, re.IGNORECASE):
             return rewrite
-    if path.endswith((".yml", ".yaml")) and re.search(r"(?m)^dependencies *:", text):
+    if path.lower().endswith((".yml", ".yaml")) and re.search(r"(?m)^dependencies *:", text):
         return line_formats.rewrite_conda
     if path.rpartition("/")[2] == "meta.yaml" and re.search(r"(?m)^requirements *:", text):
         return line_formats.report_lock_file

@@ -37,7 +37,7 @@ def rewrite_requirements(text: str, replacer: Replacer) -> str:
                 edits.append((*line.span(), ""))
         elif (new := replacer.replace(requirement, number, requirements)) is not None:
             if "--hash" in line["options"]:
-                replacer.report(number, "The new requirements have no hashes.", "Compile this file again.")
+                replacer.report(number, "the new requirements have no hashes", "compile this file again")
             edits.append((*line.span(), _lines(line["indent"], new, line["comment"], line["end"])))
     return splice(text, edits)
 
@@ -88,7 +88,7 @@ def rewrite_conda(text: str, replacer: Replacer) -> str:
         if item is None:
             if in_dependencies and re.match(r"[^#]*\[.*torch", line):
                 replacer.report(
-                    index + 1, "This list names PyTorch.", "Write one item a line, and migrate again."
+                    index + 1, "this list names PyTorch", "write one item a line, and migrate again"
                 )
             continue
         lead, last_item = lead or item["lead"], index
@@ -123,6 +123,6 @@ def _pip_form(spec: re.Match[str]) -> str:
 
 def report_lock_file(text: str, replacer: Replacer) -> str:
     if found := re.search(r"(?m)(name = \"|name: |^ *\"|- )(py)?torch(?![\w-])", text):
-        hint = "Make it again from the migrated dependencies."
-        replacer.report(position(text, found.end())[0], "This lock file or recipe names PyTorch.", hint)
+        hint = "make it again from the migrated dependencies"
+        replacer.report(position(text, found.end())[0], "this lock file or recipe names PyTorch", hint)
     return text

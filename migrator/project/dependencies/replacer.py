@@ -65,10 +65,13 @@ def needs_pytorch(distribution: str) -> bool:
 class Replacer:
     """Serves one file. It gathers the findings and the PyTorch pins that it meets on the way."""
 
-    def __init__(self, path: str, target: str, replacements: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, path: str, target: str, replacements: Mapping[str, Sequence[str]], skipped: set[int]
+    ) -> None:
         self.path = path
         self.target = target
         self.replacements = replacements  # by canonical name
+        self.skipped = skipped  # line numbers
         self.findings: list[Finding] = []
         self.pins: list[Pin] = []
 
@@ -81,12 +84,12 @@ class Replacer:
         requirement = parse_requirement(text)
         if requirement is None:
             if re.match(r"(?i)(py)?torch", text):
-                self.report(line, f"`{text}` is not a valid requirement.", "Correct it and migrate again.")
+                self.report(line, f"`{text}` is not a valid requirement", "correct it and migrate again")
             return None
         name = canonicalize_name(requirement.name)
         if name == "torch":
             self._note_pin(requirement.specifier, text, line)
-        if name not in self.replacements:
+        if name not in self.replacements or line in self.skipped:
             self._check(name, requirement.specifier, text, line)
             return None
         present = {canonicalize_name(other.name) for other in map(parse_requirement, siblings) if other}
@@ -108,20 +111,20 @@ class Replacer:
                 continue
             self.pins.append(Pin(f"{major}.{minor}", f"`{text}` in {self.path}:{line}"))
             if self.target == "torch" and major == 0:
-                message = f"`{text}` is too old for the modernised code."
-                self.findings.append(Finding(self.path, line, 1, codes.DEPENDENCY, message, "Raise the pin."))
+                message = f"`{text}` is too old for the modernised code"
+                self.findings.append(Finding(self.path, line, 1, codes.DEPENDENCY, message, "raise the pin"))
             return
 
     def _check(self, name: str, specifiers: SpecifierSet, text: str, line: int) -> None:
         if needs_pytorch(name):
-            hint = "Bring its source along with --with, replace it, or drop it if nothing imports it."
-            self.report(line, f"`{name}` needs PyTorch.", hint, codes.NEEDS_PYTORCH)
+            hint = "bring its source along with --with, replace it, or drop it if nothing imports it"
+            self.report(line, f"`{name}` needs PyTorch", hint, codes.NEEDS_PYTORCH)
         if self.target != "oneflow":
             return
         if name == "numpy" and _starts_above(specifiers, (1, 26)):
-            self.report(line, f"`{text}` rules out NumPy 1, which OneFlow needs.", "Allow numpy 1.26.")
+            self.report(line, f"`{text}` rules out NumPy 1, which OneFlow needs", "allow numpy 1.26")
         if name == "python" and _starts_above(specifiers, (3, 10)):
-            self.report(line, f"`{text}` rules out Python 3.10, OneFlow's newest.", "Allow Python 3.10.")
+            self.report(line, f"`{text}` rules out Python 3.10, OneFlow's newest", "allow Python 3.10")
 
 
 def _starts_above(specifiers: SpecifierSet, newest: tuple[int, int]) -> bool:

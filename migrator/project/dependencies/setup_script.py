@@ -40,8 +40,8 @@ def rewrite_setup_script(text: str, replacer: Replacer) -> str:
         start = offset(node.lineno, node.col_offset)
         end = offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
         if node not in lists and len(new) != 1:
-            hint = f"Put these in its place: {', '.join(new) or 'nothing'}."
-            replacer.report(node.lineno, f"`{node.value!s}` is not an item of a list.", hint)
+            hint = f"put these in its place: {', '.join(new) or 'nothing'}"
+            replacer.report(node.lineno, f"`{node.value!s}` is not an item of a list", hint)
             continue
         if not new and (comma := re.match(r" *, *", text[end:])):
             end += comma.end()

@@ -39,10 +39,8 @@ def rewrite_toml(text: str, replacer: Replacer) -> str:
     try:
         document = tomlkit.parse(text)
     except TOMLKitError as error:
-        hint = "Correct it and migrate again."
-        replacer.report(
-            getattr(error, "line", 1), f"This is not valid TOML: {error}.", hint, codes.UNREADABLE
-        )
+        hint = "correct it and migrate again"
+        replacer.report(getattr(error, "line", 1), f"this is not valid TOML: {error}", hint, codes.UNREADABLE)
         return text
     before = document.unwrap()
     for array in _find(document, _ARRAYS, list):

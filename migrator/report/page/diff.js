@@ -145,7 +145,8 @@ function changesView(migration, filter, wanted) {
       buttons.set(file, button);
     }
     tree.replaceChildren(element("div", treeView([...buttons].map(([file, button]) => [file.path.split("/"), button]))));
-    const file = buttons.has(current) ? current : buttons.keys().next().value;
+    const topmost = tree.querySelector(".item");
+    const file = buttons.has(current) ? current : migration.files.find((each) => buttons.get(each) === topmost);
     if (file) open(file, buttons.get(file), line);
     else view.replaceChildren(element("p.faint", "No edit matches."));
   };

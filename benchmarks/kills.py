@@ -1,0 +1,73 @@
+"""Kill migrations at random moments, and check that nothing is lost: `python -m benchmarks.kills [KILLS]`."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import migrator
+from tests.project.helpers import SUPPORT, commit_all, edit, read_tree, write_tree
+
+FILES = {
+    f"part{number % 5}/m{number}.py": f"{SUPPORT}\n\nfirst = {number}\n\n\nlast = 1\n" for number in range(60)
+} | {"requirements.txt": "torch==1.4.0\n"}
+
+
+def run(scratch: Path, mode: str, kills: int) -> None:
+    source, out = write_tree(scratch / "repo", FILES), scratch / "out"
+    folder = source if mode == "in place" else out
+    out.mkdir()
+
+    def migrate() -> None:
+        migrator.migrate(
+            source, "paddle", jobs=1, in_place=folder == source, out=None if folder == source else out
+        )
+
+    if mode == "merge":
+        migrate()
+        for number, name in enumerate(name for name in FILES if name.endswith(".py")):
+            edit(out / name, "first = ", "mine = ")
+            edit(source / name, "last = " if number % 6 else "first = ", "theirs = ")  # A sixth conflict.
+    commit_all(source)
+    start = shutil.copytree(folder, scratch / "start")
+
+    def attempt(seconds: float | None) -> float:
+        """The child is forked with the engine loaded, so most moments fall among the writes."""
+        shutil.rmtree(folder)
+        shutil.copytree(start, folder)
+        child = multiprocessing.get_context("fork").Process(target=migrate)
+        began = time.monotonic()
+        child.start()
+        child.join(seconds)
+        child.kill()
+        child.join()
+        return time.monotonic() - began
+
+    migrate()
+    old, new = read_tree(start), read_tree(folder)
+    duration = min(attempt(None) for _ in range(3))
+    moments: Counter[str] = Counter()
+    chance = random.Random(0)
+    for _ in range(kills):
+        attempt(chance.uniform(0, duration))
+        left = {name: data for name, data in read_tree(folder).items() if ".migrate-tmp-" not in name}
+        assert old.keys() <= left.keys(), "a file is gone"
+        assert all(data in (old.get(name), new.get(name)) for name, data in left.items()), "a file is torn"
+        moments["before" if left == old else "after" if left == new else "during"] += 1
+        migrate()
+        assert read_tree(folder) == new, "the next run gave another result"
+    print(f"{mode}: {kills} kills, nothing lost; moments relative to the writes: {dict(moments)}")
+
+
+if __name__ == "__main__":
+    for mode in ("first run", "merge", "in place"):
+        with tempfile.TemporaryDirectory() as scratch:
+            os.environ["XDG_CACHE_HOME"] = scratch
+            run(Path(scratch), mode, int(sys.argv[1]) if sys.argv[1:] else 50)

@@ -1,0 +1,116 @@
+"""Requirements in each format, as pairs of before and after."""
+
+import pytest
+import tomli
+import yaml
+
+from tests.project.helpers import NATIVE, places
+
+PAIRS = {
+    "requirements.txt": (
+        "# torch is needed\nnumpy\nTorch >= 1.4  # core\ntorchvision==0.5.0\npytest\n",
+        "# torch is needed\nnumpy\npaddlepaddle>=3.3  # core\npillow\npytest\n",
+    ),
+    "requirements/gpu.in": (
+        "--index-url https://download.pytorch.org/whl/cu118\ntorch[opt]==2.1.0+cu118 ; os_name == 'posix'\n"
+        "Pillow>=9\ngit+https://github.com/pytorch/vision.git@v0.2",
+        "paddlepaddle>=3.3; os_name == 'posix'\nPillow>=9\n",
+    ),
+    "dev-requirements.txt": (
+        b"\xef\xbb\xbf# caf\xe9\r\nhttp://example.invalid/torch-1.4.0-cp36-linux_x86_64.whl\r\nnumpy\ntqdm",
+        b"\xef\xbb\xbf# caf\xe9\r\npaddlepaddle>=3.3\r\nnumpy\ntqdm",
+    ),
+    "pyproject.toml": (
+        '[project]\nname = "torch"\nkeywords = ["torch"]\ndependencies = [\n    "torch>=2",  # core\n'
+        '    "numpy",\n]\n'
+        '[project.optional-dependencies]\nimages = ["torchvision"]\n',
+        '[project]\nname = "torch"\nkeywords = ["torch"]\ndependencies = [\n'
+        '    "paddlepaddle>=3.3",  # core\n    "numpy",\n]\n'
+        '[project.optional-dependencies]\nimages = ["pillow"]\n',
+    ),
+    "poetry/pyproject.toml": (
+        '[tool.poetry.dependencies]\npython = "^3.9"\ntorch = { version = "^2.0", source = "cpu" }\n',
+        '[tool.poetry.dependencies]\npython = "^3.9"\npaddlepaddle = ">=3.3"\n',
+    ),
+    "setup.py": (
+        "NEEDS = ['é', 'torch>=1.0']\nNEEDS.append('tqdm')\nEXTRAS = {}\nEXTRAS['all'] = [\"torchvision\"]\n"
+        "setup(name='torch', keywords=['torch'], install_requires=NEEDS, extras_require=EXTRAS)\n",
+        "NEEDS = ['é', 'paddlepaddle>=3.3']\nNEEDS.append('tqdm')\nEXTRAS = {}\n"
+        "EXTRAS['all'] = [\"pillow\"]\n"
+        "setup(name='torch', keywords=['torch'], install_requires=NEEDS, extras_require=EXTRAS)\n",
+    ),
+    "setup.cfg": (
+        "[metadata]\nkeywords =\n\ttorch\n[options]\ninstall_requires =\n\ttorch>=1\n\tnumpy\n"
+        "[options.extras_require]\nimages = torchvision; tqdm\n",
+        "[metadata]\nkeywords =\n\ttorch\n[options]\ninstall_requires =\n\tpaddlepaddle>=3.3\n\tnumpy\n"
+        "[options.extras_require]\nimages =\n    pillow\n    tqdm\n",
+    ),
+    "environment.yml": (
+        "channels:\n  - pytorch\ndependencies:\n  - pytorch::pytorch=1.4.0=py3.7_0\n  - cpuonly\n"
+        "  - numpy\nprefix: x\n",
+        "channels:\n  - pytorch\ndependencies:\n  - numpy\n  - pip\n  - pip:\n      - paddlepaddle>=3.3\n"
+        "prefix: x\n",
+    ),
+    "conda.yaml": (
+        "dependencies:\n- pytorch >=1.4\n- pip\n- pip:\n  - torchvision\n  - tqdm",
+        "dependencies:\n- pip\n- pip:\n  - paddlepaddle>=3.3\n  - pillow\n  - tqdm",
+    ),
+    "notes.txt": ("torch\n", "torch\n"),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_pytorch_is_replaced(migrate, out, name):
+    before, after = PAIRS[name]
+    assert not migrate({name: before}).findings
+    assert (out / name).read_bytes() == (after if isinstance(after, bytes) else after.encode())
+
+
+def test_oneflow_gets_what_it_does_not_declare(migrate, out):
+    migration = migrate(
+        {name: PAIRS[name][0] for name in PAIRS} | {"requirements.txt": "torch\nnumpy==2.1\n"}, "oneflow"
+    )
+    expected = ["oneflow==0.9.0", "numpy<2", "nvidia-cudnn-cu11==8.5.0.96", "nvidia-cublas-cu11==11.10.3.66"]
+    assert (out / "requirements.txt").read_text().split()[:4] == expected
+    assert tomli.loads((out / "pyproject.toml").read_text())["project"]["dependencies"][:4] == expected
+    assert yaml.safe_load((out / "environment.yml").read_text())["dependencies"][-1] == {"pip": expected}
+    assert str(expected)[1:-1] in (out / "setup.py").read_text()
+    assert places(migration) == [("requirements.txt", 2, "M301")]
+
+
+def test_what_cannot_be_replaced_is_reported(migrate, out):
+    files = {
+        "requirements.txt": "timm\npytorch-lightning==2\ntorch=1.4\n",
+        "requirements-lock.txt": "torch==2.1.0 \\\n    --hash=sha256:00 \\\n    --hash=sha256:11\nnumpy\n",
+        "uv.lock": '[[package]]\nname = "torch"\n',
+        "sub/pyproject.toml": "[project]\ndependencies = ['torch'\n",
+    }
+    assert [(path, code) for path, _, code in places(migrate(files))] == [
+        ("requirements-lock.txt", "M301"),
+        ("requirements.txt", "M106"),
+        ("requirements.txt", "M106"),
+        ("requirements.txt", "M301"),
+        ("sub/pyproject.toml", "M308"),
+        ("uv.lock", "M301"),
+    ]
+    assert (out / "requirements-lock.txt").read_text() == "paddlepaddle>=3.3\nnumpy\n"
+
+
+@pytest.mark.parametrize(
+    "pin, version", [("==0.3.1.post2", "0.3"), (">=0.3,<1.0", "0.4"), ("~=1.4.0", "1.4")]
+)
+def test_a_pin_gives_the_source_version(migrate, pin, version):
+    migration = migrate({"a.py": NATIVE, "requirements.txt": f"numpy\ntorch{pin}\n"})
+    assert (migration.source_version, migration.source_version_basis) == (
+        version,
+        f"`torch{pin}` in requirements.txt:2",
+    )
+    assert migrate(source_version="1.9").source_version == "1.9"
+
+
+def test_a_lower_bound_gives_no_version(migrate):
+    assert "requirements" not in migrate({"requirements.txt": "torch>=0.3\n"}).source_version_basis
+
+
+def test_modernising_leaves_dependencies_alone(migrate):
+    assert migrate({name: before for name, (before, _) in PAIRS.items()}, "torch").changed == []
