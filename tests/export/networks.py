@@ -75,3 +75,9 @@ def attention(batch=2):
 
 def recurrent(batch=2):
     return filled(Recurrent()), [sample(batch, 4, 2)]
+
+
+def inputs_named(names):
+    tokens = torch.tensor([[1, 4, 2, 1, 3], [4, 2, 3, 0, 0], [3, 3, 0, 0, 0]])
+    inputs = {"image": sample(3, 4, 6, 6), "seq": sample(3, 5, 8), "keep": tokens != 0, "tokens": tokens}
+    return [inputs[name] for name in names.split(", ")]

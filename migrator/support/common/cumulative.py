@@ -8,6 +8,7 @@ from typing import Any, Callable
 from ..linked import (
     TENSOR_TYPES,
     Tensor,
+    _has_at_most_one,
     add,
     as_float,
     cast,
@@ -28,13 +29,13 @@ from ..linked import (
     where,
 )
 from .gathering import _along_axis, _counting
-from .operands import _axis, _element_count, _kernel_ready, _run_wide, _values_and_indices, _whole_numbers
+from .operands import _axis, _kernel_ready, _run_wide, _values_and_indices, _whole_numbers
 from .reductions import _accumulable
 
 
 def _running(kernel: Callable[[Tensor, int], Tensor], tensor: Tensor, dim: int) -> Tensor:
     axis = _axis(dim, tensor.ndim)
-    return tensor.clone() if _element_count(tensor) in (0, 1) else _run_wide(kernel, tensor, axis)
+    return tensor.clone() if _has_at_most_one(tensor) else _run_wide(kernel, tensor, axis)
 
 
 @op

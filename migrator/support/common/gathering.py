@@ -10,6 +10,7 @@ from typing import Any
 from ..linked import (
     TENSOR_TYPES,
     Tensor,
+    _has_at_most_one,
     _kernel_gather,
     _kernel_index_select,
     _kernel_nonzero,
@@ -183,7 +184,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
 def flip(input: Tensor, *axes: Any, dims: Any = None) -> Tensor:
     """PyTorch's `flip` takes the axes one by one or as a sequence."""
     chosen = [_axis(one, input.ndim) for one in _whole_numbers(axes if dims is None else (dims,))]
-    if not chosen or _element_count(input) < 2:
+    if not chosen or _has_at_most_one(input):
         return input.clone()
     return _run_wide(native.flip, input, chosen)
 
@@ -216,7 +217,9 @@ def roll(input: Tensor, shifts: Any, dims: Any = ()) -> Tensor:
         return reshape(roll(flatten(input), steps, 0), input.shape)
     if len(steps) != len(axes):
         raise RuntimeError(f"shifts and dimensions must align. shifts: {len(steps)}, dims:{len(axes)}")
-    if _element_count(input) < 2:
+    if not isinstance(input, Tensor):  # traced: sizes may be unknown
+        return native.roll(input, steps, axes)
+    if _has_at_most_one(input):
         return input.clone()
     totals: dict[int, int] = {}
     for step, dim in zip(steps, axes):

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Callable
 
-from ..linked import TENSOR_TYPES, Tensor, as_float, cast, full, native, needs_grad, promote
+from ..linked import TENSOR_TYPES, Tensor, as_float, cast, full, native, needs_grad, promote, sizes_of
 
 _FULL_FLOATS = (native.float32, native.float64)
 _HALF_FLOATS = (native.float16, native.bfloat16)
@@ -60,8 +60,13 @@ def _whole_numbers(arguments: Sequence[Any]) -> list[int]:
 
 
 def _element_count(tensor: Tensor, axes: Sequence[int] | None = None) -> int:
-    shape = tensor.shape
+    shape = tensor.shape if isinstance(tensor, Tensor) else sizes_of(tensor)
     return math.prod(shape if axes is None else [shape[axis] for axis in axes])
+
+
+def _has_at_most_one(tensor: Tensor) -> bool:
+    """Say whether a tensor has fewer than two elements. A size that is unknown while tracing may be any."""
+    return math.prod(tensor.shape) == 0 or set(tensor.shape) <= {1}
 
 
 def _is_void(tensor: Tensor) -> bool:

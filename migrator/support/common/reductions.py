@@ -8,6 +8,7 @@ from typing import Any, Callable
 from ..linked import (
     TENSOR_TYPES,
     Tensor,
+    _is_readable,
     _kernel_amax,
     _kernel_sum,
     as_dtype,
@@ -179,7 +180,7 @@ def _extreme_index(input: Tensor, dim: Any, keepdim: bool, largest: bool) -> Ten
     if values.dtype in _WHOLE_DTYPES:
         return index
     missing = native.isnan(values)
-    if not values.is_cuda and not missing.any().item():
+    if _is_readable(values) and not missing.any().item():
         return index
     first_missing = native.argmax(cast(missing, native.int32), axis, bool(keepdim))
     return where(any(missing, axis, keepdim), first_missing, index)

@@ -16,6 +16,7 @@ from ..linked import (
     as_dtype,
     native,
     op,
+    sizes_of,
 )
 from .operands import _axis, _constant_result, _element_count, _is_void, _run_wide, _whole_numbers
 
@@ -55,13 +56,13 @@ def view(input: Tensor, *sizes: Any, size: Any = None, dtype: Any = None) -> Ten
 @op
 def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     """`reshape` to the shape of another tensor."""
-    return reshape(input, other.shape)
+    return reshape(input, sizes_of(other))
 
 
 @op
 def view_as(input: Tensor, other: Tensor) -> Tensor:
     """`view` with the shape of another tensor."""
-    return reshape(input, other.shape)
+    return reshape(input, sizes_of(other))
 
 
 @op
@@ -199,6 +200,8 @@ def movedim(input: Tensor, source: Any, destination: Any) -> Tensor:
 def expand(input: Tensor, *sizes: Any, size: Any = None, implicit: bool = False) -> Tensor:
     """PyTorch's `expand` is a view."""
     shape = _whole_numbers(sizes if size is None else (size,))
+    if not isinstance(input, Tensor):  # traced: sizes may be unknown
+        return native.expand(input, shape)
     old = [1] * (len(shape) - input.ndim) + list(input.shape)
     shape = [have if want == -1 else want for have, want in zip(old, shape)]
     if len(old) > len(shape) or any(have not in (1, want, -1) for have, want in zip(old, shape)):
@@ -212,7 +215,7 @@ def expand(input: Tensor, *sizes: Any, size: Any = None, implicit: bool = False)
 @op
 def expand_as(input: Tensor, other: Tensor) -> Tensor:
     """PyTorch's `expand_as` is a view."""
-    return expand(input, other.shape)
+    return expand(input, sizes_of(other))
 
 
 def broadcast_shapes(*shapes: Any) -> Any:
@@ -242,6 +245,8 @@ def repeat(input: Tensor, *sizes: Any, repeats: Any = None) -> Tensor:
     counts = _whole_numbers(sizes if repeats is None else (repeats,))
     if len(counts) < input.ndim:
         raise RuntimeError("Number of dimensions of repeat dims can not be smaller than that of the tensor")
+    if not isinstance(input, Tensor):  # traced: sizes and counts may be unknown
+        return native.tile(input, counts)
     old = [1] * (len(counts) - input.ndim) + list(input.shape)
     shape = [count * size for count, size in zip(counts, old)]
     if 0 in shape:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..linked import (
     Tensor,
+    _has_at_most_one,
     _kernel_argsort,
     _kernel_topk,
     any,
@@ -52,7 +53,7 @@ from .reductions import _picked
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Tensor:
     """PyTorch's `argsort` gives int64, keeps the order of ties, and puts NaN last."""
     axis = _axis(dim, input.ndim)
-    if _element_count(input) in (0, 1):
+    if _has_at_most_one(input):
         return _constant_result(input, input.shape, dtype=native.int64)
     return _kernel_argsort(_kernel_ready(input.detach()), axis, bool(descending))
 

@@ -93,6 +93,8 @@ def _within_axis(index: Tensor, size: int, axis: int) -> Tensor:
     """Count negative indices from the end. The targets read past the end, or crash."""
     if 0 in index.shape:
         return index
+    if getattr(index, "is_lazy", False):  # in a graph, there are no values to check yet
+        return index + cast(index < 0, native.int64) * size
     values = index if index.is_cuda else to_numpy(index)
     low, high = values.min().item(), values.max().item()
     if low < -size or high >= size:

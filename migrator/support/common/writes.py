@@ -38,7 +38,7 @@ def assign(target: Tensor, value: Any, *, unrelated: bool = False) -> Tensor:
         return target
     if not isinstance(target, Tensor):  # traced: there is no memory to write to
         target[...] = value
-        return target
+        return native.jit.dy2static.Ld(target)  # the value that now stands for it
     value = as_element_tensor(value, target)
     if value.shape != target.shape:
         value = broadcast_for_write(value, list(target.shape))
