@@ -77,7 +77,22 @@ def recurrent(batch=2):
     return filled(Recurrent()), [sample(batch, 4, 2)]
 
 
-def inputs_named(names):
-    tokens = torch.tensor([[1, 4, 2, 1, 3], [4, 2, 3, 0, 0], [3, 3, 0, 0, 0]])
-    inputs = {"image": sample(3, 4, 6, 6), "seq": sample(3, 5, 8), "keep": tokens != 0, "tokens": tokens}
-    return [inputs[name] for name in names.split(", ")]
+def first(result):
+    return result[0] if isinstance(result, tuple) else result
+
+
+class Idioms(nn.Module):
+    """The test fills both lists from idioms.txt."""
+
+    def __init__(self):
+        super().__init__()
+        layers = []  # layers
+        self.layers = nn.ModuleList(layers)
+
+    def forward(self, image, seq, keep, tokens):
+        return []  # results
+
+
+def idioms(batch):
+    tokens = torch.tensor([[1, 4, 2, 1, 3], [4, 2, 3, 0, 0], [3, 3, 0, 0, 0]][:batch])
+    return filled(Idioms()), [sample(batch, 4, 6, 6), sample(batch, 5, 8), tokens != 0, tokens]

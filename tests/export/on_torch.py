@@ -34,6 +34,10 @@ def case_export_recurrent():
     return exported(networks.recurrent)
 
 
+def case_export_idioms():
+    return exported(networks.idioms)
+
+
 def case_native_training_convolutional():
     return trained(networks.convolutional)
 

@@ -11,6 +11,7 @@ from ..linked import (
     TENSOR_TYPES,
     Tensor,
     _has_at_most_one,
+    _is_readable,
     _kernel_gather,
     _kernel_index_select,
     _kernel_nonzero,
@@ -72,7 +73,7 @@ def _from_the_front(index: Tensor, size: int) -> Tensor:
 
 def _require_within(index: Tensor, size: int, error: type[Exception] = RuntimeError) -> None:
     """Raise as PyTorch does on the CPU. The native kernels end the process, or read other memory."""
-    if isinstance(index, Tensor) and not index.is_cuda:
+    if _is_readable(index):
         places = to_numpy(index)
         for place in (places.min(), places.max()):
             if not 0 <= place < size:

@@ -63,7 +63,8 @@ def _kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) 
 
 
 def _holds_nan(tensor: Tensor) -> bool:
-    return tensor.dtype not in _WHOLE_DTYPES and bool(flow.isnan(tensor).any().item())
+    """A tensor in a graph has no values yet, so it may hold one."""
+    return tensor.dtype not in _WHOLE_DTYPES and (tensor.is_lazy or bool(flow.isnan(tensor).any().item()))
 
 
 def _kernel_argsort(tensor: Tensor, axis: int, descending: bool) -> Tensor:
@@ -71,7 +72,7 @@ def _kernel_argsort(tensor: Tensor, axis: int, descending: bool) -> Tensor:
     if not _holds_nan(tensor):
         return flow.argsort(tensor, axis, descending).to(flow.int64)
     missing = flow.isnan(tensor)
-    order = _kernel_argsort(tensor.masked_fill(missing, 0), axis, descending)
+    order = flow.argsort(tensor.masked_fill(missing, 0), axis, descending).to(flow.int64)
     last = _kernel_argsort(flow.gather(missing.to(flow.int32), axis, order), axis, descending)
     return flow.gather(order, axis, last)
 
