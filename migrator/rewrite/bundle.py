@@ -89,12 +89,12 @@ def bundle(target: str, names: Iterable[str]) -> str:
 def docstring(target: str, name: str) -> str:
     """The difference that a support definition exists for."""
     found = definitions(target)
-    derived = {rule.support: rule.derived[1] for rule in load_table().rules.values() if rule.derived}
+    rule = load_table().derived.get(name)
     name = name.partition(".")[0]
-    definition = found.get(name) or found.get(derived.get(name, ""))
+    definition = found.get(name) or (found.get(rule.derived[1]) if rule and rule.derived else None)
     if definition and isinstance(definition.node, ast.Assign | ast.AnnAssign):
         # A one-line definition is explained by the factory that makes it.
-        makers = (found.get(need) for need in definition.needs() if not need.startswith("op"))
+        makers = (found.get(need) for need in definition.needs if not need.startswith("op"))
         definition = next(makers, None)
     if not (definition and isinstance(definition.node, ast.FunctionDef | ast.ClassDef)):
         return ""
@@ -173,7 +173,7 @@ class _Linker:
 
     def __init__(self, target: str, table: Table) -> None:
         self.known = dict(definitions(target))
-        self.derived = {rule.support: rule for rule in table.rules.values() if rule.derived}
+        self.derived = table.derived
         self.missing: set[str] = set()
         self.placed: dict[str, Definition] = {}
         self.open: set[str] = set()
@@ -204,7 +204,7 @@ class _Linker:
         pending = list(reached)
         while pending:
             definition = self.find(pending.pop())
-            for need in definition.needs(eager_only=eager_only) if definition else ():
+            for need in (definition.eager_needs if eager_only else definition.needs) if definition else ():
                 if need not in reached:
                     reached[need] = None
                     pending.append(need)
@@ -215,7 +215,7 @@ class _Linker:
         if definition is None or name in self.placed or name in self.open:
             return
         self.open.add(name)
-        for need in definition.needs(eager_only=True):
+        for need in definition.eager_needs:
             self._place(need)
         # A function that is called during loading needs whatever its body uses, too.
         for need in self._reach(self._called(definition)):
@@ -229,7 +229,10 @@ class _Linker:
         if not eager:
             return []
         callees = list(getattr(definition.node, "bases", []))  # for their metaclass and `__init_subclass__`
-        for node in ast.walk(definition.node):
+        is_function = isinstance(definition.node, ast.FunctionDef)
+        header = [*definition.decorators, definition.node.args] if is_function else [definition.node]  # type: ignore[attr-defined]
+        callees += definition.decorators
+        for node in (inner for part in header for inner in ast.walk(part)):
             callees += [node.func] if isinstance(node, ast.Call) else getattr(node, "decorator_list", [])
         names = (name for callee in callees for name in ast.walk(callee) if isinstance(name, ast.Name))
         return [name.id for name in names if name in eager]

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 SUPPORT_FOLDER = Path(__file__).parents[1] / "support"
 
-_Function = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_Comprehension = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 @dataclass
@@ -25,8 +25,7 @@ class SupportFile:
     imports: dict[str, set[str]] = field(default_factory=dict)  # other imports, by the name they bind
 
 
-@dataclass(frozen=True)
-class Use:
+class Use(NamedTuple):
     name: ast.Name
     eager: bool  # evaluated when the module loads
     annotation: bool
@@ -40,19 +39,28 @@ class Definition:
 
     @functools.cached_property
     def uses(self) -> list[Use]:
-        return list(_free_names(self.node, frozenset(), frozenset(), eager=True))
+        names = _Names(eager=True)
+        names.visit(self.node)
+        return names.read
 
-    def needs(self, *, eager_only: bool = False) -> list[str]:
-        used = (use.name.id for use in self.uses if use.eager or not eager_only)
-        return [name for name in dict.fromkeys(used) if name in self.file.own and name != self.name]
+    @functools.cached_property
+    def needs(self) -> list[str]:
+        return self._own_names(self.uses)
+
+    @functools.cached_property
+    def eager_needs(self) -> list[str]:
+        return self._own_names([use for use in self.uses if use.eager])
+
+    def _own_names(self, uses: list[Use]) -> list[str]:
+        used = dict.fromkeys(use.name.id for use in uses)
+        return [name for name in used if name in self.file.own and name != self.name]
 
     def imports(self) -> set[str]:
         return {line for use in self.uses for line in self.file.imports.get(use.name.id, ())}
 
     def builtins(self) -> list[ast.Name]:
-        bound = self.file.own | self.file.imports.keys()
-        names = (use.name for use in self.uses if not use.annotation)
-        return [name for name in names if name.id not in bound and hasattr(builtins, name.id)]
+        names = (use.name for use in self.uses if use.name.id in vars(builtins) and not use.annotation)
+        return [name for name in names if name.id not in self.file.own and name.id not in self.file.imports]
 
     @property
     def decorators(self) -> list[ast.expr]:
@@ -129,57 +137,78 @@ def defined_name(node: ast.stmt) -> str | None:
     return None
 
 
-def _free_names(node: ast.AST, local: frozenset[str], in_class: frozenset[str], eager: bool) -> Iterator[Use]:
-    if isinstance(node, ast.Name):
-        if isinstance(node.ctx, ast.Load) and node.id not in local and node.id not in in_class:
-            yield Use(node, eager, annotation=False)
-        return
-    for field_name, value in ast.iter_fields(node):
-        children = [
-            child for child in (value if isinstance(value, list) else [value]) if isinstance(child, ast.AST)
-        ]
-        if field_name in ("annotation", "returns"):
-            names = (name for child in children for name in ast.walk(child) if isinstance(name, ast.Name))
-            yield from (Use(name, eager=False, annotation=True) for name in names)
-        elif field_name == "body" and isinstance(node, _Function):
-            inner = local | _bound_names([node.args, *children])
-            for child in children:
-                yield from _free_names(child, inner, frozenset(), eager=False)
-        elif field_name == "body" and isinstance(node, ast.ClassDef):
-            members: frozenset[str] = frozenset()
-            for child in children:
-                yield from _free_names(child, local, members, eager)
-                members |= _bound_names([child])
-        else:
-            targets = [loop.target for loop in node.generators] if isinstance(node, _Comprehension) else []
-            for child in children:
-                yield from _free_names(
-                    child, local | _bound_names(targets) if targets else local, in_class, eager
-                )
+class _Names:
+    """The names that one scope reads and binds."""
 
+    def __init__(self, *, eager: bool) -> None:
+        self.eager = eager
+        self.read: list[Use] = []
+        self.bound: set[str] = set()
+        self.declared_global: set[str] = set()
 
-def _bound_names(nodes: list) -> frozenset[str]:
-    bound, declared_global = set(), set()
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            bound.add(node.name)
-            continue
-        if isinstance(node, ast.Lambda):
-            continue
-        if isinstance(node, ast.comprehension):
-            pending += [node.iter, *node.ifs]
-            continue
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            bound.add(node.id)
-        elif isinstance(node, ast.arg):
-            bound.add(node.arg)
-        elif isinstance(node, ast.alias):
-            bound.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.ExceptHandler) and node.name:
-            bound.add(node.name)
-        elif isinstance(node, ast.Global):
-            declared_global.update(node.names)
-        pending += ast.iter_child_nodes(node)
-    return frozenset(bound - declared_global)
+    def free(self) -> list[Use]:
+        local = self.bound - self.declared_global
+        return [use for use in self.read if use.name.id not in local]
+
+    def visit(self, node: Any) -> None:
+        kind = type(node)
+        if kind is ast.Name:
+            if type(node.ctx) is ast.Load:
+                self.read.append(Use(node, self.eager, False))
+            else:
+                self.bound.add(node.id)
+        elif kind is ast.Attribute:
+            self.visit(node.value)
+        elif kind is list:
+            for item in node:
+                self.visit(item)
+        elif kind in _FUNCTIONS:
+            self._function(node)
+        elif kind in _COMPREHENSIONS:
+            inner = _Names(eager=self.eager)
+            inner._fields(node)
+            self.read += inner.free()
+        elif kind is ast.ClassDef:
+            self._class(node)
+        elif kind is ast.Global:
+            self.declared_global.update(node.names)
+        elif kind is ast.alias:
+            self.bound.add(node.asname or node.name.partition(".")[0])
+        elif kind is not ast.Constant and isinstance(node, ast.AST):
+            if kind is ast.ExceptHandler and node.name:
+                self.bound.add(node.name)
+            self._fields(node)
+
+    def _fields(self, node: ast.AST) -> None:
+        for name in node._fields:
+            (self._annotation if name == "annotation" else self.visit)(getattr(node, name))
+
+    def _annotation(self, node: ast.expr | None) -> None:
+        inner = _Names(eager=False)
+        inner.visit(node)
+        self.read += [use._replace(annotation=True) for use in inner.read]
+
+    def _function(self, node: Any) -> None:
+        signature, inner = node.args, _Names(eager=False)
+        self.visit([signature.defaults, signature.kw_defaults, getattr(node, "decorator_list", None)])
+        named = signature.posonlyargs + signature.args + signature.kwonlyargs
+        for parameter in filter(None, [*named, signature.vararg, signature.kwarg]):
+            inner.bound.add(parameter.arg)
+            self._annotation(parameter.annotation)
+        if not isinstance(node, ast.Lambda):
+            self.bound.add(node.name)
+            self._annotation(node.returns)
+        inner.visit(node.body)
+        self.read += inner.free()
+
+    def _class(self, node: ast.ClassDef) -> None:
+        self.bound.add(node.name)
+        self.visit([node.decorator_list, node.bases, node.keywords])
+        members: set[str] = set()
+        for statement in node.body:
+            # The class body sees its earlier members; the bodies of its methods do not.
+            inner = _Names(eager=True)
+            inner.visit(statement)
+            outside = [use for use in inner.read if not (use.eager and use.name.id in members)]
+            self.read += [use._replace(eager=use.eager and self.eager) for use in outside]
+            members |= inner.bound

@@ -31,6 +31,7 @@ class Table:
         self.members = {
             rule.leaf: rule for name, rule in self.rules.items() if name == f"{TENSOR}.{rule.leaf}"
         }
+        self.derived = {rule.support: rule for rule in self.rules.values() if rule.derived}
         self.roots = {name.partition(".")[0] for name in self.namespaces}
         self._homes = {
             name + ".": rule.flatten for name, rule in self.namespace_rules.items() if rule.flatten
