@@ -1,24 +1,211 @@
-"""Find the interpreter that has a framework."""
+"""Find the interpreter that has a framework, and build one in the user's cache."""
 
 from __future__ import annotations
 
+import fcntl
 import importlib.util
+import json
 import os
+import platform
+import re
+import shutil
+import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from migrator.model import MigrateError
 
+RECORD_VERSION = 1
+PADDLE_GPU_INDEX = "https://www.paddlepaddle.org.cn/packages/stable/cu126/"
+
+_RECORD = "migrate-env.json"
+_COMPANIONS = [
+    "einops",
+    "pillow",
+    "safetensors",
+    "tensorboardX",
+]  # what migrated code imports beside the target
+_PACKAGES = {
+    "torch": ["torch>=2.1", "torchvision", "numpy"],
+    "paddle": ["paddlepaddle>=3.3,<4", "setuptools"],
+    # OneFlow loads the two CUDA libraries even on a CPU, and does not declare them.
+    "oneflow": [
+        "oneflow==0.9.0",
+        "numpy<2",
+        "nvidia-cudnn-cu11==8.5.0.96",
+        "nvidia-cublas-cu11==11.10.3.66",
+        "flowvision==0.2.1",
+    ],
+}
+_HAS_GPU = {
+    "torch": "torch.cuda.is_available()",
+    "paddle": "paddle.device.is_compiled_with_cuda() and paddle.device.cuda.device_count()",
+    "oneflow": "oneflow.cuda.is_available()",
+}
+
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "migrate"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "migrate"
+
+
+def _home(framework: str) -> Path:
+    return cache_folder() / "envs" / framework
 
 
 def interpreter(framework: str) -> str:
-    """This interpreter if it has the framework, else the one that `migrate env` built."""
-    if importlib.util.find_spec(framework):
-        return sys.executable
-    built = cache_folder() / "envs" / framework / "bin" / "python"
+    """The one that `migrate env` built, which has the user's packages; else this one, if it has the framework."""
+    built = _home(framework) / "bin" / "python"
     if built.exists():
         return str(built)
+    if importlib.util.find_spec(framework):
+        return sys.executable
     raise MigrateError(f"No interpreter has {framework}. Run: migrate env --target {framework}")
+
+
+def build(
+    framework: str,
+    *,
+    gpu: bool = False,
+    packages: Sequence[str] = (),
+    python: str | None = None,
+    say: Callable[[str], None] = lambda message: None,
+) -> Path:
+    """Return the environment's interpreter. A build that fails leaves the earlier environment in use.
+
+    What an earlier call asked for, a GPU build or extra packages, stays.
+    """
+    _check_platform(framework, gpu)
+    for package in packages:
+        if package.startswith("-"):
+            raise MigrateError(f"`{package}` is an installer option, and only packages can be added.")
+    home = _home(framework)
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with (home.parent / f".{framework}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        earlier = _read_record(home)
+        wanted = {
+            "version": RECORD_VERSION,
+            "base": _PACKAGES[framework] + _COMPANIONS,
+            "gpu": gpu or earlier.get("gpu", False),
+            "packages": list(dict.fromkeys([*earlier.get("packages", []), *packages])),
+        }
+        is_current = wanted == (earlier or wanted | {"gpu": False, "packages": []}) and python is None
+        if is_current and (home / "bin" / "python").exists() and not _import_problem(home, framework):
+            say(f"The {framework} environment is up to date.")
+        else:
+            _replace(home, framework, wanted, python or _base_python(framework), say)
+    if (
+        gpu
+        and _run(
+            [home / "bin" / "python", "-c", f"import {framework}; assert {_HAS_GPU[framework]}"]
+        ).returncode
+    ):
+        say(f"Warning: {framework} sees no GPU on this machine.")
+    return home / "bin" / "python"
+
+
+def listed_packages(requirements: Path) -> list[str]:
+    lines = requirements.read_text("utf-8-sig", "replace").splitlines()
+    return [package for line in lines if (package := re.sub(r"(^|\s)#.*", "", line).strip())]
+
+
+def _read_record(home: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((home / _RECORD).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) and record.get("version") == RECORD_VERSION else {}
+
+
+def _replace(
+    home: Path, framework: str, wanted: dict[str, Any], python: str, say: Callable[[str], None]
+) -> None:
+    """An environment cannot be moved, so each is built in a folder of its own, and a link is switched."""
+    if home.exists() and not home.is_symlink():
+        raise MigrateError(f"{home} was not built by this command. Move it away first.")
+    builds = home.parent / f".{framework}"
+    builds.mkdir(exist_ok=True)
+    try:
+        folder = Path(tempfile.mkdtemp(dir=builds))
+        say(f"Building a {framework} environment from {python}. This takes a few minutes and up to 6 GB.")
+        for command in _commands(framework, folder, python, wanted):
+            result = _run(command)
+            if result.returncode:
+                raise MigrateError(f"The {framework} environment could not be built:\n{_tail(result)}")
+        if problem := _import_problem(folder, framework):
+            raise MigrateError(f"{framework} was installed, but does not run on this machine:\n{problem}")
+        (folder / _RECORD).write_text(json.dumps(wanted), "utf-8")
+        (folder / "link").symlink_to(folder.relative_to(home.parent))
+        (folder / "link").replace(home)
+    finally:
+        for each in builds.iterdir():
+            if each.resolve() != home.resolve():
+                shutil.rmtree(each, ignore_errors=True)
+
+
+def _commands(
+    framework: str, folder: Path, python: str, wanted: dict[str, Any]
+) -> Iterator[list[str | Path]]:
+    own = folder / "bin" / "python"
+    install: list[str | Path]
+    if uv := shutil.which("uv"):
+        yield [uv, "venv", "--quiet", "--seed", "--python", python, folder]
+        install = [uv, "pip", "install", "--quiet", "--python", own]
+    else:
+        yield [python, "-m", "venv", folder]
+        install = [own, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+    packages = [*wanted["base"], *wanted["packages"]]
+    if wanted["gpu"] and framework == "paddle":  # PyPI's GPU build ends at 2.6
+        yield [
+            *install,
+            "--index-url",
+            PADDLE_GPU_INDEX,
+            packages.pop(0).replace("paddlepaddle", "paddlepaddle-gpu"),
+        ]
+    yield [*install, *packages]
+
+
+def _run(command: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+
+
+def _tail(result: subprocess.CompletedProcess[str]) -> str:
+    return (
+        "\n".join((result.stdout + result.stderr).strip().splitlines()[-12:])
+        or f"exit status {result.returncode}"
+    )
+
+
+def _import_problem(folder: Path, framework: str) -> str:
+    result = _run(
+        [folder / "bin" / "python", "-I", "-c", f"import {framework}; {framework}.ones([2]).numpy()"]
+    )
+    return _tail(result) if result.returncode else ""
+
+
+def _check_platform(framework: str, gpu: bool) -> None:
+    machine = f"{platform.system()} on {platform.machine()}"
+    if framework == "oneflow" and machine != "Linux on x86_64":
+        raise MigrateError(f"OneFlow has builds only for Linux on x86_64, and this is {machine}.")
+    if gpu and platform.system() != "Linux":
+        raise MigrateError(f"--gpu needs Linux, and this is {machine}.")
+
+
+def _base_python(framework: str) -> str:
+    if framework != "oneflow" or sys.version_info[:2] == (3, 10):
+        return sys.executable
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    on_path = [Path(folder, "python3.10") for folder in os.get_exec_path()]
+    for candidate in [*on_path, *sorted(pyenv.glob("versions/3.10*/bin/python"), reverse=True)]:
+        # A pyenv shim exists for every installed version, but runs only for the selected ones.
+        if os.access(candidate, os.X_OK) and _run([candidate, "--version"]).stdout.startswith("Python 3.10."):
+            return str(candidate)
+    if shutil.which("uv"):
+        return "3.10"  # uv finds or downloads it
+    raise MigrateError(
+        "OneFlow needs Python 3.10, and there is none on PATH or in pyenv. "
+        "Install uv, or run `pyenv install 3.10`, or name one with --python."
+    )

@@ -58,7 +58,7 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextlib.contextmanager
-def progress_bar(console: Console) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(console: Console, label: str = "Migrating") -> Iterator[Callable[[int, int], None]]:
     """It appears only on a terminal, and only once the run turns out to be long."""
     started = time.monotonic()
     bar = None
@@ -70,7 +70,7 @@ def progress_bar(console: Console) -> Iterator[Callable[[int, int], None]]:
 
             # No refresh thread, because the engine forks its workers.
             bar = Progress(console=console, transient=True, auto_refresh=False)
-            bar.add_task("Migrating")
+            bar.add_task(label)
             bar.start()
         if bar and 100 * done // max(total, 1) != int(bar.tasks[0].percentage):
             bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
-from migrator.model import MigrateError
 from migrator.verify.results import Check, Verification
 from migrator.verify.settings import Settings
 
@@ -22,4 +22,9 @@ def verify(
 
     This runs the code of both. It raises `MigrateError` when the job cannot be done at all.
     """
-    raise MigrateError("verify is not available yet.")
+    from migrator.verify.plan import Plan
+    from migrator.verify.session import Session
+
+    plan = Plan(Path(source), Path(port), settings or Settings())
+    with contextlib.closing(Session(plan)) as session:
+        return session.run(plan.names, progress)

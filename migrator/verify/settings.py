@@ -20,7 +20,7 @@ class Settings:
     inputs: Path | None = None  # None: `verify_inputs.py` in the original, if there is one
     only: tuple[str, ...] = ()  # globs over check names
     exclude: tuple[str, ...] = ()  # globs over paths
-    steps: int = 5
+    steps: int = 20
     strict: bool = False
     jobs: int | None = None  # None: one for each core, up to eight
     budget: float = 10.0  # CPU seconds to find the inputs of one check

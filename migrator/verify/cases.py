@@ -1,0 +1,239 @@
+"""Check one module or function: run its cases on both sides, and give the verdict."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from migrator.model import MARK, Options
+from migrator.verify.comparison import Comparison, Stages, Suspect
+from migrator.verify.lines import Lines
+from migrator.verify.locating import Locator, owner_of, where_initialised
+from migrator.verify.processes import Worker, WorkerLost
+from migrator.verify.results import Check, Difference, Location
+from migrator.verify.subjects import Subject
+from migrator.verify.worker.values import Built, Case, Failure, Place, Ref, Stage, Variant, describe, leaves
+
+MOST_DIFFERENCES = 12
+
+
+def record_failure(check: Check, failure: Failure, lines: Lines, when: str) -> None:
+    """The port raised or ended where the original did not."""
+    check.status, check.details = "error", failure.details
+    check.marked = MARK in failure.message
+    check.reason = f"{when}: the port {'stopped at a marked line' if check.marked else 'failed'}: {failure}"
+    if failure.kind == "ModuleNotFoundError":
+        check.notes.append(
+            "If the port needs this package, add it with: migrate env --target T --with PACKAGE"
+        )
+    check.location = lines.location(None, failure.place) if failure.place else None
+
+
+def record_mismatch(check: Check, faults: list[Suspect], label: Callable[[Suspect], str]) -> None:
+    check.status = "mismatch"
+    check.differences = [fault.difference(label(fault)) for fault in faults[:MOST_DIFFERENCES]]
+    check.reason = f"{check.differences[0].what} {check.differences[0].message}"
+
+
+def _by_number(stages: list[Stage]) -> Stages:
+    return {str(number): stage for number, stage in enumerate(stages)}
+
+
+@functools.cache
+def _translation(refs: tuple[Ref, ...], target: str) -> tuple[str, dict[str, str]]:
+    """What the engine makes of PyTorch names that are passed as arguments."""
+    from migrator.convert import convert
+
+    names = ", ".join(f"{ref.module}.{ref.name}" for ref in refs)
+    imports = "".join(f"import {module}\n" for module in sorted({ref.module for ref in refs}))
+    conversion = convert({"arguments.py": f"{imports}values = [{names}]\n"}, Options(target))
+    supports = {path.removesuffix(".py"): text for path, text in conversion.support_files.items()}
+    return conversion.files["arguments.py"].text, supports
+
+
+@dataclass
+class Pair:
+    """A worker for each side, and what their runs add up to."""
+
+    original: Worker
+    port: Worker
+    lines: Lines
+    executed: set[Place]
+
+    def check(self, subject: Subject, cases: list[Case]) -> Check:
+        origins = ", ".join(dict.fromkeys(case.origin for case in cases))
+        check = Check(subject.name, subject.kind, "unverified", origin=origins)
+        doubts = []
+        for case in cases:
+            try:
+                doubt = _CaseCheck(self, subject, case, check).run()
+            except WorkerLost as lost:  # the original's; the port's loss is a verdict
+                doubt = f"the original failed: {lost}"
+            if check.status in ("mismatch", "error"):
+                return check
+            doubts += [doubt] * bool(doubt)
+        unstable = [doubt for doubt in doubts if "reproduce" in doubt]
+        if not check.inputs or len(unstable) * 2 > len(cases) or any("random" in doubt for doubt in unstable):
+            check.reason = (
+                unstable or doubts or ["it neither returns nor changes a value that can be compared"]
+            )[0]
+        else:
+            check.status, check.notes = "match", list(dict.fromkeys(unstable))
+        return check
+
+
+class _CaseCheck:
+    def __init__(self, pair: Pair, subject: Subject, case: Case, check: Check) -> None:
+        self.pair, self.lines, self.subject, self.case, self.check = pair, pair.lines, subject, case, check
+
+    def run(self) -> str:
+        """Add one case to the check. Returns the reason, if the case proves nothing."""
+        check = self.check
+        self.original = self._lead()
+        usable = [
+            n
+            for n, call in enumerate(self.case.calls, 1)
+            if n < len(self.original) and not self.original[n].failure
+        ]
+        if not usable and not self.case.calls[0].raises:
+            failed = next(stage.failure for stage in self.original if stage.failure)
+            check.details = check.details or failed.details
+            return f"the original failed: {failed}"
+        self.leader = replace(self.original[0], trace=[])
+        try:
+            self._translate()
+            self.port, executed = self.pair.port.ask("run_covered", self.case, self.leader, Variant())
+        except WorkerLost as lost:
+            record_failure(check, lost.failure, self.lines, describe(self.case.subject))
+            check.location = self.lines.location((self.subject.ref.path, self.subject.line))
+            return ""
+        self.pair.executed.update(executed)
+        if self.case.calls[0].raises:
+            return self._compare_exceptions()
+        comparison = Comparison(_by_number(self.original), _by_number(self.port))
+        bare = replace(self.case, calls=[])
+        comparison.judge_initialisation(
+            lambda seed: _by_number(self.pair.original.ask("run", bare, None, Variant(weights_seed=seed))),
+            lambda seed: _by_number(self.pair.port.ask("run", bare, None, Variant(weights_seed=seed))),
+        )
+        comparison.calibrate(
+            lambda variant: _by_number(self.pair.original.ask("run", self.case, self.leader, variant))
+        )
+        check.compared += comparison.compared
+        check.largest_error = max(check.largest_error or 0.0, comparison.largest_error)
+        failed = next((n for n in [0, *usable] if self.port[n].failure), None)
+        if failed is not None and not any(int(fault.stage) < failed for fault in comparison.faults):
+            check.inputs = [self._text(failed)]
+            record_failure(check, self.port[failed].failure, self.lines, self.port[failed].name)
+        elif comparison.faults:
+            self._report(comparison.faults)
+        else:
+            doubtful = {int(suspect.stage) for suspect in comparison.unstable}
+            telling = [n for n in usable if n not in doubtful and self.original[n].has_effect]
+            check.inputs = list(dict.fromkeys([*check.inputs, *map(self._text, telling)]))
+            return self._doubt(comparison.unstable[0]) if doubtful else ""
+        return ""
+
+    def _lead(self) -> list[Stage]:
+        stages: list[Stage] = self.pair.original.ask("run", self.case, None, Variant())
+        failed = [
+            stage.failure is not None and not call.raises for stage, call in zip(stages[1:], self.case.calls)
+        ]
+        if any(failed):  # code that calls `.numpy()`, or writes to what backward needs, still has a result
+            calls = [replace(call, gradients=not bad) for call, bad in zip(self.case.calls, failed)]
+            self.case = replace(self.case, calls=calls)
+            stages = self.pair.original.ask("run", self.case, None, Variant())
+        return stages
+
+    def _translate(self) -> None:
+        worker = self.pair.port
+        values = leaves([self.case.subject, [(call.args, call.kwargs) for call in self.case.calls]])
+        refs = {
+            ref
+            for ref in values
+            if isinstance(ref, Ref) and ref.module.partition(".")[0] in ("torch", "torchvision", "einops")
+        }
+        wanted = tuple(sorted(refs - worker.translated, key=repr))
+        if wanted and worker.setup.framework != "torch":
+            worker.ask("translate", list(wanted), *_translation(wanted, worker.setup.framework))
+            worker.translated |= refs
+
+    def _text(self, number: int) -> str:
+        subject = describe(self.case.subject)
+        if number == 0:
+            return subject
+        call = self.case.calls[number - 1]
+        return (
+            f"{subject}.{describe(call)}"
+            if isinstance(self.case.subject, Built)
+            else subject + describe(call)
+        )
+
+    def _doubt(self, suspect: Suspect) -> str:
+        again = self.pair.original.ask("run", self.case, self.leader, Variant(noise=1e-9))
+        is_random = Comparison(_by_number(self.original[1:]), _by_number(again[1:])).faults
+        cause = (
+            "it draws random values that cannot be shared"
+            if is_random
+            else "the last bit of its inputs decides it"
+        )
+        return f"the original does not reproduce its {self.original[int(suspect.stage)].name} {suspect.key}: {cause}"
+
+    def _compare_exceptions(self) -> str:
+        number = next((n for n, stage in enumerate(self.original) if stage.failure), None)
+        if number is None:
+            return ""
+        wanted, got = (
+            self.original[number].failure,
+            next((s.failure for s in self.port[: number + 1] if s.failure), None),
+        )
+        assert wanted
+        self.check.compared += 1
+        if got is None or got.kind != wanted.kind:
+            if got and MARK in got.message:
+                return ""
+            message = f"is {got or 'not raised'}, where the original raises {wanted}"
+            self.check.status, self.check.inputs = "mismatch", [self._text(number)]
+            self.check.differences = [Difference("the exception", message)]
+            self.check.reason = f"the exception {message}"
+            self.check.location = self.lines.location(wanted.place)
+        return ""
+
+    def _report(self, faults: list[Suspect]) -> None:
+        check = self.check
+        # The clearest difference is the easiest to follow back to its line.
+        number = 0 if faults[0].stage == "0" else int(max(faults, key=lambda fault: fault.severity).stage)
+        faults = sorted(faults, key=lambda fault: int(fault.stage) != number)
+        record_mismatch(check, faults, lambda fault: self.original[int(fault.stage)].name)
+        check.inputs = [self._text(number)]
+        try:
+            check.location = self._locate(number, faults[0])
+        except WorkerLost as lost:
+            check.notes.append(f"The run that looks for the line failed: {lost}")
+        submodule, place = owner_of(faults[0].key, self.original[0])
+        place = self.original[number].places.get(faults[0].key) or place
+        check.location = check.location or self.lines.location(
+            place or self._last_line(number), None, submodule
+        )
+
+    def _last_line(self, number: int) -> Place:
+        events = self.traced[number].trace if getattr(self, "traced", None) else []
+        return events[-1].place if events else (self.subject.ref.path, self.subject.line)
+
+    def _locate(self, number: int, fault: Suspect) -> Location | None:
+        case, variant = replace(self.case, calls=self.case.calls[:number]), Variant(trace=True)
+        self.traced = self.pair.original.ask("run", case, None, variant)
+        moved = self.pair.original.ask("run", case, self.leader, replace(variant, noise=2))
+        runs = [self.traced, moved, self.pair.port.ask("run", case, self.leader, variant)]
+        if min(map(len, runs)) <= number:
+            return None
+        building = Locator(self.lines, *(run[0].trace for run in runs))
+        if number == 0:
+            if fault.key.startswith("setting"):
+                return building.first_number()
+            return building.first_number() or where_initialised(self.lines, fault, self.traced[0])
+        calling = Locator(self.lines, *(run[number].trace for run in runs))
+        self.check.layers = calling.layers()
+        found = building.first_number() or calling.first_value()
+        return found or (calling.first_gradient() if fault.key.startswith("gradient") else None)

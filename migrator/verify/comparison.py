@@ -1,0 +1,183 @@
+"""Compare the stages of two runs, and ask the original how much of a difference is its own rounding."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from migrator.verify.initialisation import ENOUGH_VALUES, distribution_fault
+from migrator.verify.results import Difference
+from migrator.verify.tolerance import Gap, drift_of, gap
+from migrator.verify.worker.values import Stage, TensorValue, Variant
+
+Stages = Mapping[str, Stage]
+
+# The size of the change in last bits, and by how much the port may exceed the drift that it causes. Each is
+# run in both directions, so that a value on the edge of a ReLU or a maximum falls to either side.
+ROUNDS = ((1, 8.0), (-1, 8.0), (4, 3.0), (-4, 3.0), (16, 1.5), (-16, 1.5))
+_HOPELESS = 1000  # times the tolerance
+_UNSTABLE = 0.02  # of a value's size
+_SETTING = re.compile(r"^setting |of parameter group \d+$")
+
+
+@dataclass
+class Suspect:
+    """A value that differs by more than a few roundings."""
+
+    stage: str
+    key: str
+    gap: Gap
+    allowance: float = 0.0
+    is_random: bool = False
+
+    @property
+    def is_explained(self) -> bool:
+        return self.allowance >= (math.inf if self.gap.message else self.gap.excess)
+
+    @property
+    def severity(self) -> float:
+        return math.inf if self.gap.message else self.gap.error / (self.gap.floor + self.allowance or 1e-300)
+
+    def difference(self, label: str) -> Difference:
+        what = f"{label}: {self.key}"
+        if self.gap.message:
+            return Difference(what, self.gap.message)
+        tolerance = self.gap.floor + self.allowance
+        return Difference(
+            what,
+            f"differs by {self.gap.error:.3g}; the tolerance is {tolerance:.3g}",
+            self.gap.error,
+            tolerance,
+        )
+
+
+def value_of(stage: Stage, key: str) -> object:
+    return stage.values[key] if key in stage.values else stage.optional.get(key)
+
+
+class Comparison:
+    def __init__(self, original: Stages, port: Stages) -> None:
+        self.original, self.port = original, port
+        self.suspects: list[Suspect] = []
+        self.compared = 0
+        self.largest_error = 0.0
+        for name in original:
+            if name in port:
+                self._compare(name, original[name], port[name])
+
+    @property
+    def faults(self) -> list[Suspect]:
+        return [suspect for suspect in self.suspects if not suspect.is_explained]
+
+    @property
+    def unstable(self) -> list[Suspect]:
+        """Results that the original does not reproduce itself, so that they prove nothing."""
+        results = (suspect for suspect in self.suspects if suspect.key.startswith(("output", "loss")))
+        return [
+            s for s in results if s.is_explained and (s.gap.message or s.gap.error > _UNSTABLE * s.gap.size)
+        ]
+
+    def _compare(self, name: str, wanted: Stage, got: Stage) -> None:
+        if wanted.failure or got.failure:
+            return
+        gradients = [
+            v.array
+            for k, v in wanted.values.items()
+            if k.startswith("gradient") and v is not None and v.array.size
+        ]
+        largest = max((float(np.abs(array).max()) for array in gradients), default=0.0)
+        is_finite = all(np.isfinite(array).all() for array in gradients)
+        keys = [*wanted.values, *(key for key in got.values if key not in wanted.values)]
+        for key in [*keys, *(key for key in wanted.optional if key in got.optional)]:
+            if key in wanted.ignored or (key.startswith(("gradient", "update")) and not is_finite):
+                continue
+            if (key in wanted.values) != (key in got.values):
+                found = Gap("is missing in the port" if key in wanted.values else "exists only in the port")
+            else:
+                found = self._gap(wanted, got, key, largest)
+            self.compared += 1
+            if not found.is_close:
+                self.suspects.append(Suspect(name, key, found))
+            if not key.startswith("initial"):
+                self.largest_error = max(self.largest_error, found.error)
+
+    def _gap(self, wanted: Stage, got: Stage, key: str, largest_gradient: float) -> Gap:
+        ours, theirs = value_of(wanted, key), value_of(got, key)
+        if isinstance(ours, float) and isinstance(theirs, float) and key in wanted.optional:
+            close = math.isclose(ours, theirs, rel_tol=1e-6 if _SETTING.search(key) else 1e-3, abs_tol=1e-30)
+            return Gap() if close else Gap(f"is {theirs:.6g}, not {ours:.6g}")
+        if key.startswith("gradient"):  # one that is zero on paper holds the rounding of the others
+            return gap(ours, theirs, 1e-6 * largest_gradient)
+        if key.startswith("update of"):  # it is the difference of two rounded weights
+            weights = wanted.values[key.replace("update of", "updated", 1)].array
+            return gap(ours, theirs, 3 * np.spacing(np.abs(weights)))
+        return gap(ours, theirs)
+
+    def judge_initialisation(
+        self, again: Callable[[int], Stages], port_again: Callable[[int], Stages] | None
+    ) -> None:
+        """Random weights need the same distribution only. The callables construct with another seed."""
+        suspects = [
+            s
+            for s in self.suspects
+            if s.key.startswith("initial")
+            and not s.gap.message.startswith(("has shape", "has dtype", "is ", "exists"))
+        ]
+        if not suspects:
+            return
+        originals, ports = [self.original, again(1)], [self.port]
+        for suspect in suspects:
+            first, *second = _arrays(originals, suspect)
+            suspect.is_random = bool(second) and first.tobytes() != second[0].tobytes()
+        suspects = [suspect for suspect in suspects if suspect.is_random]
+        smallest = min((_arrays(ports, suspect)[0].size for suspect in suspects), default=ENOUGH_VALUES)
+        weights = (
+            sum(
+                v.array.size
+                for s in self.port.values()
+                for v in s.values.values()
+                if isinstance(v, TensorValue)
+            )
+            if port_again
+            else 0
+        )
+        if port_again:
+            for seed in range(1, min(ENOUGH_VALUES // smallest, 24, 3_000_000 // max(weights, 1)) + 1):
+                originals += [again(seed)] * (seed > 1)
+                ports.append(port_again(seed))
+        for suspect in suspects:
+            fault = distribution_fault(_arrays(originals, suspect), _arrays(ports, suspect))
+            if fault:
+                suspect.gap = Gap(fault)
+            else:
+                self.suspects.remove(suspect)
+
+    def calibrate(self, rerun: Callable[[Variant], Stages]) -> None:
+        """Run the original with changed last bits, until its drift explains every difference or cannot."""
+        for number, (noise, factor) in enumerate(ROUNDS):
+            open_ = [suspect for suspect in self.faults if not suspect.is_random]
+            # A wrong gradient can be a ReLU that fell the other way. A far wrong result cannot.
+            settled = [
+                s
+                for s in self.faults
+                if s.severity > _HOPELESS and (s.gap.message or not s.key.startswith("gradient"))
+            ]
+            if not open_ or (number >= 2 and settled):
+                return
+            moved = rerun(Variant(noise=noise, noise_seed=number // 2))
+            for name in dict.fromkeys(suspect.stage for suspect in open_):
+                if name not in moved or moved[name].failure:
+                    continue
+                before, after = self.original[name], moved[name]
+                for suspect in (suspect for suspect in open_ if suspect.stage == name):
+                    drift = drift_of(gap(value_of(before, suspect.key), value_of(after, suspect.key)))
+                    suspect.allowance = max(suspect.allowance, factor * drift)
+
+
+def _arrays(runs: list[Stages], suspect: Suspect) -> list[np.ndarray]:
+    values = (value_of(run[suspect.stage], suspect.key) for run in runs if suspect.stage in run)
+    return [value.array for value in values if isinstance(value, TensorValue)]

@@ -1,0 +1,45 @@
+"""Judge initial weights that are random, and are not the original's very values."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+_SIGMAS = 5.5  # a correct port fails one tensor in many millions
+ENOUGH_VALUES = 3000
+
+
+def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
+    """Each list has one tensor from several constructions, and `wanted` at least two. Empty if they agree."""
+    fixed = np.all([each == wanted[0] for each in wanted], axis=0)
+    if wanted[0].dtype.kind == "f" and not np.allclose(got[0][fixed], wanted[0][fixed], rtol=1e-4, atol=1e-6):
+        return "differs in values that the original does not draw at random"
+    ours, theirs = (
+        np.concatenate([np.real(a[~fixed]) for a in side]).astype(float) for side in (wanted[: len(got)], got)
+    )
+    if not np.isfinite(theirs).all():
+        return "has values that are not finite"
+    count, spread = ours.size, float(ours.std())
+    if count < 4 or not spread:
+        return ""
+    summary = f"has mean {theirs.mean():.3g} and deviation {theirs.std():.3g}, not {ours.mean():.3g} and {spread:.3g}"
+    if not theirs.std():
+        return summary
+    ratio, shift = abs(math.log(theirs.std() / spread)), abs(theirs.mean() - ours.mean()) / spread
+    if np.corrcoef(ours, theirs)[0, 1] > (0.98 if count >= 16 else 0.9999):
+        # Both sides used the shared draws, so chance explains nothing.
+        return summary if max(ratio, shift) > 0.003 or np.abs(ours - theirs).max() > 0.1 * spread else ""
+    if count < 24:
+        return ""
+    kurtosis = max(float(np.mean((side - side.mean()) ** 4) / side.var() ** 2) for side in (ours, theirs))
+    both = np.concatenate([ours, theirs])
+    below = [np.searchsorted(np.sort(side), both, side="right") / count for side in (ours, theirs)]
+    noise = math.sqrt(2 / count)
+    if ratio > _SIGMAS * noise * math.sqrt(max(kurtosis - 1, 0.8)) / 2 or shift > _SIGMAS * noise * math.exp(
+        ratio
+    ):
+        return summary
+    if np.abs(below[0] - below[1]).max() > _SIGMAS * noise / 2:
+        return f"has another distribution: from {theirs.min():.3g} to {theirs.max():.3g}, not {ours.min():.3g} to {ours.max():.3g}"
+    return ""

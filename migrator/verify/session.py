@@ -1,0 +1,335 @@
+"""A verification from start to end: find inputs, run the checks in parallel, and sum up."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import queue
+import shutil
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from migrator.analysis.source_version import parse_version
+from migrator.model import MigrateError
+from migrator.verify.cases import Pair
+from migrator.verify.command import CommandCheck, Recording, follow
+from migrator.verify.lines import Lines
+from migrator.verify.plan import Plan
+from migrator.verify.processes import WorkerLost
+from migrator.verify.results import Check, Verification
+from migrator.verify.sides import Side, choose_devices, target_of
+from migrator.verify.subjects import Subject, find_hints
+from migrator.verify.trees import CodeTree
+from migrator.verify.worker.values import Built, Call, Case, Found, Place, Ref, calls_from
+
+_Item = TypeVar("_Item")
+_GROUP = 25  # subjects of one file that are searched in order, each helped by the calls of those before
+_MOST_SEEN = 2
+_MODERNISED = "The original ran modernised (--target torch), so a fault of that stage would be on both sides."
+_NOTES = {
+    "cuda": "The original's CUDA calls ran on the CPU.",
+    "loaders": "Data loaders ran without worker processes, so that both sides get the same draws.",
+    "size": "The command was stopped before --steps, because its steps had filled 2 GiB of disk.",
+}
+
+
+def _owner(case: Case) -> Ref:
+    return case.subject.maker if isinstance(case.subject, Built) else case.subject
+
+
+class Session:
+    """It keeps its workers between calls of `run`. Close it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.settings = plan, plan.settings
+        self.lines = Lines(plan.source, plan.port)
+        self.jobs = self.settings.jobs or min(os.cpu_count() or 1, 8)
+        self.executed: set[Place] = set()
+        self.notes: set[str] = set()
+        self.found: dict[Subject, Found] = {}
+        self.given: dict[Ref, list[Case]] = defaultdict(list)  # recorded and written
+        self.refused: dict[Ref, str] = {}
+        self.modernised: set[Subject] = set()
+        self._modern: tuple[Side | None, str] | None = None
+        self._lock = threading.Lock()
+        self._stopping = False
+        self._sides: list[Side] = []
+        self.scratch = Path(tempfile.mkdtemp(prefix="migrate-verify-")).resolve()
+        try:
+            target = self.settings.target or target_of(plan.port)
+            self.original = self._side(plan.source, "torch", "original")
+            self.port = self._side(plan.port, target, "port")
+            choose_devices(self.original, self.port)
+        except BaseException:
+            self.close()
+            raise
+
+    def _side(self, tree: CodeTree, framework: str, name: str) -> Side:
+        (self.scratch / name).mkdir()
+        self._sides.append(Side(tree, self.plan.source, framework, self.settings, self.scratch / name))
+        return self._sides[-1]
+
+    def close(self) -> None:
+        for side in self._sides:
+            side.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def run(self, names: list[str], progress: Callable[[int, int], None] | None = None) -> Verification:
+        started = time.monotonic()
+        sides = self.original.describe(), self.port.describe()
+        subjects = [subject for subject in self.plan.subjects if subject.name in names]
+        self._progress, self._done, self._total = progress, 0, 2 * len(subjects) + 1
+        self._record()
+        checks = [self._check_command()] if self.plan.command_name in names else []
+        self._advance()
+        self._find(subjects)
+        verdicts: dict[Subject, Check | None] = {}
+        self._in_parallel(
+            subjects, lambda lane, subject: verdicts.update({subject: self._check(lane, subject)})
+        )
+        checks += [check for subject in subjects if (check := verdicts[subject])]
+        checks += [check for check in self.plan.unreadable if check.name in names]
+        for check in checks:
+            check.reproduce = self.plan.reproduce(check)
+        self.notes.update(
+            note for side in self._sides for worker in side.workers.values() for note in worker.notes
+        )
+        notes = [*self.plan.notes, *(text for name, text in _NOTES.items() if name in self.notes)]
+        notes += [_MODERNISED] * any(_MODERNISED in check.notes for check in checks)
+        paths = {subject.ref.path for subject in subjects} if self.settings.only else self.plan.paths
+        missed, rewritten = self.lines.not_executed(sorted(paths), self.executed)
+        return Verification(
+            *sides, checks, notes, missed, rewritten, self.settings.strict, time.monotonic() - started
+        )
+
+    def _advance(self) -> None:
+        with self._lock:
+            self._done = min(self._done + 1, self._total)
+            if self._progress:
+                self._progress(self._done, self._total)
+
+    def _in_parallel(
+        self, items: Iterable[_Item], work: Callable[[int, _Item], None], weight: int = 1
+    ) -> None:
+        pending: queue.SimpleQueue[_Item] = queue.SimpleQueue()
+        for item in items:
+            pending.put(item)
+
+        def lane(number: int) -> None:
+            while not self._stopping:
+                try:
+                    item = pending.get_nowait()
+                except queue.Empty:
+                    return
+                work(number, item)
+
+        with ThreadPoolExecutor(self.jobs) as pool:
+            # A worker takes seconds to start, which a few items do not repay.
+            lanes = [
+                pool.submit(lane, number)
+                for number in range(min(self.jobs, (weight * pending.qsize() + 7) // 8))
+            ]
+            try:
+                for each in lanes:
+                    each.result()
+            except BaseException:
+                self._stopping = True
+                for side in self._sides:
+                    side.abandon()
+                raise
+
+    def modern(self) -> Side | None:
+        with self._lock:
+            if self._modern is None:
+                self._modern = self.original.modernised(self.plan.port)
+                self._sides += filter(None, self._modern[:1])
+        return self._modern[0]
+
+    def _meaning_changed(self) -> bool:
+        """Say whether the original is older than its interpreter's PyTorch, in a way that changes results."""
+        if not self.modern() or not self._modern:
+            return False
+        return parse_version(self._modern[1]) < min(parse_version(self.original.describe().version), (2, 0))
+
+    def _follow_original(self, command: tuple[str, ...], **options: object) -> tuple[Side, Recording]:
+        recording = follow(self.original, command, None, **options)
+        if recording.failure and (modern := self.modern()):
+            again = follow(modern, command, None, **options)
+            if not again.failure:
+                return modern, again
+        return self.original, recording
+
+    def _record(self) -> None:
+        if hasattr(self, "_leader"):
+            return
+        self._leader = self._follow_original(self.settings.command) if self.settings.command else None
+        recordings = [self._leader[1]] if self._leader else []
+        if inputs := self.plan.inputs:
+            recordings.insert(0, self._follow_original((str(inputs),), written=str(inputs))[1])
+            if failure := recordings[0].failure:
+                raise MigrateError(f"{inputs} fails on the original: {failure}\n{failure.details}")
+        for recording in recordings:
+            self.notes |= recording.notes
+            self.refused.update(recording.read("refused"))
+            for case in recording.read("calls"):
+                if case.origin == "written" or len(self.given[_owner(case)]) < 2 * _MOST_SEEN:
+                    self.given[_owner(case)].append(case)
+
+    def _check_command(self) -> Check:
+        assert self._leader
+        started, command = time.monotonic(), self.settings.command
+        side, leader = self._leader
+        check, port = CommandCheck(side, self.port, self.lines, command, leader).run()
+        if (
+            check.status == "mismatch"
+            and side is self.original
+            and self._meaning_changed()
+            and (modern := self.modern())
+        ):
+            side = modern
+            check, port = CommandCheck(side, self.port, self.lines, command, follow(side, command)).run()
+        if port is not None:
+            self.executed.update(port.read("lines"))
+        check.notes += [_MODERNISED] * (side is not self.original)
+        check.seconds = time.monotonic() - started
+        return check
+
+    @cached_property
+    def _hints(self) -> dict[str, list[object]]:
+        return find_hints(self.plan.source)
+
+    def _find(self, subjects: list[Subject]) -> None:
+        """A file's later definitions call its earlier ones, so they go first and show real arguments."""
+        self._search_files(subjects)
+        stuck = [s for s in subjects if not (self.found[s].cases or self.found[s].final or self.given[s.ref])]
+        folders = {posixpath.dirname(subject.ref.path) for subject in stuck}
+        self._search_files([s for s in self.plan.everything if posixpath.dirname(s.ref.path) in folders])
+        known = dict(self.found)
+        self._in_parallel(stuck, lambda lane, subject: self._search(lane, subject, known, again=True))
+
+    def _search_files(self, subjects: list[Subject]) -> None:
+        by_file = defaultdict(list)
+        for subject in reversed(self.plan.everything):
+            by_file[subject.ref.path].append(subject)
+        wanted = set(subjects) - set(self.found)
+        groups = [
+            each[start : start + _GROUP] for each in by_file.values() for start in range(0, len(each), _GROUP)
+        ]
+
+        def search(lane: int, group: list[Subject]) -> None:
+            last = max(index for index, subject in enumerate(group) if subject in wanted)
+            for index, subject in enumerate(group[: last + 1]):
+                if subject not in self.found:
+                    self._search(lane, subject, {earlier: self.found[earlier] for earlier in group[:index]})
+                    self._advance()
+
+        self._in_parallel([group for group in groups if wanted.intersection(group)], search, weight=4)
+
+    def _search(self, lane: int, subject: Subject, known: dict[Subject, Found], again: bool = False) -> None:
+        if subject.not_tried:
+            self.found[subject] = Found(reason=subject.not_tried, final=True)
+            return
+        folder = posixpath.dirname(subject.ref.path)
+        near = sorted(
+            known,
+            key=lambda s: (s.ref.path != subject.ref.path, posixpath.dirname(s.ref.path) != folder, s.name),
+        )
+        seen = [case for s in near for case in known[s].within if _owner(case) == subject.ref][:_MOST_SEEN]
+        modules = [known[s].cases[0].subject for s in near if known[s].cases and s != subject]
+        modules = [module for module in modules if isinstance(module, Built)]
+        seen = [
+            replace(case, calls=calls_from(case.calls[0], isinstance(case.subject, Built), thorough=True))
+            for case in seen
+        ]
+        found = self.found.get(subject, Found())
+        if not (again and seen) and (not again or found.wants_modules):
+            request = (
+                subject.ref,
+                self._hints,
+                modules[:400],
+                bool(seen or self.given[subject.ref]),
+                self.settings.budget,
+            )
+            found = self._ask(self.original, lane, request)
+            if (
+                not found.cases
+                and not found.irrelevant
+                and (modern := self.modern())
+                and self._is_affected(modern, subject, found)
+            ):
+                other = self._ask(modern, lane, request)
+                if other.cases:
+                    found = other
+                    self.modernised.add(subject)
+        self.found[subject] = replace(found, cases=[*found.cases, *seen])
+
+    def _is_affected(self, modern: Side, subject: Subject, found: Found) -> bool:
+        return any(
+            path == subject.ref.path or path in found.reason + found.details for path in modern.tree.replaced
+        )
+
+    def _ask(self, side: Side, lane: int, request: tuple[object, ...]) -> Found:
+        try:
+            found: Found = side.worker(lane).ask("find", *request)
+        except WorkerLost as lost:
+            return Found(reason=f"a trial call ended the original: {lost}", details=lost.failure.details)
+        return found
+
+    def _check(self, lane: int, subject: Subject) -> Check | None:
+        started, found = time.monotonic(), self.found[subject]
+        given = [] if subject.not_tried else self.given[subject.ref]
+        given = given + [
+            case for case in self.given[subject.ref] if subject.not_tried and case.origin == "written"
+        ]
+        cases = [replace(case, calls=_both_modes(case)) for case in given] + found.cases
+        try:
+            if found.irrelevant or (subject.not_tried and not cases and self._was_run_by_command(subject)):
+                return None
+            if not cases:
+                refused = (
+                    f"; a recorded call could not be replayed, as {self.refused[subject.ref]}"
+                    if subject.ref in self.refused
+                    else ""
+                )
+                return Check(
+                    subject.name, subject.kind, "unverified", found.reason + refused, details=found.details
+                )
+            check = self._compare(lane, subject, cases)
+            check.seconds = time.monotonic() - started
+            return check
+        finally:
+            self._advance()
+
+    def _was_run_by_command(self, subject: Subject) -> bool:
+        """A training loop has no verdict of its own: the command's is its verdict."""
+        return any(self.lines.in_port((subject.ref.path, line)) in self.executed for line in subject.body)
+
+    def _compare(self, lane: int, subject: Subject, cases: list[Case]) -> Check:
+        def against(side: Side) -> Check:
+            return Pair(side.worker(lane), self.port.worker(lane), self.lines, self.executed).check(
+                subject, cases
+            )
+
+        if subject not in self.modernised:
+            check = against(self.original)
+            fails = check.status == "unverified" and check.reason.startswith("the original failed")
+            if not (fails or (check.status == "mismatch" and self._meaning_changed())) or not self.modern():
+                return check
+        modern = self.modern()
+        assert modern
+        check = against(modern)
+        check.notes += [_MODERNISED] * (check.status != "unverified")
+        return check
+
+
+def _both_modes(case: Case) -> list[Call]:
+    call = case.calls[0]
+    return [call, replace(call, training=False, jitter=True)] if isinstance(case.subject, Built) else [call]

@@ -1,0 +1,156 @@
+"""One side of a verification: a tree, its interpreter, its device and its workers."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+import shutil
+import threading
+from collections import Counter
+from functools import cached_property
+from pathlib import Path
+
+from migrator.environments import interpreter
+from migrator.model import TARGETS, MigrateError, Options
+from migrator.project.manifest import State
+from migrator.project.outcome import load_migration
+from migrator.verify import results
+from migrator.verify.processes import Worker
+from migrator.verify.settings import Settings
+from migrator.verify.subjects import is_script, readable
+from migrator.verify.trees import CodeTree
+from migrator.verify.worker.values import Setup
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+def target_of(port: CodeTree) -> str:
+    if manifest := State(port.root).read_manifest():
+        return manifest.target
+    pattern = re.compile(rf"(?m)^\s*(?:from|import)\b.*?\b({'|'.join(TARGETS)})(?:_compat)?\b")
+    counts = Counter(name for text in port.texts.values() for name in pattern.findall(text))
+    found = max(("paddle", "oneflow"), key=counts.__getitem__)
+    if not counts:
+        raise MigrateError(f"No file of {port.given} imports Paddle, OneFlow or PyTorch. Give --target.")
+    return found if counts[found] else "torch"
+
+
+class Side:
+    def __init__(
+        self, tree: CodeTree, original: CodeTree, framework: str, settings: Settings, scratch: Path
+    ) -> None:
+        self.tree, self.original, self.framework, self.settings = tree, original, framework, settings
+        self.is_original = tree is original
+        self.scratch = scratch
+        self.name = original.root.name or "root"  # both copies get it, as it may be a package's name
+        self.roots = sorted({tree.root, original.root}, key=lambda path: -len(str(path)))
+        given = settings.source_python if self.is_original else settings.target_python
+        found = shutil.which(given) if given else interpreter(framework)
+        if not found:
+            raise MigrateError(f"{given} is not a program that can be run.")
+        self.python = os.path.abspath(found)
+        self.wanted = (
+            settings.source_device if self.is_original else settings.target_device
+        ) or settings.device
+        if self.wanted not in DEVICES:
+            raise MigrateError(f"`{self.wanted}` is not a device. Use one of: {', '.join(DEVICES)}.")
+        self.device = "cpu"
+        self.workers: dict[int, Worker] = {}
+        self._lock = threading.Lock()
+
+    def copy(self, destination: Path, *, whole: bool) -> None:
+        self.tree.copy(destination, whole=whole, lend=None if self.is_original else self.original)
+
+    @cached_property
+    def _scripts(self) -> list[str]:
+        return [path for path in self.original.texts if is_script(readable(self.original, path))]
+
+    def setup_at(self, root: Path) -> Setup:
+        is_package = self.original.given.is_dir() and "__init__.py" in self.original.files
+        paths = [root.parent if is_package else root, *([root / "src"] if (root / "src").is_dir() else [])]
+        mentions_cuda = any("cuda" in text or "pin_memory" in text for text in self.tree.texts.values())
+        settings = self.settings
+        return Setup(
+            self.framework,
+            self.device,
+            str(root),
+            list(map(str, paths)),
+            self._scripts,
+            settings.memory,
+            settings.seed,
+            mentions_cuda,
+        )
+
+    def worker(self, lane: int) -> Worker:
+        with self._lock:
+            root = self.scratch / "trials" / self.name
+            if not root.exists():
+                self.copy(root, whole=False)
+            if lane not in self.workers:
+                self.workers[lane] = Worker(
+                    self.python, self.setup_at(root), self.scratch, self.settings.timeout
+                )
+            return self.workers[lane]
+
+    def use(self, device: str) -> None:
+        if device != self.device:
+            self.close()
+            self.device = device
+
+    def abandon(self) -> None:
+        for worker in list(self.workers.values()):
+            worker.abandon()
+
+    def close(self) -> None:
+        for worker in self.workers.values():
+            worker.close()
+        self.workers = {}
+
+    def describe(self) -> results.Side:
+        version, gpu = self.worker(0).describe()
+        device = "cpu" if self.device == "cpu" else f"cuda ({gpu})"
+        return results.Side(str(self.tree.given), self.framework, version, self.python, device)
+
+    def modernised(self, port: CodeTree) -> tuple[Side | None, str]:
+        """The original in current PyTorch's spellings, if that changes it; and the version it is for."""
+        from migrator.convert import convert
+
+        try:
+            version = load_migration(port.root).source_version
+        except MigrateError:
+            version = None
+        package = self.name if "__init__.py" in self.tree.files else None
+        conversion = convert(self.tree.texts, Options("torch", version, package_name=package))
+        changed = {
+            path: each.text for path, each in conversion.files.items() if each.text != self.tree.texts[path]
+        }
+        if not changed:
+            return None, conversion.source_version
+        side = copy.copy(self)
+        side.tree = copy.copy(self.tree)
+        side.tree.replaced = changed
+        side.scratch, side.workers = self.scratch.with_name("modernised"), {}
+        side.scratch.mkdir()
+        return side, conversion.source_version
+
+
+def choose_devices(original: Side, port: Side) -> None:
+    """`auto` is the GPU only if each side that leaves it open has one."""
+    sides = (original, port)
+    # Without a driver there is nothing to ask, and the workers need not start twice.
+    may_have_gpu = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))
+    asking = [side for side in sides if side.wanted == "cuda" or (side.wanted == "auto" and may_have_gpu)]
+    for side in asking:
+        side.use("cuda")
+    for side in sides:
+        side.worker(0).start()
+    lacking = [side for side in asking if side.worker(0).describe()[1] is None]
+    for side in lacking:
+        if side.wanted == "cuda":
+            raise MigrateError(
+                f"cuda was asked for, but {side.framework} in {side.python} sees no GPU. Use --device cpu."
+            )
+    for side in asking:
+        if lacking and side.wanted == "auto":
+            side.use("cpu")

@@ -1,0 +1,233 @@
+"""List what can be checked in the original, and what its text says about arguments. Nothing is run."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from migrator.verify.trees import CodeTree, parse
+from migrator.verify.worker.values import Ref
+
+INPUTS_FILE = "verify_inputs.py"
+
+_TEST_FILE = re.compile(
+    rf"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$|setup\.py$|{INPUTS_FILE}$)"
+)
+_TENSOR_METHODS = frozenset(
+    "view permute unsqueeze contiguous masked_fill masked_fill_ softmax log_softmax clamp clamp_ expand expand_as "
+    "type_as detach gather scatter scatter_ topk matmul bmm sigmoid float long numel dim chunk unbind narrow "
+    "new_zeros new_ones new_empty new_full mul mul_ add_ div_ pow norm movedim".split()
+)
+# Names that NumPy arrays have too. They count only in a file that imports PyTorch.
+_ARRAY_METHODS = frozenset(
+    "shape size reshape transpose sum mean std var squeeze flatten cumsum argmax".split()
+)
+_TENSOR_LIBRARIES = ("torch", "torchvision", "einops")
+_NOT_COMPUTING = re.compile(
+    r"cuda|distributed|dist|backends|hub|onnx|jit|utils|optim|manual_seed|device|__version__|set_\w+"
+)
+_EFFECTS = frozenset(
+    "open save load dump savefig imwrite imsave imshow show makedirs mkdir remove unlink rmtree rename system Popen "
+    "check_call check_output urlopen urlretrieve download load_url load_state_dict_from_url DataLoader parse_args "
+    "input exit spawn init_process_group SummaryWriter add_scalar".split()
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str  # `pkg.module:Qualname`
+    ref: Ref
+    kind: Literal["module", "function"]
+    line: int
+    not_tried: str = ""  # why no trial call is made
+    body: range = range(0)  # the lines of a function's statements
+
+
+def module_name(tree: CodeTree, path: str) -> str:
+    parts = path.removesuffix(".py").split("/")
+    if tree.given.is_dir() and "__init__.py" in tree.files:
+        parts.insert(0, tree.root.name)
+    elif parts[0] == "src" and len(parts) > 2 and "src/__init__.py" not in tree.files:
+        del parts[0]
+    return ".".join(parts).removesuffix(".__init__")
+
+
+def readable(tree: CodeTree, path: str) -> ast.Module | None:
+    """`async=True` is no longer Python, but its file still has classes to list."""
+    return tree.parsed(path) or parse(re.sub(r"\basync(?=\s*=)", "async_", tree.texts[path]))
+
+
+def _definitions(body: list[ast.stmt]) -> Iterator[ast.ClassDef | ast.FunctionDef]:
+    for node in body:
+        if isinstance(node, ast.ClassDef | ast.FunctionDef):
+            yield node
+        elif isinstance(node, ast.If | ast.Try) and "__main__" not in ast.unparse(
+            getattr(node, "test", ast.Pass())
+        ):
+            yield from _definitions([*node.body, *node.orelse])
+
+
+def _library_names(module: ast.Module) -> set[str]:
+    names = set()
+    for node in ast.walk(module):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                dotted = getattr(node, "module", None) or alias.name
+                if dotted.partition(".")[0] in _TENSOR_LIBRARIES and not getattr(node, "level", 0):
+                    names.add(alias.asname or alias.name.partition(".")[0])
+    return names
+
+
+def find_subjects(tree: CodeTree, paths: list[str]) -> list[Subject]:
+    modules = {
+        path: found for path in tree.texts if not _TEST_FILE.search(path) and (found := readable(tree, path))
+    }
+    libraries = {path: _library_names(module) for path, module in modules.items()}
+    nodes = [(path, node) for path, module in modules.items() for node in _definitions(module.body)]
+    classes = _module_classes(
+        [(node, libraries[path]) for path, node in nodes if isinstance(node, ast.ClassDef)]
+    )
+    subjects, wanted = {}, set(paths)
+    for path, node in nodes:
+        if path not in wanted:
+            continue
+        name, ref = f"{module_name(tree, path)}:{node.name}", Ref("", node.name, path)
+        if isinstance(node, ast.ClassDef):
+            if node in classes:
+                is_function = any(ast.unparse(base).endswith("Function") for base in node.bases)
+                subjects[name] = Subject(name, ref, "function" if is_function else "module", node.lineno)
+        elif _handles_tensors(node, libraries[path]):
+            body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
+            subjects[name] = Subject(name, ref, "function", node.lineno, _reason_not_to_try(node), body)
+    return list(subjects.values())
+
+
+def _module_classes(classes: list[tuple[ast.ClassDef, set[str]]]) -> set[ast.ClassDef]:
+    """By the names of their bases. The worker drops any that turns out to be something else."""
+    found: set[ast.ClassDef] = set()
+    while True:
+        names, before = {node.name for node in found}, len(found)
+        for node, library in classes:
+            has_forward = any(getattr(member, "name", "") == "forward" for member in node.body)
+            for base in map(ast.unparse, node.bases):
+                first, last = base.partition(".")[0], base.rpartition(".")[2]
+                is_data = re.search(
+                    r"Dataset|Sampler|Loader|Optimizer|LR|Folder|Tensor|Parameter$|optim|data", base
+                )
+                if (
+                    has_forward
+                    or last in names
+                    or last.endswith("Module")
+                    or (first in library and not is_data)
+                ):
+                    found.add(node)
+        if len(found) == before:
+            return found
+
+
+def _handles_tensors(function: ast.FunctionDef, library: set[str]) -> bool:
+    settings = set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.Attribute):
+            if node.attr in _TENSOR_METHODS or (
+                library and node.attr in _ARRAY_METHODS and _is_of_argument(node, function)
+            ):
+                return True
+            if _NOT_COMPUTING.fullmatch(node.attr):
+                settings.add(node.value)
+        elif (
+            isinstance(node, ast.Name)
+            and node.id in library
+            and node not in settings
+            and not _NOT_COMPUTING.fullmatch(node.id)
+        ):
+            return True
+    return False
+
+
+def _is_of_argument(node: ast.Attribute, function: ast.FunctionDef) -> bool:
+    names = {inner.id for inner in ast.walk(node.value) if isinstance(inner, ast.Name)}
+    return any(argument.arg in names for argument in function.args.args)
+
+
+def _called(node: ast.AST) -> set[str]:
+    calls = (inner.func for inner in ast.walk(node) if isinstance(inner, ast.Call))
+    return {getattr(function, "attr", None) or getattr(function, "id", "") for function in calls}
+
+
+def _reason_not_to_try(function: ast.FunctionDef) -> str:
+    called = _called(function)
+    if function.name == "main" or "step" in called:
+        return "it runs a program or a training loop; give a command to check it"
+    if effects := sorted(called & _EFFECTS):
+        return (
+            f"it calls {effects[0]}, so it is not tried with invented arguments; give a command to check it"
+        )
+    if any(re.search("loader|batches|data_?iter", argument.arg) for argument in function.args.args):
+        return "it loops over a data loader; give a command to check it"
+    return ""
+
+
+def is_script(module: ast.Module | None) -> bool:
+    """Say whether a file does its work as it is imported."""
+    body = module.body if module else []
+    own = {node.name for node in body if isinstance(node, ast.FunctionDef) and _reason_not_to_try(node)}
+    for node in body:
+        is_guard = isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
+        if not isinstance(node, ast.FunctionDef | ast.ClassDef) and not is_guard:
+            if _called(node) & {"parse_args", "backward", "step", "DataLoader", "fit", "eval", "save", *own}:
+                return True
+    return False
+
+
+def find_hints(tree: CodeTree) -> dict[str, list[Any]]:
+    """Literal values by parameter name, and by `Callee.name` or `Callee.position`, from the whole tree."""
+    hints: dict[str, list[Any]] = defaultdict(list)
+
+    def note(key: str, node: ast.AST | str) -> None:
+        try:
+            value = ast.literal_eval(node)
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return
+        usable = value is not None and not isinstance(value, set | bytes) and len(repr(value)) < 400
+        if usable and len(hints[key]) < 3 and value not in hints[key]:
+            hints[key].append(value)
+
+    for path in tree.texts:
+        for node in ast.walk(readable(tree, path) or ast.Pass()):
+            if isinstance(node, ast.Call):
+                _note_call(node, note)
+            elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                note((getattr(target, "attr", None) or getattr(target, "id", "")).lower(), node.value)
+            elif isinstance(node, ast.Dict):
+                for key, value in zip(node.keys, node.values):
+                    if isinstance(key, ast.Constant) and isinstance(key.value, str):
+                        note(key.value, value)
+    for path, file in tree.files.items():
+        if path.endswith((".yaml", ".yml", ".json")) and file.is_file() and file.stat().st_size < 100_000:
+            for key, text in re.findall(
+                r'(?m)^\s*"?(\w+)"?: +([^#\n]+?),?\s*(?:#.*)?$', file.read_text("latin-1")
+            ):
+                word = {"true": "True", "false": "False"}.get(
+                    text, repr(text) if text.isidentifier() else text
+                )
+                note(key, word)
+    return {key: values for key, values in hints.items() if key and values}
+
+
+def _note_call(call: ast.Call, note: Any) -> None:
+    callee = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+    for position, argument in enumerate(call.args):
+        note(f"{callee}.{position}", argument)
+    for keyword in call.keywords:
+        if callee == "add_argument" and keyword.arg == "default":
+            for flag in call.args:
+                note(str(getattr(flag, "value", "")).lstrip("-").replace("-", "_"), keyword.value)
+        elif keyword.arg:
+            note(f"{callee}.{keyword.arg}", keyword.value)
+            note(keyword.arg, keyword.value)

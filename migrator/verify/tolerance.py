@@ -1,0 +1,92 @@
+"""When two values count as the same."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from migrator.verify.worker.values import TensorValue, describe
+
+# What rounding alone explains in a few operations, relative to a value and to its tensor's usual size.
+_RELATIVE = {"float16": 4e-3, "bfloat16": 3e-2, "float64": 1e-7, "complex128": 1e-7}
+_SINGLE = 1e-5
+_FILLER = 1e4  # values this far above the usual size, such as -1e9 in masked places, have no say in it
+
+
+@dataclass(frozen=True)
+class Gap:
+    """How a value departs from the original's."""
+
+    message: str = ""  # for a difference that has no size
+    error: float = 0.0
+    excess: float = 0.0  # over what rounding explains
+    floor: float = 0.0  # what rounding explains, where the excess is largest
+    size: float = 0.0  # of the original's values
+    drift: float = 0.0  # the largest error outside the fillers
+
+    @property
+    def is_close(self) -> bool:
+        return not self.message and self.excess <= 0
+
+
+def _usual_size(magnitudes: np.ndarray) -> float:
+    sample = magnitudes[:: max(magnitudes.size // 4096, 1) | 1]
+    sample = sample[(sample > 0) & np.isfinite(sample)]
+    if not sample.size:
+        return 0.1
+    sample = np.sort(sample)
+    if sample[-1] >= _FILLER:
+        sample = sample[sample <= _FILLER * max(sample[sample.size // 8], 0.1)]
+    return float(np.sqrt(np.mean(np.square(sample, dtype=np.float64))))
+
+
+def array_gap(wanted: np.ndarray, got: np.ndarray, dtype: str, slack: float | np.ndarray = 0.0) -> Gap:
+    if wanted.shape != got.shape:
+        return Gap(f"has shape {list(got.shape)}, not {list(wanted.shape)}")
+    if wanted.tobytes() == got.tobytes():
+        return Gap()
+    wanted, got = wanted.reshape(-1), got.reshape(-1)
+    if wanted.dtype.kind not in "fc":
+        wrong = np.flatnonzero(wanted != got)
+        first = f"first {got[wrong[0]]} for {wanted[wrong[0]]}" if wrong.size else ""
+        return Gap(first and f"differs in {wrong.size} of {wanted.size} values, {first}")
+    if wanted.dtype == np.float16:
+        wanted, got = wanted.astype(np.float32), got.astype(np.float32)
+    with np.errstate(all="ignore"):
+        same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
+        errors = np.where(same, 0, np.abs(wanted - got))
+        if not np.isfinite(errors).all():
+            index = np.flatnonzero(~np.isfinite(errors))[0]
+            return Gap(f"has {got[index]:.6g} where the original has {wanted[index]:.6g}")
+        magnitudes = np.where(np.isfinite(wanted), np.abs(wanted), 0)
+        usual = _usual_size(magnitudes)
+        floors = _RELATIVE.get(dtype.removeprefix("numpy."), _SINGLE) * (magnitudes + usual) + np.ravel(slack)
+        worst = int(np.argmax(errors - floors))
+        ordinary = magnitudes <= _FILLER * max(usual, 0.1)
+    excess = float(errors[worst] - floors[worst])
+    error = float(errors[worst] if excess > 0 else errors.max())
+    size = float(np.max(magnitudes * ordinary))
+    return Gap("", error, excess, float(floors[worst]), size, float(np.max(errors * ordinary)))
+
+
+def gap(wanted: Any, got: Any, slack: float | np.ndarray = 0.0) -> Gap:
+    if isinstance(wanted, TensorValue) and isinstance(got, TensorValue):
+        if wanted.dtype != got.dtype:
+            return Gap(f"has dtype {got.dtype}, not {wanted.dtype}")
+        if wanted.sparse != got.sparse:
+            return Gap("is sparse on one side only")
+        return array_gap(wanted.array, got.array, wanted.dtype, slack)
+    if type(wanted) is type(got) and isinstance(wanted, float | complex):
+        # A Python number mostly comes from a single precision tensor.
+        return array_gap(np.array(wanted), np.array(got), "float32", slack)
+    if type(wanted) is type(got) and wanted == got:
+        return Gap()
+    return Gap(f"is {describe(got)}, not {describe(wanted)}")
+
+
+def drift_of(found: Gap) -> float:
+    """How far the original moved from itself."""
+    return math.inf if found.message else found.drift

@@ -1,0 +1,209 @@
+"""Turn live arguments and results into values that the other side can rebuild or compare."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import enum
+import functools
+import inspect
+import itertools
+import os
+import sys
+import types
+import weakref
+from collections.abc import Mapping
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from .frameworks import Framework
+from .tree import Tree
+from .values import Built, Opaque, Record, Ref, TensorValue
+
+_PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis))
+_OWN = "verify"  # the module of references that each side resolves for itself
+STAND_IN = Built(Ref(_OWN, "Block"))
+FUNCTION = Ref(_OWN, "function")
+DEVICE = Ref(_OWN, "device")
+
+
+class CannotReplay(Exception):
+    """An argument that the other side cannot rebuild."""
+
+
+class Namespace(dict):  # type: ignore[type-arg]
+    """Options that may be read as attributes or as keys."""
+
+    def __init__(self, fields: Mapping[str, Any]) -> None:
+        super().__init__(fields)
+        self.__dict__ = self
+
+
+def _function(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    """What a wrapper gets to wrap: it keeps the shape, and is not linear."""
+    return tensor * tensor * 0.25 + tensor * 0.5
+
+
+class Codec:
+    def __init__(self, framework: Framework, tree: Tree) -> None:
+        self.framework, self.tree = framework, tree
+        self.recipes: weakref.WeakKeyDictionary[Any, Built] = weakref.WeakKeyDictionary()
+        self.translated: dict[Ref, Any] = {}  # PyTorch's names, as the engine migrates them
+
+    def reference(self, thing: Any) -> Ref:
+        path, name = self.tree.home(thing), getattr(thing, "__qualname__", "<")
+        if self.framework.name == "torch" and not path:
+            native, short = self.framework.native, getattr(thing, "__name__", "")
+            for owner in (native.nn, native.nn.functional, native, native.nn.init):
+                if getattr(owner, short, None) is thing:
+                    return Ref(owner.__name__, short)
+        module = getattr(thing, "__module__", None) or ""
+        if "<" in name or module not in sys.modules or (module == "__main__" and not path):
+            raise CannotReplay(f"{name} cannot be imported by name")
+        return Ref("" if path else module, name, path)
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        """An argument, as a recipe."""
+
+        def inner(item: Any) -> Any:
+            return self.encode(item, depth + 1)
+
+        if depth > 8:
+            raise CannotReplay("an argument is nested too deeply")
+        if type(value) in _PLAIN:
+            return value
+        if isinstance(value, self.framework.Tensor):
+            if getattr(value, "is_nested", False) or value.numel() > 20_000_000:
+                raise CannotReplay("a tensor is nested, or has more than 20 million values")
+            return self.framework.value(value)
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            return np.array(value)
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, os.PathLike):
+            return Built(Ref("pathlib", "Path"), (str(value),))
+        if isinstance(value, enum.Enum):
+            return Built(self.reference(type(value)), (inner(value.value),))
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return Built(self.reference(type(value)), tuple(map(inner, value)))
+        if isinstance(value, (list, tuple, set)):
+            return (list if isinstance(value, list) else tuple)(map(inner, value))
+        if isinstance(value, self.framework.Module):
+            return self._recipe(value)
+        if isinstance(value, Mapping):
+            fields = {inner(key): inner(item) for key, item in value.items()}
+            return fields if type(value).__module__ in ("builtins", "collections") else Record(None, fields)
+        return self._encode_object(value, inner)
+
+    def _recipe(self, module: Any) -> Built:
+        if type(module).__name__ == "StandIn":
+            return STAND_IN
+        if type(module).__name__ in ("Sequential", "ModuleList") and not self.tree.home(type(module)):
+            layers = tuple(self._recipe(layer) for layer in module)  # they may have been appended since
+            is_list = type(module).__name__ == "ModuleList"
+            return Built(self.reference(type(module)), (list(layers),) if is_list else layers)
+        if module not in self.recipes:
+            raise CannotReplay(f"the arguments that built a {type(module).__name__} cannot be replayed")
+        return self.recipes[module]
+
+    def _encode_object(self, value: Any, inner: Callable[[Any], Any]) -> Any:
+        if value is _function:
+            return FUNCTION
+        if self.framework.is_dtype(value):
+            return Ref("torch", str(value).rpartition(".")[2])
+        if isinstance(value, self.framework.native.device):
+            return DEVICE
+        if isinstance(value, slice):
+            return slice(inner(value.start), inner(value.stop), inner(value.step))
+        if isinstance(value, functools.partial):
+            return Built(Ref("functools", "partial"), inner((value.func, *value.args)), inner(value.keywords))
+        if inspect.isclass(value) or inspect.isfunction(value) or inspect.isbuiltin(value):
+            return self.reference(value)
+        if isinstance(value, (argparse.Namespace, types.SimpleNamespace)):
+            return Record(None, dict(self._encodable(vars(value), inner)))
+        if hasattr(value, "__dict__") and self.tree.home(type(value)):
+            return Record(self.reference(type(value)), inner(vars(value)))
+        raise CannotReplay(f"an argument is a {type(value).__name__}, which cannot be rebuilt")
+
+    def _encodable(self, options: dict[str, Any], inner: Callable[[Any], Any]) -> Iterator[tuple[str, Any]]:
+        """Scripts hang loggers and writers on their options, and models do not read those."""
+        for name, option in options.items():
+            try:
+                yield name, inner(option)
+            except CannotReplay:
+                continue
+
+    def decode(self, value: Any, tensor: Callable[[TensorValue], Any] | None = None) -> Any:
+        def inner(item: Any) -> Any:
+            return self.decode(item, tensor)
+
+        if isinstance(value, TensorValue):
+            return (tensor or self.framework.tensor)(value)
+        if isinstance(value, np.ndarray):
+            return value.copy()
+        if isinstance(value, (list, tuple)):
+            return type(value)(map(inner, value))
+        if isinstance(value, dict):
+            return {key: inner(item) for key, item in value.items()}
+        if isinstance(value, Ref):
+            return self.resolve(value)
+        if isinstance(value, Built):
+            return self.resolve(value.maker)(*inner(value.args), **inner(value.kwargs))
+        if isinstance(value, Record):
+            if value.kind is None:
+                return Namespace(inner(value.fields))
+            instance = object.__new__(self.resolve(value.kind))
+            vars(instance).update(inner(value.fields))
+            return instance
+        return value
+
+    def resolve(self, ref: Ref) -> Any:
+        if ref in self.translated:
+            return self.translated[ref]
+        if ref == FUNCTION:
+            return _function
+        if ref == DEVICE:
+            return self.framework.tensor(TensorValue(np.zeros(1, "float32"), "float32")).device
+        if ref == STAND_IN.maker:
+            base = getattr(next(iter(self.framework.supports), None), "Module", self.framework.Module)
+            return type("StandIn", (base,), {"forward": lambda self, *a, **k: _function(*a, **k)})
+        return self.tree.resolve(ref)
+
+    def flatten(self, name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
+        """The parts of a result, by name. Tensors stay live, and each container gives a label."""
+        parts: Any = None
+        if isinstance(value, self.framework.Tensor) or type(value) in _PLAIN:
+            yield name, value
+        elif isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
+            yield name, TensorValue(np.array(value), f"numpy.{value.dtype}")
+        elif hasattr(value, "to_dense"):
+            yield name, TensorValue(self.framework.array(value.to_dense()), self.framework.dtype(value), True)
+        elif self.framework.is_dtype(value):
+            yield name, Opaque(str(value).rpartition(".")[2].lower())
+        elif depth > 6 or isinstance(value, self.framework.Module):
+            yield name, Opaque("an object")
+        elif isinstance(value, Mapping):
+            yield name, Opaque("a mapping")
+            parts = ((f"[{key!r}]", item) for key, item in value.items())
+        elif isinstance(value, (list, tuple, types.GeneratorType)):
+            items = list(itertools.islice(value, 1000))
+            yield name, Opaque(f"a sequence of {len(items)}")
+            parts = ((f"[{index}]", item) for index, item in enumerate(items))
+        elif hasattr(value, "log_prob") and hasattr(value, "batch_shape"):
+            yield name, Opaque(f"a {type(value).__name__} distribution")
+            names = ("probs",) if hasattr(value, "probs") else ("loc", "scale")
+            parts = ((f".{key}", getattr(value, key)) for key in names if hasattr(value, key))
+        elif hasattr(value, "__dict__") and (dataclasses.is_dataclass(value) or self.tree.home(type(value))):
+            yield name, Opaque(type(value).__name__)
+            parts = ((f".{key}", item) for key, item in vars(value).items())
+        else:
+            yield name, Opaque("an object")
+        for suffix, item in parts or ():
+            yield from self.flatten(name + suffix, item, depth + 1)
+
+    def frozen(self, parts: Iterator[tuple[str, Any]] | list[tuple[str, Any]]) -> dict[str, Any]:
+        tensor = self.framework.Tensor
+        return {
+            name: self.framework.value(item) if isinstance(item, tensor) else item for name, item in parts
+        }

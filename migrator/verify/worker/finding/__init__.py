@@ -1,0 +1,1 @@
+"""Find constructor arguments and inputs by trial, on the original."""

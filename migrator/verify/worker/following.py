@@ -1,0 +1,305 @@
+"""Follow the user's own command from inside: its modules, losses, gradients and optimiser steps.
+
+The original leads and writes its stages to a folder. Every other run takes the leader's weights when a
+module is built, and its gradients and weights around each step. So each step is compared from the same
+start, and rounding does not build up.
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import inspect
+import os
+import sys
+import threading
+import weakref
+from collections import Counter
+from typing import Any, Callable
+
+from .draws import Draws
+from .pytorch import rounding_noise
+from .recording import Recorder
+from .running import Births, initial_state, note_draws, take_weights
+from .runtime import Runtime, hook_constructors, hook_method
+from .state import entries
+from .stepping import observe_step
+from .tracing import Coverage, Tracer
+from .tree import Tree, after_import
+from .values import Run, Stage, dumps, loads
+
+_MOST_CALLS = 12  # whose outputs are kept, in one step
+_MOST_BYTES = 2**31
+_WORKER_OPTIONS = (
+    "num_workers",
+    "prefetch_factor",
+    "persistent_workers",
+    "timeout",
+    "multiprocessing_context",
+)
+FOLLOWERS: dict[str, Follower] = {}
+
+
+def start(path: str) -> None:
+    with open(path, "rb") as file:
+        run: Run = loads(file.read())
+    tree = Tree(run.setup)
+    follower = FOLLOWERS["this process"] = Follower(run, tree)
+    after_import((run.setup.framework,), follower.install, whole=True)
+    sys.settrace(follower.trace)
+    threading.settrace(follower.trace)
+
+
+class Follower:
+    def __init__(self, run: Run, tree: Tree) -> None:
+        self.run, self.tree = run, tree
+        self.coverage = Coverage(tree, lambda place: self.append("lines", place))
+        self.recorder: Any = None
+        self.tracer: Any = None
+        self.step, self.written, self.depth = 1, 0, 0
+        self.stage = Stage("step 1")
+        self.rank = 0
+        self.schedules: dict[int, Any] = {}  # the line that made each optimiser's scheduler
+        self.counts: Counter[str] = Counter()
+        self.built: Counter[str] = Counter()
+        self.called: dict[int, Any] = {}
+        self.modules: list[weakref.ref[Any]] = []
+        self.inside: set[str] = set()
+        self.step_hooks: list[Any] = [self._step]
+        Draws(run.setup.seed)  # seeds Python and NumPy before the script's first line
+
+    def trace(self, frame: Any, event: str, argument: Any) -> Any:
+        if not self.tree.path(frame.f_code.co_filename):
+            return None
+        if self.run.variant.trace:
+            return self.tracer and self.tracer(frame, event, argument)
+        if self.recorder:
+            self.recorder(frame, event, argument)
+        return self.coverage(frame, event, argument)
+
+    def install(self, native: Any) -> None:
+        run = self.run
+        self.runtime = runtime = Runtime(run.setup, self.tree)
+        self.framework = runtime.framework
+        runtime.note = self._note  # type: ignore[method-assign]
+        runtime.draws.real_offset = run.variant.real_offset
+        runtime.restart("command")
+        self.births = Births(runtime)
+        if run.leader is None:
+            origin, most = ("written", 20) if run.written else ("recorded", 2)
+            self.recorder = Recorder(runtime, origin, lambda case: self.append("calls", case), most)
+            self.recorder.refuse = lambda ref, reason: self.append("refused", (ref, reason))
+            runtime.construction_hooks.append(self.recorder.construction_hook)
+            runtime.call_hooks.append(self.recorder.call_hook)
+        if run.written:
+            return
+        if run.variant.trace:
+            self.tracer = Tracer(runtime)
+            self.tracer.active = run.traced_step == 1
+            runtime.call_hooks.append(self.tracer.call_hook)
+            self._trace_running_frames()
+        self.noise = rounding_noise(self.framework, run.variant)
+        self.noise.__enter__()
+        runtime.construction_hooks += [self.births, self._construct]
+        runtime.call_hooks.append(self._call)
+        self._watch_backward(native.Tensor, "backward")
+        if self.framework.name == "paddle":
+            hook_constructors(native.optimizer.Optimizer, [self._new_optimiser])
+        else:
+            self._adopt(native.optim, native.optim.lr_scheduler, native.utils.data)
+        runtime.support_hooks.append(self._adopt_support)
+        atexit.register(self._finish)
+
+    def _trace_running_frames(self) -> None:
+        frame: Any = sys._getframe()
+        while frame:
+            if self.tree.path(frame.f_code.co_filename):
+                frame.f_trace = self.tracer(frame, "call", None)
+            frame = frame.f_back
+
+    def _adopt_support(self, support: Any) -> None:
+        self._adopt(support, support, support)
+        self._watch_backward(self.framework.Tensor, "backward")
+        for name in ("backward", "tensor_backward"):
+            self._watch_backward(support, name)
+
+    def _adopt(self, optimisers: Any, schedulers: Any, data: Any) -> None:
+        if hasattr(optimisers, "Optimizer"):
+            hook_constructors(optimisers.Optimizer, [self._new_optimiser])
+        if hasattr(schedulers, "LRScheduler"):
+            hook_constructors(schedulers.LRScheduler, [self._new_scheduler])
+        if hasattr(data, "DataLoader"):
+            self._load_in_one_process(data.DataLoader)
+
+    def _new_scheduler(self, work: Callable[[], Any], scheduler: Any, args: Any, kwargs: Any) -> None:
+        work()
+        self.schedules[id(getattr(scheduler, "optimizer", None))] = self.tree.here() or ("", 0)
+
+    def _load_in_one_process(self, loader: Any) -> None:
+        """Worker processes would draw in an order of their own."""
+        real = loader.__init__
+        signature = inspect.signature(real)
+
+        @functools.wraps(real)
+        def construct(*args: Any, **kwargs: Any) -> None:
+            bound = signature.bind(*args, **kwargs)
+            if bound.arguments.get("num_workers"):
+                self._note("loaders")
+                for name in _WORKER_OPTIONS:
+                    if name in bound.arguments:
+                        bound.arguments[name] = signature.parameters[name].default
+            real(*bound.args, **bound.kwargs)
+
+        loader.__init__ = construct
+
+    def _rank(self) -> int:
+        """It is remembered, as the process group may be gone by the end."""
+        given = os.environ.get("RANK") or os.environ.get("PADDLE_TRAINER_ID")
+        self.rank = self.framework.rank() or int(given or self.rank)
+        return self.rank
+
+    def _note(self, name: str) -> None:
+        if name not in self.runtime.notes:
+            self.runtime.notes.add(name)
+            self.append("notes", name)
+
+    def append(self, kind: str, value: Any) -> None:
+        """Written at once, as a process may end without notice."""
+        data = dumps(value)
+        with open(os.path.join(self.run.folder, f"{kind}.{os.getpid()}"), "ab") as file:
+            file.write(len(data).to_bytes(8, "little") + data)
+
+    def _save(self, stage: Stage, order: str) -> None:
+        name = f"{self._rank()}-{order}.stage"
+        path, data = os.path.join(self.run.folder, name), dumps(stage)
+        with open(f"{path}.{os.getpid()}", "wb") as file:
+            file.write(data)
+        os.replace(file.name, path)
+        self.append("order", name)
+        self.written += len(data)
+
+    def _leader(self, order: str) -> Stage | None:
+        path = os.path.join(self.run.leader or "", f"{self._rank()}-{order}.stage")
+        if not self.run.leader or not os.path.exists(path):
+            return None
+        with open(path, "rb") as file:
+            return loads(file.read())  # type: ignore[no-any-return]
+
+    def _following(self) -> bool:
+        return self.step <= self.run.steps
+
+    def _construct(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
+        if "construction" in self.inside or self.depth:
+            return work()
+        name = type(module).__name__
+        key = f"new-{name.lower()}-{self.built[name.lower()] + 1}"
+        known = {id(entry.tensor) for old in self._live() for entry in entries(self.framework, old).values()}
+        self.inside.add("construction")
+        try:
+            with self.runtime.draws.construction(key, self.run.variant.weights_seed):
+                work()
+        finally:
+            self.inside.discard("construction")
+        # A container or a wrapper has only tensors that were taken when their own modules were built.
+        if any(id(entry.tensor) not in known for entry in entries(self.framework, module).values()):
+            self.built[name.lower()] += 1
+            self.modules.append(weakref.ref(module))
+            if self._following() and self.written < _MOST_BYTES:
+                stage = Stage(f"new {name}", places={"": self.tree.here() or ("", 0)})
+                initial_state(self.runtime, module, self.births, stage)
+                self._save(stage, key)
+                leader = self._leader(key)
+                if leader:
+                    take_weights(self.runtime, module, leader, self.run.variant)
+
+    def _live(self) -> list[Any]:
+        self.modules = [ref for ref in self.modules if ref() is not None]
+        return [ref() for ref in self.modules]
+
+    def _call(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
+        self.depth += 1
+        try:
+            result = work()
+        finally:
+            self.depth -= 1
+        # A library layer on its own may be a function on the other side, and a wrapper another class.
+        inner = getattr(module, "module", module) if "Parallel" in type(module).__name__ else module
+        own = self.tree.home(type(inner)) or self.framework.children(inner)
+        if own and not self.depth and not self.inside and self._following():
+            self.called.setdefault(id(inner), inner)
+            self._keep("call", result, f" ({type(inner).__name__})" if self.tree.home(type(inner)) else "")
+        return result
+
+    def _keep(self, kind: str, value: Any, label: str = "") -> None:
+        self.counts[kind] += 1
+        if self.counts[kind] > (_MOST_CALLS if self.run.stop else 10 * _MOST_CALLS):
+            return
+        name = f"{'output of call' if kind == 'call' else kind} {self.counts[kind]}{label}"
+        self.stage.values.update(self.runtime.codec.frozen(self.runtime.codec.flatten(name, value)))
+        self.stage.places[name] = self.tree.here() or ("", 0)
+        note_draws(self.runtime, self.stage)
+
+    def _finish(self) -> None:
+        """What follows the last optimiser step is compared too. It is all there is without an optimiser."""
+        if self.stage.values:
+            self.stage.trace = self.tracer.take() if self.tracer else []
+            self._save(self.stage, f"step-{self.step}")
+
+    def _watch_backward(self, owner: Any, name: str) -> None:
+        real = getattr(owner, name, None)
+        if real is None:
+            return
+
+        @functools.wraps(real)
+        def backward(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+            if "backward" in self.inside or not isinstance(tensor, self.framework.Tensor):
+                return real(tensor, *args, **kwargs)
+            if self._following():
+                self._keep("loss", tensor)
+            self.inside.add("backward")
+            try:
+                return real(tensor, *args, **kwargs)
+            finally:
+                self.inside.discard("backward")
+
+        setattr(owner, name, backward)
+
+    def _new_optimiser(self, work: Callable[[], Any], optimiser: Any, args: Any, kwargs: Any) -> None:
+        work()
+        self.births.places.setdefault(id(optimiser), self.tree.here())
+        hook_method(
+            next(cls for cls in type(optimiser).__mro__ if "step" in vars(cls)), "step", self.step_hooks
+        )
+
+    def _step(self, work: Callable[[], Any], optimiser: Any, args: Any, kwargs: Any) -> Any:
+        if "step" in self.inside or not self._following():
+            return work()
+        order, stage = f"step-{self.step}", self.stage
+        stage.places["optimiser"] = self.births.places.get(id(optimiser)) or ("", 0)
+        if id(optimiser) in self.schedules:
+            stage.places["schedule"] = self.schedules[id(optimiser)]
+        self.inside.add("step")
+        try:
+            modules = [*self.called.values(), *self._live()]
+            called = list(self.called.values())
+            result = observe_step(
+                self.runtime, work, optimiser, modules, called, stage, self._leader(order), self.run.variant
+            )
+        finally:
+            self.inside.discard("step")
+        if self.tracer:
+            stage.trace = self.tracer.take()
+            self.tracer.active = self.step + 1 == self.run.traced_step
+        self._save(self.stage, order)
+        self.step += 1
+        self.stage, self.called = Stage(f"step {self.step}"), {}
+        self.counts["call"] = self.counts["loss"] = 0
+        if self.run.leader is None and self.written > _MOST_BYTES:
+            self._note("size")
+            self.run.steps = 0
+        if self.run.stop and not self._following():
+            self.append("notes", "stopped")
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+        return result

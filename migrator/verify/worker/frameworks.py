@@ -1,0 +1,233 @@
+"""The few things that the worker does with tensors and modules, on each framework."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from typing import Any
+
+import numpy as np
+
+from .values import TensorValue
+
+_NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
+
+
+class Framework:
+    """PyTorch's spellings. The subclasses say where the targets differ."""
+
+    name = "torch"
+
+    def __init__(self, device: str) -> None:
+        self.native: Any = importlib.import_module(self.name)
+        self.device = device
+        self.supports: list[Any] = []  # the support modules that the port has loaded
+        self.Tensor = self.native.Tensor
+        self.Module = getattr(self.native.nn, "Layer", None) or self.native.nn.Module
+
+    def gpu(self) -> str | None:
+        cuda = self.native.cuda
+        return str(cuda.get_device_name(0)) if cuda.is_available() else None
+
+    def make_exact(self) -> None:
+        """Turn TF32 off and choose deterministic kernels."""
+        backends = self.native.backends
+        backends.cudnn.deterministic, backends.cudnn.benchmark = True, False
+        backends.cudnn.allow_tf32 = False
+        if hasattr(self.native, "use_deterministic_algorithms"):
+            backends.cuda.matmul.allow_tf32 = False
+            self.native.use_deterministic_algorithms(True, warn_only=True)
+
+    def reset(self, seed: int) -> None:
+        """Undo what an earlier check may have left behind."""
+        # Seeding every kind of device takes milliseconds.
+        on_cpu = getattr(self.native, "default_generator", None) if self.device == "cpu" else None
+        (on_cpu or self.native).manual_seed(seed)
+        self.native.set_grad_enabled(True)
+        if hasattr(self.native, "set_default_dtype"):
+            self.native.set_default_dtype(self.native.float32)
+
+    def fingerprint(self) -> bytes:
+        """Bytes that repeat when the default generator returns to an earlier state."""
+        return bytes(self.array(self.native.rand([4], dtype=self.native.float32)).tobytes())
+
+    def rank(self) -> int | None:
+        distributed = self.native.distributed
+        ready = distributed.is_available() and distributed.is_initialized()
+        return int(distributed.get_rank()) if ready else None
+
+    def dtype(self, tensor: Any) -> str:
+        return str(tensor.dtype).rpartition(".")[2].lower()
+
+    def is_dtype(self, value: Any) -> bool:
+        return isinstance(value, type(self.native.float32))
+
+    def is_sparse(self, tensor: Any) -> bool:
+        return "sparse" in str(getattr(tensor, "layout", ""))
+
+    def is_float(self, tensor: Any) -> bool:
+        return bool(re.match("b?float|complex", self.dtype(tensor)))
+
+    def needs_gradient(self, tensor: Any) -> bool:
+        return bool(tensor.requires_grad)
+
+    def require_gradient(self, tensor: Any) -> None:
+        tensor.requires_grad = True
+
+    def has_values(self, tensor: Any) -> bool:
+        return not type(tensor).__name__.startswith("Uninitialized")
+
+    def array(self, tensor: Any) -> np.ndarray:
+        tensor = tensor.detach()
+        if self.is_sparse(tensor):
+            tensor = tensor.to_dense()
+        if getattr(tensor, "is_nested", False):
+            tensor = self.native.nested.to_padded_tensor(tensor, 0.0)
+        if self.dtype(tensor) in _NOT_IN_NUMPY:
+            tensor = tensor.float()
+        if hasattr(tensor, "resolve_conj"):
+            tensor = tensor.resolve_conj().resolve_neg()
+        return np.array(tensor.cpu().numpy())
+
+    def value(self, tensor: Any) -> TensorValue:
+        return TensorValue(self.array(tensor), self.dtype(tensor), self.is_sparse(tensor))
+
+    def tensor(self, value: TensorValue) -> Any:
+        made = self.native.tensor(value.array, dtype=getattr(self.native, value.dtype), device=self.device)
+        return self._sparse(made) if value.sparse else made
+
+    def _sparse(self, dense: Any) -> Any:
+        return dense.to_sparse()
+
+    def like(self, model: Any, array: np.ndarray) -> Any:
+        """These values, with the dtype and device of `model`."""
+        return self.native.tensor(np.array(array), dtype=model.dtype, device=model.device)
+
+    def write(self, tensor: Any, array: np.ndarray) -> None:
+        if array.size:
+            with self.native.no_grad():
+                tensor.data.copy_(self.like(tensor, array))
+
+    def gradient(self, tensor: Any) -> Any:
+        return tensor.grad
+
+    def clear_gradient(self, tensor: Any) -> None:
+        tensor.grad = None
+
+    def weighted_sum(self, tensor: Any, weights: np.ndarray) -> Any:
+        if self.dtype(tensor).startswith("complex"):
+            tensor = self.native.real(tensor) + 2 * self.native.imag(tensor)
+        return self.native.sum(tensor.float() * self.like(tensor.float(), weights))
+
+    def move(self, module: Any) -> None:
+        if self.device != "cpu":
+            module.to(self.device)
+
+    def children(self, module: Any) -> dict[str, Any]:
+        return dict(module._modules)
+
+    def is_foreign_layout(self, module: Any) -> bool:
+        """Say whether this is a native layer whose names and layouts are not PyTorch's."""
+        return False
+
+
+class OneFlow(Framework):
+    name = "oneflow"
+
+    def gpu(self) -> str | None:
+        return "GPU" if self.native.cuda.is_available() else None
+
+    def make_exact(self) -> None:
+        """OneFlow has no switch in Python; the tool sets the CUDA libraries' variables for every side."""
+
+    def reset(self, seed: int) -> None:
+        self.native.manual_seed(seed)
+
+    def rank(self) -> int | None:
+        return int(self.native.env.get_rank()) if self.native.env.get_world_size() > 1 else None
+
+    def is_sparse(self, tensor: Any) -> bool:
+        return not isinstance(tensor, self.native.Tensor)
+
+    def _sparse(self, dense: Any) -> Any:
+        return self.supports[0].to_sparse(dense)
+
+    def array(self, tensor: Any) -> np.ndarray:
+        tensor = (tensor.to_dense() if self.is_sparse(tensor) else tensor).detach()
+        return np.array((tensor.float() if self.dtype(tensor) in _NOT_IN_NUMPY else tensor).numpy())
+
+
+class Paddle(Framework):
+    name = "paddle"
+
+    def gpu(self) -> str | None:
+        device = self.native.device
+        found = device.is_compiled_with_cuda() and device.cuda.device_count()
+        return str(device.cuda.get_device_name()) if found else None
+
+    def make_exact(self) -> None:
+        self.native.set_flags({"FLAGS_cudnn_deterministic": True, "FLAGS_embedding_deterministic": 1})
+
+    def reset(self, seed: int) -> None:
+        self.native.seed(seed)
+        self.native.set_grad_enabled(True)
+        self.native.set_default_dtype("float32")
+
+    def rank(self) -> int | None:
+        distributed = self.native.distributed
+        return int(distributed.get_rank()) if distributed.is_initialized() else None
+
+    def is_sparse(self, tensor: Any) -> bool:
+        return not isinstance(tensor, self.native.Tensor) or not tensor.is_dense()
+
+    def needs_gradient(self, tensor: Any) -> bool:
+        return not tensor.stop_gradient and self.is_float(tensor)
+
+    def require_gradient(self, tensor: Any) -> None:
+        tensor.stop_gradient = False
+
+    def array(self, tensor: Any) -> np.ndarray:
+        if self.is_sparse(tensor):
+            tensor = tensor.to_dense()
+        if self.dtype(tensor) in _NOT_IN_NUMPY:
+            tensor = tensor.detach().astype("float32")
+        return np.array(tensor.numpy())
+
+    def tensor(self, value: TensorValue) -> Any:
+        made = self.native.to_tensor(value.array, place="cpu" if self.device == "cpu" else "gpu:0")
+        made = made.astype(value.dtype) if value.dtype in _NOT_IN_NUMPY else made
+        return self._sparse(made) if value.sparse else made
+
+    def _sparse(self, dense: Any) -> Any:
+        own = getattr(self.supports[0], "to_sparse", None) if self.supports else None
+        return own(dense) if own else dense.to_sparse_coo(dense.ndim)
+
+    def like(self, model: Any, array: np.ndarray) -> Any:
+        dtype = self.dtype(model)
+        if dtype in _NOT_IN_NUMPY:
+            return self.native.to_tensor(np.array(array, "float32"), place=model.place).astype(dtype)
+        return self.native.to_tensor(np.array(array, dtype), place=model.place)
+
+    def write(self, tensor: Any, array: np.ndarray) -> None:
+        if array.size:
+            with self.native.no_grad():
+                tensor.detach()[...] = self.like(tensor, array)
+
+    def weighted_sum(self, tensor: Any, weights: np.ndarray) -> Any:
+        if self.dtype(tensor).startswith("complex"):
+            tensor = self.native.real(tensor) + 2 * self.native.imag(tensor)
+        tensor = tensor if self.dtype(tensor) == "float32" else tensor.astype("float32")
+        return self.native.sum(tensor * self.like(tensor, weights))
+
+    def move(self, module: Any) -> None:
+        """Paddle makes tensors on the GPU whenever it sees one."""
+
+    def children(self, module: Any) -> dict[str, Any]:
+        return dict(module._sub_layers if self.is_foreign_layout(module) else module._modules)
+
+    def is_foreign_layout(self, module: Any) -> bool:
+        return not any(base.__module__.endswith("_compat") for base in type(module).__mro__)
+
+
+def load_framework(name: str, device: str) -> Framework:
+    return {"torch": Framework, "paddle": Paddle, "oneflow": OneFlow}[name](device)

@@ -1,0 +1,86 @@
+"""Keep trial calls from doing damage by accident. This is no defence against hostile code."""
+
+from __future__ import annotations
+
+import os
+import resource
+import signal
+import sys
+from contextlib import contextmanager
+from typing import Any, Iterator
+
+_NETWORK = ("socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname")
+_PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
+_CHANGES = {
+    "os.remove": 1,
+    "os.rmdir": 1,
+    "os.mkdir": 1,
+    "os.truncate": 1,
+    "shutil.rmtree": 1,
+    "os.rename": 2,
+}
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+
+
+class OutOfTime(BaseException):
+    """Not an `Exception`, so that the user's code does not catch it."""
+
+
+def confine(scratch: str) -> None:
+    """Refuse the network, other programs, and changes to files outside the scratch folder."""
+    allowed = (os.path.join(os.path.realpath(scratch), ""), os.devnull)
+
+    def check(path: Any) -> None:
+        if not isinstance(path, int) and not os.path.realpath(os.fsdecode(path)).startswith(allowed):
+            raise PermissionError(f"verify does not let a trial call change {os.fsdecode(path)}")
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open":
+            if args[2] & _WRITING:
+                check(args[0])
+        elif event in _CHANGES:
+            if not (event == "os.mkdir" and os.path.isdir(args[0])):
+                for path in args[: _CHANGES[event]]:
+                    check(path)
+        elif event in _NETWORK:
+            raise PermissionError("verify keeps the network off during trial calls")
+        elif event in _PROGRAMS and not _library_is_loading(scratch):
+            raise PermissionError("verify does not let a trial call start a program")
+
+    if hasattr(sys, "addaudithook"):
+        sys.addaudithook(audit)
+
+
+def _library_is_loading(scratch: str) -> bool:
+    """Installed packages ask programs such as `ldconfig` and `uname` about the machine as they load."""
+    frame: Any = sys._getframe(2)
+    while frame and not frame.f_code.co_filename.startswith(scratch):
+        if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
+            return True
+        frame = frame.f_back
+    return False
+
+
+def limit_memory(gibibytes: float) -> None:
+    """Make a runaway allocation fail at once. Linux says how much the framework has taken so far."""
+    if os.path.exists("/proc/self/statm"):
+        with open("/proc/self/statm") as file:
+            used = int(file.read().split()[5]) * resource.getpagesize()
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        wanted = used + int(gibibytes * 2**30)
+        resource.setrlimit(resource.RLIMIT_DATA, (wanted if hard < 0 else min(wanted, hard), hard))
+
+
+@contextmanager
+def cpu_limit(seconds: float) -> Iterator[None]:
+    """CPU time, so that a busy machine finds the same inputs as an idle one."""
+
+    def stop(number: int, frame: Any) -> None:
+        raise OutOfTime(f"a trial call ran for more than {seconds:.3g} seconds")
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)

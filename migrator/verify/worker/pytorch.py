@@ -1,0 +1,148 @@
+"""What only the original needs: fused kernels opened up, CUDA code on a CPU, and rounding noise."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import contextmanager
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from .draws import nudge
+from .frameworks import Framework
+from .values import Variant
+
+_ROUNDED = ("exp", "log", "pow", "__pow__", "__rpow__", "rsqrt", "linspace", "logspace", "sin", "cos")
+
+
+def expose_dropout(torch: Any) -> None:
+    """Attention and recurrent kernels draw inside C++. Make them call `F.dropout`, which is shared."""
+    functional = torch.nn.functional
+    if hasattr(functional, "scaled_dot_product_attention"):
+        functional.scaled_dot_product_attention = _attention(torch, functional.scaled_dot_product_attention)
+    if hasattr(torch, "_VF"):
+        for name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+            setattr(torch._VF, name, _layer_by_layer(torch, getattr(torch._VF, name)))
+
+
+def _attention(torch: Any, real: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(real)
+    def attention(
+        query: Any,
+        key: Any,
+        value: Any,
+        attn_mask: Any = None,
+        dropout_p: float = 0.0,
+        *args: Any,
+        **kwargs: Any,
+    ) -> Any:
+        if not dropout_p or query.is_nested:
+            return real(query, key, value, attn_mask, dropout_p, *args, **kwargs)
+        # Attending to an identity matrix gives the weights, with all of the kernel's masking.
+        eye = torch.eye(key.shape[-2], dtype=value.dtype, device=value.device)
+        weights = real(query, key, eye.expand(*value.shape[:-1], -1), attn_mask, 0.0, *args, **kwargs)
+        if kwargs.get("enable_gqa"):
+            value = value.repeat_interleave(query.shape[-3] // value.shape[-3], -3)
+        return torch.nn.functional.dropout(weights, dropout_p) @ value
+
+    return attention
+
+
+def _layer_by_layer(torch: Any, real: Callable[..., Any]) -> Callable[..., Any]:
+    def recurrent(*args: Any) -> Any:
+        packed = not isinstance(args[3], bool)
+        data, sizes = args[0], args[1:2] if packed else ()
+        state, weights, biased, layers, rate, training, both_ways, *batch_first = args[1 + packed :]
+        if not (rate and training and layers > 1):
+            return real(*args)
+        flip = batch_first == [True]
+        data = data.transpose(0, 1) if flip else data
+        count, rows, finals = len(weights) // layers, 1 + both_ways, []
+        for layer in range(layers):
+            own = slice(layer * rows, (layer + 1) * rows)
+            start = state[own] if torch.is_tensor(state) else [part[own] for part in state]
+            rest = (biased, 1, 0.0, training, both_ways, *(() if packed else (False,)))
+            data, *final = real(data, *sizes, start, weights[layer * count : (layer + 1) * count], *rest)
+            finals.append(final)
+            if layer < layers - 1:
+                data = torch.nn.functional.dropout(data, rate)
+        return (data.transpose(0, 1) if flip else data, *map(torch.cat, zip(*finals)))
+
+    return recurrent
+
+
+def run_cuda_on_cpu(torch: Any, used: Callable[[], None]) -> None:
+    """Let code that assumes a GPU run without one. `used` is called whenever that matters."""
+
+    def stay(self: Any, *args: Any, **kwargs: Any) -> Any:
+        used()
+        return self
+
+    def on_cpu(value: Any) -> Any:
+        if isinstance(value, (str, torch.device)) and str(value).partition(":")[0] == "cuda":
+            used()
+            return torch.device("cpu")
+        return value
+
+    torch.Tensor.cuda = torch.Tensor.pin_memory = stay
+    for name in ("set_device", "synchronize"):
+        setattr(torch.cuda, name, lambda *args, **kwargs: None)
+    for kind in ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool"):
+        setattr(torch.cuda, kind + "Tensor", getattr(torch, kind + "Tensor", None))
+    base: Any = getattr(getattr(torch, "overrides", None), "TorchFunctionMode", None)
+    if base is None:
+        return
+
+    class CudaIsCpu(base):
+        def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            kwargs = {key: on_cpu(value) for key, value in (kwargs or {}).items()}
+            return func(*(map(on_cpu, args) if getattr(func, "__name__", "") == "to" else args), **kwargs)
+
+    CudaIsCpu().__enter__()
+
+
+@contextmanager
+def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
+    """Change the last bit of functions that libraries round differently.
+
+    A table of sines has no input to change, yet one bit of its frequencies moves it by far more.
+    """
+    torch = framework.native
+
+    def noisy(real: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = real(*args, **kwargs)
+            if not torch.is_tensor(result) or result.dtype != torch.float32 or result.layout != torch.strided:
+                return result
+            array = framework.array(result)
+            factors = nudge(np.ones_like(array), "float32", variant, array.shape)
+            is_round = (array.view(np.int32) & 0xFF) == 0  # such results are exact everywhere
+            return result * framework.like(result, np.where(is_round, 1, factors))
+
+        return call
+
+    owners = (torch, torch.Tensor) if variant.noise and framework.name == "torch" else ()
+    originals = [
+        (owner, name, getattr(owner, name)) for owner in owners for name in _ROUNDED if hasattr(owner, name)
+    ]
+    for owner, name, real in originals:
+        setattr(owner, name, noisy(real))
+    try:
+        yield
+    finally:
+        for owner, name, real in originals:
+            setattr(owner, name, real)
+
+
+@contextmanager
+def marked_if_uninitialised(framework: Framework) -> Iterator[None]:
+    """In deterministic mode PyTorch fills new memory with NaN, so a weight that is never set shows."""
+    torch = framework.native
+    switch = hasattr(torch.utils, "deterministic") and not torch.are_deterministic_algorithms_enabled()
+    if switch:
+        torch._C._set_deterministic_algorithms(True, warn_only=True)  # the public function loads the compiler
+    try:
+        yield
+    finally:
+        if switch:
+            torch._C._set_deterministic_algorithms(False)

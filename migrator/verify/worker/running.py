@@ -1,0 +1,223 @@
+"""Run one case and note everything that it gives."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from .draws import generator, nudge
+from .pytorch import marked_if_uninitialised, rounding_noise
+from .runtime import Hook, Runtime
+from .state import Entry, entries, settings, submodules
+from .tracing import Tracer, traced
+from .values import Built, Call, Case, Opaque, Place, Stage, TensorValue, Variant
+
+CONSTRUCTION = "construction"
+UNCHANGED = Opaque("unchanged")
+
+
+@contextlib.contextmanager
+def hooked(hooks: list[Hook], hook: Hook) -> Iterator[None]:
+    hooks.append(hook)
+    try:
+        yield
+    finally:
+        hooks.remove(hook)
+
+
+class Births:
+    """A construction hook that notes the line at which each module was made."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.places: dict[int, Place | None] = {}
+
+    def __call__(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
+        self.places[id(module)] = self.runtime.tree.here()
+        return work()
+
+
+def initial_state(runtime: Runtime, module: Any, births: Births, stage: Stage) -> None:
+    """Fill a stage with a new module's tensors, and the settings of its library layers."""
+    framework = runtime.framework
+    for name, entry in entries(framework, module).items():
+        # Paddle's own layers have no batch counter, and register plain attributes as buffers.
+        required = entry.kind == "parameter"
+        value = entry.value()
+        if framework.name == "torch" and value.array.dtype.kind == "f" and np.isnan(value.array).any():
+            entry.write(0.1 * generator("uninitialised", name).standard_normal(value.array.shape))
+            value, stage.ignored = entry.value(), [*stage.ignored, f"initial {name}"]
+        (stage.values if required else stage.optional)[f"initial {name}"] = value
+        if required:
+            stage.values[f"requires_grad of {name}"] = framework.needs_gradient(entry.tensor)
+    for prefix, layer in submodules(framework, module):
+        place = births.places.get(id(layer))
+        if place and prefix:
+            stage.places[prefix] = place
+        if not runtime.tree.home(type(layer)):
+            for name, value in settings(framework, layer).items():
+                stage.optional[f"setting {prefix}.{name}".replace(" .", " ")] = value
+
+
+def take_weights(runtime: Runtime, module: Any, leader: Stage, variant: Variant) -> None:
+    for name, entry in entries(runtime.framework, module).items():
+        value = leader.values.get(f"initial {name}") or leader.optional.get(f"initial {name}")
+        if value is None or value.sparse:
+            continue
+        array = nudge(value.array, value.dtype, variant, name) if entry.kind == "parameter" else value.array
+        if not same(entry.value().array, array):
+            entry.write(array)
+
+
+def same(first: np.ndarray, second: np.ndarray) -> bool:
+    return first.shape == second.shape and first.tobytes() == second.tobytes()
+
+
+def note_draws(runtime: Runtime, stage: Stage) -> None:
+    for name, (value, place) in runtime.draws.rates.items():
+        stage.optional[name] = value
+        if place:
+            stage.places[name] = place
+    runtime.draws.rates = {}
+
+
+class CaseRun:
+    def __init__(self, runtime: Runtime, case: Case, leader: Stage | None, variant: Variant) -> None:
+        self.runtime, self.framework, self.codec = runtime, runtime.framework, runtime.codec
+        self.case, self.leader, self.variant = case, leader, variant
+        self.tracer = Tracer(runtime)
+        self.subject: Any = None
+        self.is_module = False
+
+    def run(self) -> list[Stage]:
+        with contextlib.ExitStack() as stack:
+            if self.variant.trace:
+                stack.enter_context(hooked(self.runtime.call_hooks, self.tracer.call_hook))
+            stack.enter_context(rounding_noise(self.framework, self.variant))
+            stages = [self._stage(Stage(CONSTRUCTION), self._construct)]
+            for number, call in enumerate(self.case.calls if stages[0].failure is None else ()):
+                mode = ("train" if call.training else "eval") if self.is_module else "call"
+                name = mode if call.method in ("", "forward") else f"{call.method}, {mode}"
+                stages.append(self._stage(Stage(name), self._call, number, call))
+        return stages
+
+    def _stage(self, stage: Stage, work: Callable[..., None], *args: Any) -> Stage:
+        try:
+            work(stage, *args)
+        except (Exception, SystemExit) as error:
+            stage.failure = self.runtime.tree.failure(error)
+        stage.trace = self.tracer.take()
+        return stage
+
+    def _watched(self) -> Any:
+        return traced(self.tracer) if self.variant.trace else contextlib.nullcontext()
+
+    def _construct(self, stage: Stage) -> None:
+        runtime, subject, births = self.runtime, self.case.subject, Births(self.runtime)
+        self.codec.resolve(subject.maker if isinstance(subject, Built) else subject)  # imports may draw
+        runtime.draws.real_offset = self.variant.real_offset
+        runtime.restart(CONSTRUCTION)
+        runtime.draws.weights_seed = self.variant.weights_seed
+        self.tracer.weights = True
+        with (
+            hooked(runtime.construction_hooks, births),
+            marked_if_uninitialised(self.framework),
+            self._watched(),
+        ):
+            self.subject = self.codec.decode(subject)
+        self.tracer.weights = False
+        self.is_module = isinstance(self.subject, self.framework.Module)
+        if self.is_module:
+            self.framework.move(self.subject)
+            initial_state(runtime, self.subject, births, stage)
+            if self.leader:
+                take_weights(runtime, self.subject, self.leader, self.variant)
+
+    def _call(self, stage: Stage, number: int, call: Call) -> None:
+        framework, inputs = self.framework, []
+
+        def tensor(value: TensorValue) -> Any:
+            array = nudge(value.array, value.dtype, self.variant, (number, len(inputs)))
+            made = framework.tensor(TensorValue(array, value.dtype, value.sparse))
+            inputs.append(None)
+            if call.gradients and framework.is_float(made) and not value.sparse:
+                framework.require_gradient(made)
+                inputs[-1] = made
+                return made.clone()  # not a leaf, so that it may be written to
+            return made
+
+        self.runtime.restart(("arguments", number))
+        args, kwargs = self.codec.decode((call.args, call.kwargs), tensor)
+        arguments = {**{f"argument {index + 1}": arg for index, arg in enumerate(args)}, **kwargs}
+        modules = {name + ".": arg for name, arg in arguments.items() if isinstance(arg, framework.Module)}
+        for module in modules.values():
+            framework.move(module)
+        if self.is_module:
+            modules[""] = self.subject
+            self.subject.train() if call.training else self.subject.eval()
+        for name, entry in self._entries(modules).items():
+            self._prepare(name, entry, call)
+        before = self._changeable(arguments, modules)
+        function = self.subject if call.method in ("", "forward") else getattr(self.subject, call.method)
+        self.runtime.restart(number)
+        with self._watched():
+            outputs = list(self.codec.flatten("output", function(*args, **kwargs)))
+        stage.values.update(self.codec.frozen(outputs))
+        stage.has_effect = any(part is not None and not isinstance(part, Opaque) for _, part in outputs)
+        note_draws(self.runtime, stage)
+        self._note_changes(stage, before, self._changeable(arguments, modules))
+        if call.gradients:
+            self._backward(outputs)
+            for index, leaf in enumerate(inputs):
+                if leaf is not None:
+                    stage.values[f"gradient of input {index + 1}"] = Entry(
+                        framework, "input", leaf
+                    ).gradient()
+            for name, entry in self._entries(modules).items():
+                if entry.kind == "parameter":
+                    stage.values[f"gradient of {name}"] = entry.gradient()
+
+    def _entries(self, modules: dict[str, Any]) -> dict[str, Entry]:
+        found = {prefix: entries(self.framework, module) for prefix, module in modules.items()}
+        return {prefix + name: entry for prefix in found for name, entry in found[prefix].items()}
+
+    def _prepare(self, name: str, entry: Entry, call: Call) -> None:
+        if entry.kind != "parameter" or not self.framework.needs_gradient(entry.tensor):
+            return
+        self.framework.clear_gradient(entry.tensor)
+        if call.jitter:
+            array = entry.value().array
+            spread = 0.3 / np.sqrt(array[0].size) if array.ndim > 1 and array.size else 0.2
+            entry.write(array + spread * generator("jitter", name).standard_normal(array.shape))
+
+    def _changeable(self, arguments: dict[str, Any], modules: dict[str, Any]) -> dict[str, Any]:
+        parts = [part for name, value in arguments.items() for part in self.codec.flatten(name, value)]
+        state = {name: e.value() for name, e in self._entries(modules).items() if e.kind != "attribute"}
+        return {**self.codec.frozen(parts), **state}
+
+    def _note_changes(self, stage: Stage, before: dict[str, Any], after: dict[str, Any]) -> None:
+        for name, value in after.items():
+            old = before.get(name)
+            tensors = isinstance(value, TensorValue) and isinstance(old, TensorValue)
+            if tensors:
+                changed = not same(old.array, value.array)  # type: ignore[union-attr]
+            else:
+                changed = isinstance(value, TensorValue) or isinstance(old, TensorValue) or old != value
+            # Everything small is kept, so that a change on one side alone is judged by its size.
+            stage.has_effect |= changed
+            keep = changed or not tensors or value.array.size <= 4096
+            stage.optional[f"{name} after the call"] = value if keep else UNCHANGED
+
+    def _backward(self, outputs: list[tuple[str, Any]]) -> None:
+        """Weigh each output value differently: a plain sum has no gradient through a softmax or a norm."""
+        framework, total = self.framework, None
+        for name, output in outputs:
+            if isinstance(output, framework.Tensor) and framework.needs_gradient(output):
+                dense = output.to_dense() if framework.is_sparse(output) else output
+                weights = np.asarray(generator("weights", name).standard_normal(tuple(dense.shape)))
+                term = framework.weighted_sum(dense, weights)
+                total = term if total is None else total + term
+        if total is not None:
+            total.backward()

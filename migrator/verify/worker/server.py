@@ -1,0 +1,84 @@
+"""A long-lived worker: answers the tool's requests, one at a time."""
+
+from __future__ import annotations
+
+import os
+import sys
+import types
+import warnings
+from multiprocessing.connection import Connection
+from typing import Any
+
+from .guard import confine, limit_memory
+from .running import CaseRun
+from .runtime import Runtime
+from .tracing import Coverage, traced
+from .tree import Tree
+from .values import Case, Place, Ref, Setup, Stage, Variant, dumps, loads
+
+
+class Server:
+    def __init__(self, setup: Setup) -> None:
+        self.runtime = Runtime(setup, Tree(setup))
+        self.lines: list[Place] = []
+        self.coverage = Coverage(self.runtime.tree, lambda place: self.lines.append(place))
+
+    def describe(self) -> tuple[str, str | None]:
+        framework = self.runtime.framework
+        return str(framework.native.__version__), framework.gpu()
+
+    def find(self, *args: Any) -> Any:
+        from .finding.cases import find_cases
+
+        return find_cases(self.runtime, *args)
+
+    def run(self, case: Case, leader: Stage | None, variant: Variant) -> list[Stage]:
+        return CaseRun(self.runtime, case, leader, variant).run()
+
+    def run_covered(
+        self, case: Case, leader: Stage | None, variant: Variant
+    ) -> tuple[list[Stage], list[Place]]:
+        with traced(self.coverage):
+            stages = self.run(case, leader, variant)
+        lines, self.lines = self.lines, []
+        return stages, lines
+
+    def translate(self, refs: list[Ref], text: str, supports: dict[str, str]) -> None:
+        """Learn what PyTorch's names became. `text` lists them in `values`, and imports `supports`."""
+        own = {name: sys.modules.get(name) for name in supports}
+        for name, source in supports.items():
+            sys.modules[name] = types.ModuleType(name)
+            exec(compile(source, name + ".py", "exec"), vars(sys.modules[name]))
+            self.runtime.adopt_support(sys.modules[name])
+        names: dict[str, Any] = {}
+        try:
+            exec(text, names)
+        finally:
+            for name, module in own.items():
+                sys.modules.pop(name)
+                if module:
+                    sys.modules[name] = module
+        self.runtime.codec.translated.update(zip(refs, names["values"]))
+
+
+def main() -> None:
+    requests, replies = (Connection(int(number)) for number in sys.argv[1:3])
+    setup, scratch = loads(requests.recv_bytes())
+    sys.path[:] = filter(None, sys.path)
+    os.chdir(setup.root)
+    server = Server(setup)
+    warnings.simplefilter("ignore")
+    replies.send_bytes(dumps(server.describe()))
+    if setup.device == "cpu":  # CUDA reserves address space far beyond what it uses
+        limit_memory(setup.memory)
+    confine(scratch)
+    while True:
+        try:
+            method, args = loads(requests.recv_bytes())
+        except EOFError:
+            os._exit(0)
+        try:
+            reply = dumps((getattr(server, method)(*args), server.runtime.notes))
+        except Exception as error:
+            reply = dumps((server.runtime.tree.failure(error), server.runtime.notes))
+        replies.send_bytes(reply)

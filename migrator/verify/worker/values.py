@@ -1,0 +1,284 @@
+"""The values that pass between the tool and its workers, whatever their Python and NumPy versions."""
+
+from __future__ import annotations
+
+import builtins
+import io
+import pickle
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Iterator, Tuple
+
+import numpy as np
+
+Place = Tuple[str, int]  # a path in a tree, and a line
+
+
+@dataclass
+class Setup:
+    """What a worker process must know."""
+
+    framework: str
+    device: str
+    root: str  # its scratch copy of the tree
+    import_paths: list[str]
+    scripts: list[str]  # files that do their work when imported
+    memory: float
+    seed: int
+    mentions_cuda: bool
+
+
+@dataclass
+class TensorValue:
+    array: np.ndarray  # dense; float32 for dtypes that NumPy lacks
+    dtype: str
+    sparse: bool = False
+
+
+@dataclass(frozen=True)
+class Ref:
+    """A class, function or constant, by name. `path` is set for those of the tree."""
+
+    module: str
+    name: str
+    path: str = ""
+
+
+@dataclass
+class Built:
+    """The result of calling something."""
+
+    maker: Ref
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Record:
+    """An object with attributes. Without a class, it is a namespace that also works as a mapping."""
+
+    kind: Ref | None
+    fields: dict[str, Any]
+
+
+@dataclass
+class Opaque:
+    """A result that is compared by its label alone."""
+
+    label: str
+
+
+@dataclass
+class Call:
+    """One call of a module's method, or of a function."""
+
+    method: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    training: bool = True
+    jitter: bool = False  # first move the weights off their initial values, where zeros and ones hide faults
+    gradients: bool = True
+    raises: bool = False
+
+
+@dataclass
+class Case:
+    """Calls that are made in order, on one instance of a module or on a function."""
+
+    subject: Built | Ref
+    calls: list[Call]
+    origin: str = "found"
+
+
+@dataclass
+class Found:
+    """What a search for inputs gave."""
+
+    cases: list[Case] = field(default_factory=list)
+    within: list[Case] = field(default_factory=list)  # calls that the subject makes to other parts
+    reason: str = ""
+    details: str = ""
+    final: bool = False  # knowing more of the tree will not help
+    wants_modules: bool = False  # other modules of the tree may be what it needs as arguments
+    irrelevant: bool = False  # the class turned out not to be a module
+
+
+@dataclass
+class Failure:
+    """An exception, or the end of a process."""
+
+    kind: str  # the nearest built-in class
+    message: str
+    place: Place | None = None
+    details: str = ""
+
+    def __str__(self) -> str:
+        lines = self.message.strip().splitlines()
+        return f"{self.kind}: {lines[0][:300]}" if lines else self.kind
+
+
+@dataclass
+class Stage:
+    """What one step of a run gave: a construction, a call, or an optimiser step."""
+
+    name: str
+    values: dict[str, Any] = field(default_factory=dict)
+    optional: dict[str, Any] = field(default_factory=dict)  # compared only where both sides have them
+    places: dict[str, Place] = field(default_factory=dict)  # where a value was set up; "" for the stage
+    ignored: list[str] = field(default_factory=list)  # memory that the original never initialised
+    has_effect: bool = False  # a call gave a value or changed one, so that a match means something
+    failure: Failure | None = None
+    trace: list[Event] = field(default_factory=list)
+
+
+@dataclass
+class Event:
+    """A value that was seen while tracing."""
+
+    kind: str  # variable, gradient, layer or draw
+    place: Place
+    name: str
+    value: Any
+    submodule: str = ""
+    layer_kind: str = ""
+
+
+@dataclass
+class Digest:
+    """Enough of a tensor to tell whether it differs."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    sample: np.ndarray
+    needs_gradient: bool
+
+
+@dataclass
+class Variant:
+    """How a run departs from the plain one."""
+
+    noise: float = 0.0  # in units of the last bit; the sign picks the direction
+    noise_seed: int = 0
+    weights_seed: int = 0
+    trace: bool = False
+
+    @property
+    def real_offset(self) -> int:
+        return self.weights_seed + (1 + self.noise_seed if self.noise else 0)
+
+
+@dataclass
+class Run:
+    """How one run of the user's command is followed."""
+
+    setup: Setup
+    folder: str  # where its stages go
+    leader: str | None  # the folder of the run whose weights it takes
+    variant: Variant
+    steps: int
+    stop: bool  # end the process after the last step
+    traced_step: int = 0
+    written: str | None = None  # the user's input file: only its calls are recorded
+
+
+def digest(array: np.ndarray, dtype: str, needs_gradient: bool = False) -> Digest:
+    flat = array.reshape(-1)
+    if flat.size > 512:
+        flat = flat[(np.arange(512, dtype=np.int64) * 2654435761) % flat.size]
+    return Digest(array.shape, dtype, flat.copy(), needs_gradient)
+
+
+def transform(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Rebuild a value with `change` applied to each leaf."""
+    if isinstance(value, (list, tuple)):
+        return type(value)(transform(item, change) for item in value)
+    if isinstance(value, dict):
+        return {key: transform(item, change) for key, item in value.items()}
+    if isinstance(value, Built):
+        return Built(change(value.maker), transform(value.args, change), transform(value.kwargs, change))
+    if isinstance(value, Record):
+        return Record(value.kind, transform(value.fields, change))
+    return change(value)
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    found: list[Any] = []
+    transform(value, found.append)
+    return iter(found)
+
+
+def calls_from(call: Call, is_module: bool, *, thorough: bool) -> list[Call]:
+    """Small inputs show an epsilon, and large ones a clamp."""
+
+    def scaled(factor: float, **changes: Any) -> Call:
+        def scale(value: Any) -> Any:
+            if (
+                not isinstance(value, TensorValue)
+                or value.array.dtype.kind != "f"
+                or not (value.array < 0).any()
+            ):
+                return value
+            return replace(
+                value, array=(value.array * factor).astype(value.array.dtype).reshape(value.array.shape)
+            )
+
+        return replace(
+            call, args=transform(call.args, scale), kwargs=transform(call.kwargs, scale), **changes
+        )
+
+    if not is_module:
+        return [call, scaled(0.003), scaled(1e-6), scaled(8)] if thorough else [call, scaled(0.003)]
+    if not thorough:
+        return [replace(call, jitter=True), scaled(0.003, training=False)]
+    return [call, scaled(0.003), scaled(8, jitter=True), replace(call, training=False)]
+
+
+def describe(value: Any) -> str:
+    """A value as it would be written in a call."""
+    if isinstance(value, TensorValue):
+        return f"{value.dtype}{list(value.array.shape)}"
+    if isinstance(value, np.ndarray):
+        return f"array{list(value.shape)}"
+    if isinstance(value, Ref):
+        return value.name
+    if isinstance(value, Opaque):
+        return value.label
+    if isinstance(value, (Built, Call)):
+        name = value.maker.name if isinstance(value, Built) else value.method
+        named = [f"{key}={describe(item)}" for key, item in value.kwargs.items()]
+        return f"{name}({', '.join([*map(describe, value.args), *named])})"
+    if isinstance(value, Record):
+        return describe(Built(value.kind or Ref("", "Namespace"), (), value.fields))
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {describe(item)}" for key, item in list(value.items())[:12]) + "}"
+    if isinstance(value, (list, tuple)):
+        items = ", ".join(map(describe, value[:8])) + (", ..." if len(value) > 8 else "")
+        return f"[{items}]" if isinstance(value, list) else f"({items})"
+    return repr(value)[:80]
+
+
+def _reduce_array(array: np.ndarray) -> tuple[Any, ...]:
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
+
+
+def dumps(value: Any) -> bytes:
+    """NumPy's own pickles name modules that its other major version lacks, so arrays go as bytes."""
+    buffer = io.BytesIO()
+    pickler = pickle.Pickler(buffer, protocol=4)
+    pickler.dispatch_table = {np.ndarray: _reduce_array}
+    pickler.dump(value)
+    return buffer.getvalue()
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if module.endswith("worker.values"):  # this file has another name on the other side
+            return globals()[name]
+        if (module, name) == ("numpy", "ndarray"):
+            return np.ndarray
+        if module == "builtins" and name in ("bytearray", "complex", "slice", "range", "Ellipsis"):
+            return getattr(builtins, name)
+        raise pickle.UnpicklingError(f"{module}.{name} cannot pass between processes")
+
+
+def loads(data: bytes) -> Any:
+    return _Unpickler(io.BytesIO(data)).load()
