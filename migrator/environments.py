@@ -56,7 +56,7 @@ def _home(framework: str) -> Path:
 
 
 def interpreter(framework: str) -> str:
-    """The one that `migrate env` built, which has the user's packages; else this one, if it has the framework."""
+    """The one that `migrate env` built, which has the user's packages; else this one, if it will do."""
     built = _home(framework) / "bin" / "python"
     if built.exists():
         return str(built)

@@ -75,9 +75,10 @@ def print_verification(console: Console, verification: Verification, *, verbose:
             continue
         text.append(f"{check.status:<11}", _STYLES[check.status]).append(visible(check.name), "bold")
         if check.status == "match":
+            error = f"largest error {check.largest_error or 0:.1e}"
             steps = f"{counted(len(check.losses.source), 'step')}, " if check.losses else ""
             text.append(
-                f"  {steps}{counted(check.compared, 'value')}, largest error {check.largest_error or 0:.1e}\n",
+                f"  {steps}{counted(check.compared, 'value')}, {error}\n",
                 "dim",
             )
             continue
@@ -108,10 +109,11 @@ def _summary(verification: Verification) -> Text:
     )
     rows = [("Original", _side(verification.source)), ("Port", _side(verification.port))]
     if total:
+        missed = sum(map(len, verification.not_executed.values()))
         rows.append(
             (
                 "Executed",
-                f"{total - sum(map(len, verification.not_executed.values())):,} of {counted(total, 'rewritten line')}",
+                f"{total - missed:,} of {counted(total, 'rewritten line')}",
             )
         )
     if marked := sum(check.marked for check in verification.checks):

@@ -178,7 +178,8 @@ class _CaseCheck:
             if is_random
             else "the last bit of its inputs decides it"
         )
-        return f"the original does not reproduce its {self.original[int(suspect.stage)].name} {suspect.key}: {cause}"
+        mode = self.original[int(suspect.stage)].name
+        return f"the original does not reproduce its {mode} {suspect.key}: {cause}"
 
     def _compare_exceptions(self) -> str:
         number = next((n for n, stage in enumerate(self.original) if stage.failure), None)

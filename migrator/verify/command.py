@@ -241,7 +241,10 @@ class CommandCheck:
         elif comparison.unstable:
             suspect = comparison.unstable[0]
             check.status = "unverified"
-            check.reason = f"the original does not reproduce its {suspect.key} in {self._label(suspect)}; it may read the clock, or draw values that cannot be shared"
+            check.reason = (
+                f"the original does not reproduce its {suspect.key} in {self._label(suspect)}; "
+                "it may read the clock, or draw values that cannot be shared"
+            )
         elif not any(map(_step, leader)) and "passed" not in leader.tests.values():
             check.status, check.reason = (
                 "unverified",

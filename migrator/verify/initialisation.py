@@ -10,6 +10,10 @@ _SIGMAS = 5.5  # a correct port fails one tensor in many millions
 ENOUGH_VALUES = 3000
 
 
+def _summary(values: np.ndarray) -> str:
+    return f"mean {values.mean():.3g}, deviation {values.std():.3g} and top {values.max():.3g}"
+
+
 def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
     """Each list has one tensor from several constructions, and `wanted` at least two. Empty if they agree."""
     fixed = np.all([each == wanted[0] for each in wanted], axis=0)
@@ -23,7 +27,7 @@ def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
     count, spread = ours.size, float(ours.std())
     if count < 4 or not spread:
         return ""
-    summary = f"has mean {theirs.mean():.3g} and deviation {theirs.std():.3g}, not {ours.mean():.3g} and {spread:.3g}"
+    summary = f"has {_summary(theirs)}, not {_summary(ours)}"
     if not theirs.std():
         return summary
     ratio, shift = abs(math.log(theirs.std() / spread)), abs(theirs.mean() - ours.mean()) / spread
@@ -41,5 +45,5 @@ def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
     ):
         return summary
     if np.abs(below[0] - below[1]).max() > _SIGMAS * noise / 2:
-        return f"has another distribution: from {theirs.min():.3g} to {theirs.max():.3g}, not {ours.min():.3g} to {ours.max():.3g}"
+        return summary
     return ""

@@ -95,7 +95,7 @@ class Plan:
             self.notes.append(f"Warning: the port was not made from this original; {example}.")
         if left_out and len(left_out) < len(paths):
             self.notes.append(
-                f"The migration left out {len(left_out)} Python files, such as {left_out[0]}. They are not checked."
+                f"Not checked: {len(left_out)} files that the migration left out, such as {left_out[0]}."
             )
             return [path for path in paths if path not in left_out]
         return paths

@@ -102,8 +102,8 @@ class Worker:
             except WorkerLost as lost:
                 cause = lost.failure.details.strip().rpartition("\n")[2] or lost.failure.message
                 raise MigrateError(
-                    f"{self.python} cannot run {self.setup.framework}: {cause}\nIt needs Python 3.7 or newer and "
-                    f"NumPy. To build an interpreter, run: migrate env --target {self.setup.framework}"
+                    f"{self.python} cannot run {self.setup.framework}: {cause}\n"
+                    f"It needs Python 3.7+ and NumPy. To build one: migrate env --target {self.setup.framework}"
                 ) from lost
         assert self._greeting
         return self._greeting

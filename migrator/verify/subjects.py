@@ -17,23 +17,23 @@ INPUTS_FILE = "verify_inputs.py"
 _TEST_FILE = re.compile(
     rf"(^|/)(tests?/|test_[^/]*$|[^/]*_test\.py$|conftest\.py$|setup\.py$|{INPUTS_FILE}$)"
 )
-_TENSOR_METHODS = frozenset(
-    "view permute unsqueeze contiguous masked_fill masked_fill_ softmax log_softmax clamp clamp_ expand expand_as "
-    "type_as detach gather scatter scatter_ topk matmul bmm sigmoid float long numel dim chunk unbind narrow "
-    "new_zeros new_ones new_empty new_full mul mul_ add_ div_ pow norm movedim".split()
+_TENSOR_METHODS = re.compile(
+    r"view|permute|unsqueeze|contiguous|masked_fill|masked_fill_|softmax|log_softmax|clamp|"
+    r"clamp_|expand|expand_as|type_as|detach|gather|scatter|scatter_|topk|matmul|bmm|"
+    r"sigmoid|float|long|numel|dim|chunk|unbind|narrow|new_zeros|new_ones|new_empty|"
+    r"new_full|mul|mul_|add_|div_|pow|norm|movedim"
 )
 # Names that NumPy arrays have too. They count only in a file that imports PyTorch.
-_ARRAY_METHODS = frozenset(
-    "shape size reshape transpose sum mean std var squeeze flatten cumsum argmax".split()
-)
+_ARRAY_METHODS = re.compile(r"shape|size|reshape|transpose|sum|mean|std|var|squeeze|flatten|cumsum|argmax")
 _TENSOR_LIBRARIES = ("torch", "torchvision", "einops")
 _NOT_COMPUTING = re.compile(
     r"cuda|distributed|dist|backends|hub|onnx|jit|utils|optim|manual_seed|device|__version__|set_\w+"
 )
-_EFFECTS = frozenset(
-    "open save load dump savefig imwrite imsave imshow show makedirs mkdir remove unlink rmtree rename system Popen "
-    "check_call check_output urlopen urlretrieve download load_url load_state_dict_from_url DataLoader parse_args "
-    "input exit spawn init_process_group SummaryWriter add_scalar".split()
+_EFFECTS = re.compile(
+    r"open|save|load|dump|savefig|imwrite|imsave|imshow|show|makedirs|mkdir|remove|unlink|"
+    r"rmtree|rename|system|Popen|check_call|check_output|urlopen|urlretrieve|download|"
+    r"load_url|load_state_dict_from_url|DataLoader|parse_args|input|exit|spawn|"
+    r"init_process_group|SummaryWriter|add_scalar"
 )
 
 
@@ -133,8 +133,8 @@ def _handles_tensors(function: ast.FunctionDef, library: set[str]) -> bool:
     settings = set()
     for node in ast.walk(function):
         if isinstance(node, ast.Attribute):
-            if node.attr in _TENSOR_METHODS or (
-                library and node.attr in _ARRAY_METHODS and _is_of_argument(node, function)
+            if _TENSOR_METHODS.fullmatch(node.attr) or (
+                library and _ARRAY_METHODS.fullmatch(node.attr) and _is_of_argument(node, function)
             ):
                 return True
             if _NOT_COMPUTING.fullmatch(node.attr):
@@ -163,7 +163,7 @@ def _reason_not_to_try(function: ast.FunctionDef) -> str:
     called = _called(function)
     if function.name == "main" or "step" in called:
         return "it runs a program or a training loop; give a command to check it"
-    if effects := sorted(called & _EFFECTS):
+    if effects := sorted(filter(_EFFECTS.fullmatch, called)):
         return (
             f"it calls {effects[0]}, so it is not tried with invented arguments; give a command to check it"
         )
@@ -178,9 +178,9 @@ def is_script(module: ast.Module | None) -> bool:
     own = {node.name for node in body if isinstance(node, ast.FunctionDef) and _reason_not_to_try(node)}
     for node in body:
         is_guard = isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
-        if not isinstance(node, ast.FunctionDef | ast.ClassDef) and not is_guard:
-            if _called(node) & {"parse_args", "backward", "step", "DataLoader", "fit", "eval", "save", *own}:
-                return True
+        runs = not isinstance(node, ast.FunctionDef | ast.ClassDef) and not is_guard
+        if runs and _called(node) & {"parse_args", "backward", "step", "DataLoader", "fit", "save", *own}:
+            return True
     return False
 
 

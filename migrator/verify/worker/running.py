@@ -121,11 +121,8 @@ class CaseRun:
         runtime.restart(CONSTRUCTION)
         runtime.draws.weights_seed = self.variant.weights_seed
         self.tracer.weights = True
-        with (
-            hooked(runtime.construction_hooks, births),
-            marked_if_uninitialised(self.framework),
-            self._watched(),
-        ):
+        marked = marked_if_uninitialised(self.framework)
+        with hooked(runtime.construction_hooks, births), marked, self._watched():
             self.subject = self.codec.decode(subject)
         self.tracer.weights = False
         self.is_module = isinstance(self.subject, self.framework.Module)

@@ -188,13 +188,15 @@ def _calls_within(trial: Trial) -> list[Case]:
     runtime = trial.runtime
     cases: list[Case] = []
     recorder = Recorder(runtime, "found", cases.append, most=1)
-    with contextlib.suppress(Exception, OutOfTime), cpu_limit(trial.problem.seconds):
-        with hooked(runtime.construction_hooks, recorder.construction_hook), traced(recorder):
-            subject = runtime.codec.decode(trial.subject)
-            if trial.problem.is_module:
-                runtime.framework.move(subject)
-            args, kwargs = runtime.codec.decode((trial.call.args, trial.call.kwargs))
-            with hooked(runtime.call_hooks, recorder.call_hook):
-                method = trial.call.method
-                (subject if method in ("", "forward") else getattr(subject, method))(*args, **kwargs)
+    with contextlib.suppress(Exception, OutOfTime), contextlib.ExitStack() as stack:
+        stack.enter_context(cpu_limit(trial.problem.seconds))
+        stack.enter_context(hooked(runtime.construction_hooks, recorder.construction_hook))
+        stack.enter_context(hooked(runtime.call_hooks, recorder.call_hook))
+        stack.enter_context(traced(recorder))
+        subject = runtime.codec.decode(trial.subject)
+        if trial.problem.is_module:
+            runtime.framework.move(subject)
+        args, kwargs = runtime.codec.decode((trial.call.args, trial.call.kwargs))
+        method = trial.call.method
+        (subject if method in ("", "forward") else getattr(subject, method))(*args, **kwargs)
     return cases
