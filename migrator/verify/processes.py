@@ -103,7 +103,7 @@ class Worker:
                 cause = lost.failure.details.strip().rpartition("\n")[2] or lost.failure.message
                 raise MigrateError(
                     f"{self.python} cannot run {self.setup.framework}: {cause}\n"
-                    f"It needs Python 3.7+ and NumPy. To build one: migrate env --target {self.setup.framework}"
+                    f"It needs Python 3.7+ and NumPy. Run: migrate env --target {self.setup.framework}"
                 ) from lost
         assert self._greeting
         return self._greeting
