@@ -15,7 +15,7 @@ from typing import Any
 from migrator.model import MARK, MigrateError
 from migrator.project.launchers import rewrite_launchers
 from migrator.verify.cases import record_failure, record_mismatch
-from migrator.verify.comparison import Comparison, Suspect
+from migrator.verify.comparison import MISSING, Comparison, Suspect
 from migrator.verify.lines import Lines
 from migrator.verify.locating import Locator, owner_of
 from migrator.verify.processes import end, ending, environment
@@ -221,7 +221,7 @@ class CommandCheck:
         if (
             port.failure
             and (not port.tests or MARK in port.failure.message and broken)
-            and (not faults or faults[0].gap.message == "is missing in the port")
+            and (not faults or faults[0].gap.message == MISSING)
         ):
             record_failure(check, port.failure, self.lines, f"step {len(port.losses()) + 1}")
         elif faults:

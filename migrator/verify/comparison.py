@@ -19,6 +19,7 @@ Stages = Mapping[str, Stage]
 # The size of the change in last bits, and by how much the port may exceed the drift that it causes. Each is
 # run in both directions, so that a value on the edge of a ReLU or a maximum falls to either side.
 ROUNDS = ((1, 8.0), (-1, 8.0), (4, 3.0), (-4, 3.0), (16, 1.5), (-16, 1.5))
+MISSING, _EXTRA = "is missing in the port", "exists only in the port"
 _HOPELESS = 1000  # times the tolerance
 _UNSTABLE = 0.02  # of a value's size
 _SETTING = re.compile(r"^setting |of parameter group \d+$")
@@ -96,7 +97,7 @@ class Comparison:
             if key in wanted.ignored or (key.startswith(("gradient", "update")) and not is_finite):
                 continue
             if (key in wanted.values) != (key in got.values):
-                found = Gap("is missing in the port" if key in wanted.values else "exists only in the port")
+                found = Gap(MISSING if key in wanted.values else _EXTRA)
             else:
                 found = self._gap(wanted, got, key, largest)
             self.compared += 1
@@ -166,6 +167,11 @@ class Comparison:
                 for s in self.faults
                 if s.severity > _HOPELESS and (s.gap.message or not s.key.startswith("gradient"))
             ]
+            if any(
+                s.gap.message.startswith((MISSING, _EXTRA, "has dtype")) or _SETTING.search(s.key)
+                for s in open_
+            ):
+                return
             if not open_ or (number >= 2 and settled):
                 return
             moved = rerun(Variant(noise=noise, noise_seed=number // 2))

@@ -59,8 +59,8 @@ class Runtime:
         self.framework.reset(self.setup.seed + self.draws.real_offset)
 
     def _hook_calls(self, cls: Any) -> None:
-        if "__call__" in vars(cls):
-            hook_method(cls, "__call__", self.call_hooks)
+        owner = next(base for base in cls.__mro__ if "__call__" in vars(base))
+        hook_method(owner, "__call__", self.call_hooks)
 
 
 _running: set[tuple[int, str]] = set()
