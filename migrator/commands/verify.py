@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,7 @@ def verify(source: Path, port: Path, reports: tuple[Path, ...], verbose: bool, *
 
     for path in reports:
         verdict.check_report_path(path)
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that workers are ended
     errors = terminal.make_console(stderr=True)
     errors.print("Running the code of both trees, in scratch copies.", style="dim")
     with terminal.progress_bar(errors, "Verifying") as progress:

@@ -260,6 +260,8 @@ class CommandCheck:
         if not step:
             submodule, place = owner_of(fault.key, stage)
             return self.lines.location(place or stage.places[""], None, submodule)
+        if "parameter group" in fault.key and not fault.key.startswith("lr "):
+            return self.lines.location(stage.places["optimiser"], step=step)
         variants = [(self.original, 0), (self.original, 2), (self.port, 0)]
         runs = [
             self._follow(side, variant=Variant(noise, trace=True), traced_step=step, steps=step)
