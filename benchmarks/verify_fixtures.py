@@ -39,7 +39,7 @@ def main() -> None:
         passed &= result.passed and script.status == "match"
         steps = len(script.losses.port) if script.losses else 0
         print(
-            f"{name}: {script.status} over {steps} steps, {script.compared} values; {result.counts} {result.notes}",
+            f"{name}: {script.status} over {steps} steps; {result.counts} {result.notes}",
             flush=True,
         )
         for check in result.checks:

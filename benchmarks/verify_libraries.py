@@ -44,9 +44,7 @@ def main() -> None:
             print(f"{check.status:<10} {check.name}: {check.reason[:200]} {where or ''} {check.inputs[:1]}")
     counts = Counter(check.status for check in result.checks)
     share = 1 - counts["unverified"] / len(result.checks)
-    print(
-        f"{requirement} on {args.target}: {share:.1%} of {len(result.checks)} classes have a verdict: {dict(counts)}"
-    )
+    print(f"{args.target}: {share:.1%} of {len(result.checks)} classes have a verdict: {dict(counts)}")
     sys.exit(share < 0.8)
 
 

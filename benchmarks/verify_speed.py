@@ -60,9 +60,7 @@ def main() -> None:
     for check in result.checks:
         if check.status != "match":
             print(check.name, check.reason)
-    print(
-        f"{target}: {result.counts} in {seconds:.1f} s, with {used:.1f} s of CPU; load {os.getloadavg()[0]:.1f}"
-    )
+    print(f"{target}: {result.counts} in {seconds:.1f} s, {used:.1f} s of CPU; load {os.getloadavg()[0]:.1f}")
     sys.exit(seconds >= 60 or result.counts["match"] != 100)
 
 

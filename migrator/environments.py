@@ -97,14 +97,13 @@ def build(
             say(f"The {framework} environment is up to date.")
         else:
             _replace(home, framework, wanted, python or _base_python(framework), say)
-    if (
-        gpu
-        and _run(
-            [home / "bin" / "python", "-c", f"import {framework}; assert {_HAS_GPU[framework]}"]
-        ).returncode
-    ):
+    if gpu and not sees_gpu(home / "bin" / "python", framework):
         say(f"Warning: {framework} sees no GPU on this machine.")
     return home / "bin" / "python"
+
+
+def sees_gpu(python: str | Path, framework: str) -> bool:
+    return not _run([python, "-c", f"import {framework}; assert {_HAS_GPU[framework]}"]).returncode
 
 
 def listed_packages(requirements: Path) -> list[str]:

@@ -41,9 +41,9 @@ def _only(text: str, name: str) -> str:
     return "\n".join(ast.get_source_segment(text, node) or "" for node in kept) + "\n"
 
 
-def check_modules(faults: list[Fault], target: str, folder: Path) -> list[tuple[Fault, int, Check]]:
-    """Each fault gets a file of its own, so that one run covers them all."""
-    names, lines = [], []
+def plant_in_files(faults: list[Fault], folder: Path) -> list[tuple[str, int]]:
+    """Give each fault a file of its own, so that one run covers all. Returns its check and its line."""
+    places = []
     for side in ("original", "faulty"):
         (folder / side).mkdir()
     for number, fault in enumerate(faults):
@@ -52,14 +52,16 @@ def check_modules(faults: list[Fault], target: str, folder: Path) -> list[tuple[
         faulty, line = planted(text, fault)
         (folder / "original" / f"fault{number}.py").write_text(text)
         (folder / "faulty" / f"fault{number}.py").write_text(faulty)
-        names.append(f"fault{number}:{checked}")
-        lines.append(line)
+        places.append((f"fault{number}:{checked}", line))
+    return places
+
+
+def check_modules(faults: list[Fault], target: str, folder: Path) -> list[tuple[Fault, int, Check]]:
+    places = plant_in_files(faults, folder)
     migrate(folder / "faulty", target, out=folder / "port")
-    checks = {
-        check.name: check
-        for check in verify(folder / "original", folder / "port", Settings(only=tuple(names))).checks
-    }
-    return [(fault, line, checks[name]) for fault, line, name in zip(faults, lines, names)]
+    result = verify(folder / "original", folder / "port", Settings(only=tuple(name for name, _ in places)))
+    checks = {check.name: check for check in result.checks}
+    return [(fault, line, checks[name]) for fault, (name, line) in zip(faults, places)]
 
 
 def check_training(

@@ -58,7 +58,7 @@ Tagger | gradient | , padding_idx=0 | , padding_idx=None
 Tagger | axis | batch_first=True | batch_first=False
 Tagger | dropout | dropout=0.2 | dropout=0.25
 Tagger | initial | std=0.02 | std=0.021
-Tagger | initial | nn.init.normal_(self.head.weight, std=0.02) | nn.init.uniform_(self.head.weight, -0.035, 0.035)
+Tagger | initial | normal_(self.head.weight, std=0.02) | uniform_(self.head.weight, -0.035, 0.035)
 Tagger | initial | nn.init.normal_(self.head.weight, std=0.02) | pass
 Tagger | axis | dim=-1 | dim=1
 Tagger | gradient | self.embed(words) | self.embed(words).detach()

@@ -1,0 +1,128 @@
+"""On both targets: a correct port matches, and a planted fault is found at its line."""
+
+import shutil
+
+import pytest
+
+from benchmarks.verify_mutants.__main__ import is_located, plant_in_files
+from benchmarks.verify_mutants.faults import IN_MODULES
+from migrator import migrate
+from migrator.verify import Settings, verify
+from tests.verify.trees import FIXTURES, write
+
+PLANTED = [
+    "mean(-2,",
+    "rsqrt(square.detach() +",
+    "mask[:, None, :, None]",
+    "9000.0",
+    "std=0.021",
+    "momentum=0.051",
+    "bernoulli_(0.79)",
+    "each.double().mean()",
+    "randint(1, 6,",
+    "x.sub_(x.mean(dim=-1, keepdim=True))",
+    "print(",
+]
+FAULTS = [next(fault for fault in IN_MODULES if fault.new == new) for new in PLANTED]
+ORIGINAL = """
+    import torch
+    from torch import nn
+
+    class Head(nn.Module):
+        def __init__(self, dim, act_layer):
+            super().__init__()
+            self.fc = nn.Linear(dim, 5)
+            self.act = act_layer()
+
+        def forward(self, x):
+            return self.act(self.fc(x))
+
+    def marked(x):
+        return torch.relu(x)
+"""
+BY_HAND = {
+    "paddle": """
+        import paddle
+
+        class Head(paddle.nn.Layer):
+            def __init__(self, dim, act_layer):
+                super().__init__()
+                start = paddle.nn.initializer.Uniform(-dim**-0.5, dim**-0.5)
+                self.fc = paddle.nn.Linear(dim, 5, start, start)
+                self.act = act_layer()
+    """,
+    "oneflow": """
+        import oneflow as flow
+
+        class Head(flow.nn.Module):
+            def __init__(self, dim, act_layer):
+                super().__init__()
+                self.fc = flow.nn.Linear(dim, 5)
+                self.act = act_layer()
+    """,
+}
+REST = """
+            def forward(self, x):
+                return self.act(self.fc(x))
+
+        def marked(x):
+            raise NotImplementedError("TODO(migrate): M101 it has no equivalent")
+"""
+
+
+@pytest.fixture(scope="module", params=["paddle", "oneflow"])
+def outcome(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    planted = plant_in_files(FAULTS, folder)
+    for side in ("original", "faulty"):
+        shutil.copy(FIXTURES / "research" / "blocks.py", folder / side)
+    migrate(folder / "faulty", request.param, out=folder / "port", jobs=1)
+    shutil.rmtree(folder / "port" / ".migrate")
+    write(folder / "original", {"by_hand.py": ORIGINAL})
+    write(folder / "port", {"by_hand.py": BY_HAND[request.param].rstrip(" ") + REST})
+    only = ("blocks:*", "by_hand:*", *(name for name, _ in planted))
+    result = verify(folder / "original", folder / "port", Settings(only=only, jobs=1))
+    return {check.name: check for check in result.checks}, planted, result
+
+
+def test_correct_port_matches_with_inputs_that_were_found(outcome):
+    checks = [check for name, check in outcome[0].items() if name.startswith("blocks:")]
+    assert len(checks) == 17
+    assert [(check.name, check.reason) for check in checks if check.status != "match"] == []
+
+
+def test_found_inputs_cover_configurations_token_ids_and_lists(outcome):
+    calls = {name: " ".join(check.inputs) for name, check in outcome[0].items()}
+    assert "Namespace(vocab_size=" in calls["blocks:Tagger"] and "int64[2, 6]" in calls["blocks:Tagger"]
+    assert "forward([float32[" in calls["blocks:Pyramid"]
+    assert "float32[2, 1, 28, 28]" in calls["blocks:Digits"]
+    assert "bool[2, 6]" in calls["blocks:SelfAttention"]
+
+
+@pytest.mark.parametrize("number", range(len(FAULTS)), ids=PLANTED)
+def test_fault_is_caught_and_located(outcome, number):
+    name, line = outcome[1][number]
+    check = outcome[0][name]
+    assert check.status == "mismatch"
+    assert is_located(FAULTS[number], check)
+    assert abs(check.location.source.number - line) <= (FAULTS[number].kind == "exception")
+    assert check.location.port.path == check.location.source.path
+    assert f"--only {name}" in check.reproduce
+
+
+def test_mismatch_names_the_submodule_and_lists_each_layer(outcome):
+    check = outcome[0][outcome[1][0][0]]
+    assert check.location.submodule == "norm"
+    wrong = [layer.name for layer in check.layers if layer.error > layer.tolerance]
+    assert check.layers[0].name == "positions" and wrong[0] == "norm"
+
+
+def test_port_written_by_hand_with_native_layers_matches(outcome):
+    check = outcome[0]["by_hand:Head"]
+    assert (check.status, check.reason) == ("match", "")
+
+
+def test_mark_is_an_error_that_says_so(outcome):
+    check = outcome[0]["by_hand:marked"]
+    assert (check.status, check.marked) == ("error", True)
+    assert "marked line" in check.reason and not outcome[2].passed

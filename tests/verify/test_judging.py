@@ -1,0 +1,94 @@
+"""The parts of a verdict that need no framework."""
+
+import numpy as np
+import pytest
+
+from migrator.model import MigrateError
+from migrator.verify import Check, Settings, Verification, verify
+from migrator.verify.comparison import Comparison
+from migrator.verify.initialisation import distribution_fault
+from migrator.verify.lines import Lines
+from migrator.verify.tolerance import array_gap
+from migrator.verify.trees import CodeTree
+from migrator.verify.worker.values import Stage, TensorValue
+from tests.verify.trees import write
+
+VALUES = np.random.RandomState(0).randn(50).astype("float32")
+
+
+def test_masked_values_do_not_hide_an_error_beside_them():
+    wanted = np.where(np.arange(50) % 2, VALUES, -1e9).astype("float32")
+    assert not array_gap(wanted, wanted + np.float32(1e-3), "float32").is_close
+    assert array_gap(wanted, np.nextafter(wanted, 0), "float32").is_close
+
+
+def test_nan_equals_only_nan():
+    with_nan = np.array([1.0, np.nan], "float32")
+    assert array_gap(with_nan, with_nan * np.float32(1.0000001), "float32").is_close
+    assert "nan" in array_gap(with_nan, np.ones(2, "float32"), "float32").message
+
+
+@pytest.mark.parametrize(("drift", "faults"), [(1e-7, 1), (1e-3, 0)])
+def test_tolerance_follows_the_originals_own_drift(drift, faults):
+    def run(offset):
+        return {"1": Stage("train", {"output": TensorValue(VALUES + np.float32(offset), "float32")})}
+
+    comparison = Comparison(run(0), run(1e-3))
+    comparison.calibrate(lambda variant: run(drift))
+    assert (len(comparison.faults), len(comparison.unstable)) == (faults, 0)
+
+
+def test_initial_values_are_judged_by_their_distribution():
+    source = np.random.RandomState(1)
+
+    def drawn(scale=1.0, draw=source.standard_normal):
+        return [scale * draw(size=2000) for _ in range(2)]
+
+    assert [distribution_fault(drawn(), drawn()) for _ in range(200)] == [""] * 200
+    assert distribution_fault(drawn(), drawn(1.15))
+    assert distribution_fault(drawn(), drawn(3**0.5, lambda size: source.uniform(-1, 1, size)))
+    shared = drawn()
+    assert distribution_fault(shared, [1.01 * each for each in shared])
+
+
+def test_lines_are_paired_across_added_imports(tmp_path):
+    old = "import torch\n\ndef f(x):\n    y = torch.relu(x)\n    return torch.max(\n        y, 1)\n"
+    new = "import paddle\nimport paddle_compat as compat\n" + old.partition("\n")[2].replace(
+        "torch", "compat"
+    )
+    source, port = write(tmp_path / "a", {"m.py": old}), write(tmp_path / "b", {"m.py": new})
+    lines = Lines(CodeTree(source, port), CodeTree(port, source))
+    location = lines.location(("m.py", 4))
+    assert (location.port.number, location.port.text, location.function) == (5, "y = compat.relu(x)", "m:f")
+    assert lines.not_executed(["m.py"], {("m.py", 7)}) == ({"m.py": [5]}, 2)
+
+
+@pytest.mark.parametrize(
+    ("statuses", "strict", "passed"),
+    [
+        ([], False, False),
+        (["unverified"], False, False),
+        (["match", "unverified"], False, True),
+        (["match", "unverified"], True, False),
+        (["match", "error"], False, False),
+    ],
+)
+def test_unverified_is_never_a_pass(statuses, strict, passed):
+    checks = [Check("m:f", "function", status) for status in statuses]
+    assert Verification(None, None, checks, strict=strict).passed is passed
+
+
+@pytest.mark.parametrize(
+    ("port", "settings", "message"),
+    [
+        ("a", Settings(), "are the same"),
+        ("c", Settings(), "does not exist"),
+        ("b", Settings(only=("nothing",)), "No check has a name like nothing"),
+        ("b", Settings(source_python="no-such-python"), "not a program"),
+        ("b", Settings(source_python="false"), "cannot run torch"),
+    ],
+)
+def test_bad_requests_get_a_clear_error(tmp_path, port, settings, message):
+    write(tmp_path, {"a/m.py": "import torch\n", "b/m.py": "import torch\n"})
+    with pytest.raises(MigrateError, match=message):
+        verify(tmp_path / "a", tmp_path / port, settings)
