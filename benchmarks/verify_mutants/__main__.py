@@ -59,9 +59,15 @@ def plant_in_files(faults: list[Fault], folder: Path) -> list[tuple[str, int]]:
 def check_modules(faults: list[Fault], target: str, folder: Path) -> list[tuple[Fault, int, Check]]:
     places = plant_in_files(faults, folder)
     migrate(folder / "faulty", target, out=folder / "port")
-    result = verify(folder / "original", folder / "port", Settings(only=tuple(name for name, _ in places)))
+    own = [f"fault{number}:{fault.owner}" for number, fault in enumerate(faults)]
+    result = verify(
+        folder / "original", folder / "port", Settings(only=(*own, *(name for name, _ in places)))
+    )
     checks = {check.name: check for check in result.checks}
-    return [(fault, line, checks[name]) for fault, (name, line) in zip(faults, places)]
+    return [
+        (fault, line, checks[inner if checks[outer].status == "match" else outer])
+        for fault, (outer, line), inner in zip(faults, places, own)
+    ]
 
 
 def check_training(

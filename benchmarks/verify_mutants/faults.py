@@ -126,7 +126,7 @@ length_mask | dtype | .float() | .long()
 """,
 )
 
-# These are checked only through the module that holds them, so the verdict has to find the right one.
+# Where the module that holds these shows the fault, its verdict counts, and has to point at the right one.
 CHECKED_THROUGH = dict.fromkeys(("RMSNorm", "SelfAttention", "DropPath"), "Encoder")
 
 IN_TRAINING = _faults(

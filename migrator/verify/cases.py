@@ -97,9 +97,9 @@ class _CaseCheck:
             if n < len(self.original) and not self.original[n].failure
         ]
         if not usable and not self.case.calls[0].raises:
-            failed = next(stage.failure for stage in self.original if stage.failure)
-            check.details = check.details or failed.details
-            return f"the original failed: {failed}"
+            failure = next(stage.failure for stage in self.original if stage.failure)
+            check.details = check.details or failure.details
+            return f"the original failed: {failure}"
         self.leader = replace(self.original[0], trace=[])
         try:
             self._translate()
@@ -214,6 +214,8 @@ class _CaseCheck:
             check.notes.append(f"The run that looks for the line failed: {lost}")
         submodule, place = owner_of(faults[0].key, self.original[0])
         place = self.original[number].places.get(faults[0].key) or place
+        if not check.location and (drawn := self.port[number].places.get(faults[0].key)):
+            check.location = self.lines.location(None, drawn)
         check.location = check.location or self.lines.location(
             place or self._last_line(number), None, submodule
         )
@@ -237,4 +239,5 @@ class _CaseCheck:
         calling = Locator(self.lines, *(run[number].trace for run in runs))
         self.check.layers = calling.layers()
         found = building.first_number() or calling.first_value()
-        return found or (calling.first_gradient() if fault.key.startswith("gradient") else None)
+        found = found or (calling.first_gradient() if fault.key.startswith("gradient") else None)
+        return found or calling.first_mention(fault.key.removeprefix("gradient of ").partition(" ")[0])

@@ -114,7 +114,8 @@ def follow(
     root = folder / "tree" / side.name
     side.copy(root, whole=True)
     setup = side.setup_at(root)
-    options = {"variant": Variant(), "steps": settings.steps, "stop": not is_pytest(command)} | options
+    defaults: dict[str, Any] = {"variant": Variant(), "steps": settings.steps, "stop": not is_pytest(command)}
+    options = defaults | options
     (folder / "run").write_bytes(
         dumps(Run(setup, str(folder), str(leader.folder) if leader is not None else None, **options))
     )

@@ -68,7 +68,10 @@ class Comparison:
         self.largest_error = 0.0
         for name in original:
             if name in port:
-                self._compare(name, original[name], port[name])
+                wanted, got = original[name], port[name]
+                if not wanted.failure and not got.failure:
+                    self._compare(name, wanted, got)
+                    self._compare_draws(name, wanted, got)
 
     @property
     def faults(self) -> list[Suspect]:
@@ -83,8 +86,6 @@ class Comparison:
         ]
 
     def _compare(self, name: str, wanted: Stage, got: Stage) -> None:
-        if wanted.failure or got.failure:
-            return
         gradients = [
             v.array
             for k, v in wanted.values.items()
@@ -105,6 +106,17 @@ class Comparison:
                 self.suspects.append(Suspect(name, key, found))
             if not key.startswith("initial"):
                 self.largest_error = max(self.largest_error, found.error)
+
+    def _compare_draws(self, name: str, wanted: Stage, got: Stage) -> None:
+        """A dropout that only one side applies may happen to keep all of a few values."""
+        for side, ours, theirs in (("original", wanted, got), ("port", got, wanted)):
+            made = set(theirs.draws)
+            for key in ours.optional:
+                what, _, draw = key.partition(" of draw ")
+                if what in ("dropout rate", "probability") and draw not in made:
+                    self.suspects.append(
+                        Suspect(name, key, Gap(f"exists only in the {side}"), is_random=True)
+                    )
 
     def _gap(self, wanted: Stage, got: Stage, key: str, largest_gradient: float) -> Gap:
         ours, theirs = value_of(wanted, key), value_of(got, key)

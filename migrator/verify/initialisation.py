@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 _SIGMAS = 5.5  # a correct port fails one tensor in many millions
+_TAIL = 28
 ENOUGH_VALUES = 3000
 
 
@@ -43,6 +44,10 @@ def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
     if ratio > _SIGMAS * noise * math.sqrt(max(kurtosis - 1, 0.8)) / 2 or shift > _SIGMAS * noise * math.exp(
         ratio
     ):
+        return summary
+    # Of equal distributions, the chance that the k largest values all come from one side is 2 ** (1 - k).
+    order = np.argsort(np.abs(both - both.mean()), kind="stable")[-_TAIL:]
+    if len(np.unique(both[order])) == _TAIL and len(set(order < count)) == 1 and count > 2 * _TAIL:
         return summary
     if np.abs(below[0] - below[1]).max() > _SIGMAS * noise / 2:
         return summary

@@ -73,7 +73,7 @@ class Locator:
 
     def _at(self, pair: _Pair) -> Location:
         return self.lines.location(
-            pair.original.place, pair.port and pair.port.place, pair.original.submodule
+            pair.original.place, pair.port.place if pair.port else None, pair.original.submodule
         )
 
     def first_number(self) -> Location | None:
@@ -104,19 +104,28 @@ class Locator:
         wrong = [pair for pair in self.pairs if pair.original.kind == "gradient" and pair.differs]
         return self._last_use(wrong[-1]) if wrong else None
 
+    def first_mention(self, dotted: str) -> Location | None:
+        """The first line that reads a parameter or a buffer, in the module that owns it."""
+        owner, _, leaf = dotted.rpartition(".")
+        for pair in self.pairs:
+            if pair.original.submodule == owner and f"self.{leaf}" in self._text(pair.original.place):
+                return self._at(pair)
+        return None
+
+    def _text(self, place: Place) -> str:
+        return "".join(self.lines.source.texts.get(place[0], "").split("\n")[place[1] - 1 : place[1]])
+
     def _last_use(self, pair: _Pair) -> Location:
         """A value's gradient comes from the lines that read it."""
         event = pair.original
         name = re.compile(rf"\b{re.escape(event.name.partition('[')[0])}\b")
         start = next(index for index, each in enumerate(self.pairs) if each is pair)
         for later in self.pairs[start + 1 :]:
-            path, number = later.original.place
-            text = self.lines.source.texts.get(path, "").split("\n")[number - 1 : number]
             is_near = later.original.submodule == event.submodule and later.original.place != event.place
             if (
                 is_near
                 and later.original.kind != "gradient"
-                and name.search("".join(text).rpartition(" = ")[2])
+                and name.search(self._text(later.original.place).rpartition(" = ")[2])
             ):
                 return self._at(later)
         return self._at(pair)

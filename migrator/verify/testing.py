@@ -21,7 +21,8 @@ def checks(source: str | Path, port: str | Path, **options: Any) -> Callable[[st
     """
     import pytest
 
-    plan = Plan(Path(source), Path(port), Settings(**{"jobs": 1} | options))
+    options.setdefault("jobs", 1)
+    plan = Plan(Path(source), Path(port), Settings(**options))
 
     @functools.cache
     def session() -> Session:

@@ -32,7 +32,7 @@ class CannotReplay(Exception):
     """An argument that the other side cannot rebuild."""
 
 
-class Namespace(dict):  # type: ignore[type-arg]
+class Namespace(dict):
     """Options that may be read as attributes or as keys."""
 
     def __init__(self, fields: Mapping[str, Any]) -> None:

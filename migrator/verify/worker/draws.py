@@ -48,6 +48,7 @@ class Draws:
         self.counts: Counter[Any] = Counter()
         self.repeats: dict[Any, int] = {}
         self.rates: dict[str, tuple[float, Place | None]] = {}
+        self.made: list[str] = []
         self.state: Any = None
         self.stream: Any = None
         number = int(generator(self.seed, scope).randint(2**31))
@@ -73,6 +74,7 @@ class Draws:
             self.counts[key] += 1
             self.repeats[key, self.state] = self.counts[key]
         self.last = f"{self.repeats[key, self.state]} of {size} values"
+        self.made.append(self.last)
         varied = self.weights_seed if weights and size > 1 else 0
         return generator(self.seed, self.scope, key, self.repeats[key, self.state], varied)
 

@@ -183,7 +183,7 @@ class Follower:
         if not self.run.leader or not os.path.exists(path):
             return None
         with open(path, "rb") as file:
-            return loads(file.read())  # type: ignore[no-any-return]
+            return loads(file.read())
 
     def _following(self) -> bool:
         return self.step <= self.run.steps

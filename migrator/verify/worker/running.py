@@ -57,8 +57,8 @@ def initial_state(runtime: Runtime, module: Any, births: Births, stage: Stage) -
         if place and prefix:
             stage.places[prefix] = place
         if not runtime.tree.home(type(layer)):
-            for name, value in settings(framework, layer).items():
-                stage.optional[f"setting {prefix}.{name}".replace(" .", " ")] = value
+            for name, number in settings(framework, layer).items():
+                stage.optional[f"setting {prefix}.{name}".replace(" .", " ")] = number
 
 
 def take_weights(runtime: Runtime, module: Any, leader: Stage, variant: Variant) -> None:
@@ -67,8 +67,17 @@ def take_weights(runtime: Runtime, module: Any, leader: Stage, variant: Variant)
         if value is None or value.sparse:
             continue
         array = nudge(value.array, value.dtype, variant, name) if entry.kind == "parameter" else value.array
-        if not same(entry.value().array, array):
+        own = entry.value().array
+        # A table that the constructor computed is kept, so that the calls check the part that they use.
+        is_computed = entry.kind != "parameter" and _is_near(own, array)
+        if not is_computed and not same(own, array):
             entry.write(array)
+
+
+def _is_near(own: np.ndarray, other: np.ndarray) -> bool:
+    if own.shape != other.shape or own.dtype.kind != "f" or not own.size:
+        return False
+    return bool(np.abs(own - other).max() <= 0.005 * np.abs(other).max())
 
 
 def same(first: np.ndarray, second: np.ndarray) -> bool:
@@ -80,7 +89,8 @@ def note_draws(runtime: Runtime, stage: Stage) -> None:
         stage.optional[name] = value
         if place:
             stage.places[name] = place
-    runtime.draws.rates = {}
+    stage.draws += runtime.draws.made
+    runtime.draws.rates, runtime.draws.made = {}, []
 
 
 class CaseRun:
@@ -133,7 +143,8 @@ class CaseRun:
                 take_weights(runtime, self.subject, self.leader, self.variant)
 
     def _call(self, stage: Stage, number: int, call: Call) -> None:
-        framework, inputs = self.framework, []
+        framework = self.framework
+        inputs: list[Any] = []
 
         def tensor(value: TensorValue) -> Any:
             array = nudge(value.array, value.dtype, self.variant, (number, len(inputs)))

@@ -117,7 +117,7 @@ class Tracer:
         for name, value in self._watched(variables):
             is_tensor = isinstance(value, self.framework.Tensor)
             try:
-                summary = self._digest(value) if is_tensor else float(value)
+                summary: Any = self._digest(value) if is_tensor else float(value)
             except Exception:  # a tensor without values, such as one whose storage was freed
                 continue
             mark: Any = (

@@ -153,7 +153,7 @@ def _needed(body: list[ast.stmt]) -> list[ast.stmt]:
         if isinstance(statement, ast.ClassDef) or (statement in functions.values() and not trains):
             local = _names(statement, ast.Store) | {getattr(node, "arg", "") for node in ast.walk(statement)}
             wanted |= _names(statement, ast.Load) - local
-    kept = []
+    kept: list[ast.stmt] = []
     for statement in reversed(body):
         if isinstance(statement, (ast.ClassDef, ast.FunctionDef)):
             kept.append(statement)

@@ -126,6 +126,7 @@ class Stage:
     places: dict[str, Place] = field(default_factory=dict)  # where a value was set up; "" for the stage
     ignored: list[str] = field(default_factory=list)  # memory that the original never initialised
     has_effect: bool = False  # a call gave a value or changed one, so that a match means something
+    draws: list[str] = field(default_factory=list)
     failure: Failure | None = None
     trace: list[Event] = field(default_factory=list)
 

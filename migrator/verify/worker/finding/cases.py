@@ -96,7 +96,8 @@ def _variations(base: Trial, seconds: float) -> tuple[list[Trial], list[Trial]]:
     for move in _options(base):
         if time.process_time() > deadline:
             break
-        if any(path in mixed.choices and path not in base.choices for path in move) and not _is_text(move):
+        is_set = any(repr(mixed.choices.get(path)) != repr(base.choices.get(path)) for path in move)
+        if is_set and not _stands_alone(move):
             continue
         trial = Trial(problem, {**(base if _stands_alone(move) else mixed).choices, **move}).run()
         if trial.failure or trial.flaw:
@@ -129,6 +130,10 @@ def _options(base: Trial) -> Iterator[Move]:
     yield from ({path: 0.25} for path in rates if slots[path].default in (0, None))
     if base.letters.get("H", 0) == base.letters.get("W"):
         yield {"size.W": base.letters["W"] * 2}
+    widths = [p for p, slot in slots.items() if role(slot.name)[0] == "width" and type(slot.choice) is int]
+    for index, path in enumerate(widths):  # equal widths hide a swap
+        if any(slots[earlier].choice == slots[path].choice for earlier in widths[:index]):
+            yield {path: slots[path].choice + 8 * index}
     required = [p for p, slot in slots.items() if slot.in_call and isinstance(slot.choice, Fill)]
     if not base.usual and len(required) == 1:  # nothing says which rank it is meant for
         yield from (
@@ -138,7 +143,7 @@ def _options(base: Trial) -> Iterator[Move]:
         )
     for path in (path for path, slot in slots.items() if slot.in_call and slot.choice in LAYERS):
         yield from ({path: layer, "alone": True} for layer in LAYERS[1:])
-    sources = []
+    sources: list[list[Move]] = []
     for path, slot in slots.items():
         value = slot.default if slot.choice == Default() else slot.choice
         if isinstance(value, bool) and role(slot.name)[1] != [False]:

@@ -36,7 +36,7 @@ def _functions(filename: str) -> dict[int, tuple[ast.AST, ast.AST]]:
     for parent in ast.walk(whole):
         for node in ast.iter_child_nodes(parent):
             if isinstance(node, ast.FunctionDef):
-                found[min(part.lineno for part in [node, *node.decorator_list])] = node, parent
+                found[min([node.lineno, *(part.lineno for part in node.decorator_list)])] = node, parent
     return found  # type: ignore[return-value]
 
 
@@ -73,15 +73,15 @@ def usage_of(function: Any, name: str) -> Usage:
     if node is None:
         return usage
 
-    stored = []
+    stored = [name] * (node.name == "__init__")
     for parent, child in _mentions(node).get(name, ()):
         if isinstance(child, ast.Name):
             _note(usage, parent, child)
             stored += [getattr(target, "attr", "") for target in getattr(parent, "targets", ())]
     usage.called_to_build = usage.called and node.name == "__init__"
-    for attribute in filter(None, stored):
+    for attribute in dict.fromkeys(filter(None, stored)):
         for parent, child in _mentions(owner).get(attribute, ()):
-            if isinstance(child, ast.Attribute):
+            if isinstance(child, ast.Attribute) and getattr(child.value, "id", "") == "self":
                 _note(usage, parent, child)
     code = inspect.unwrap(function).__code__
     lines = linecache.getlines(code.co_filename)[

@@ -194,6 +194,7 @@ _TENSOR_WORDS = (
     r"^_(x|xs|y|z|q|k|v|a|b|u|t|w|h|x\w|[a-z]\d|\w*inputs?|tensors?|query|key|value|src|tgt|memory|context|"
     r"feats?|features?|tokens|weights?|mu|logvar|mean|data|emb|out|real|fake|obs|noise)_$"
 )
+_BY_TYPE: dict[type, list[Any]] = {bool: [True, False], int: [4, 2], float: [0.6], str: []}
 _AXIS_WORDS = {
     "B": r"b|bs|bsz|batch.*",
     "C": r"c|ch|chan.*",
@@ -269,7 +270,7 @@ def for_setting(name: str, annotation: str, usage: Usage, hints: list[Any], modu
     is_size = kind not in ("other", "flag", "unknown", "rate") and not any(
         isinstance(h, (list, tuple, str)) for h in hints
     )
-    guesses = [*values, *hints] if is_size else [*usage.strings, *hints, *values]
+    guesses: list[Any] = [*values, *hints] if is_size else [*usage.strings, *hints, *values]
     wrapped = [STAND_IN, *modules, FUNCTION]
     if (usage.attributes - _TENSOR_MEMBERS - set(dir(list)) - set(dir(str))) or usage.keys:
         is_config = re.search(_CONFIG, word) or usage.keys or not (usage.called or re.search(_MODULE, word))
@@ -301,7 +302,7 @@ def for_setting(name: str, annotation: str, usage: Usage, hints: list[Any], modu
         guesses = [STAND_IN, *guesses[:2], *modules, *guesses]
     elif re.search(r"^_(vocab|dictionary|alphabet)_$", word):
         guesses = [23, list("abcdefghijklmnopqrstuvw")]
-    for wanted, fallback in ((bool, [True, False]), (int, [4, 2]), (float, [0.6]), (str, [])):
+    for wanted, fallback in _BY_TYPE.items():
         if re.fullmatch(rf"(Optional\[)?{wanted.__name__}(\]| \| None)?", annotation):
             guesses = [*(guess for guess in guesses if type(guess) is wanted), *fallback, *guesses]
     if not guesses:
