@@ -192,7 +192,7 @@ class CommandCheck:
         comparison.judge_initialisation(
             lambda seed: self._follow(self.original, variant=Variant(weights_seed=seed)), None
         )
-        comparison.calibrate(lambda variant: self._follow(self.original, variant=variant))
+        comparison.calibrate(lambda variant: self._calibration(comparison, variant))
         check.compared, check.largest_error = (
             comparison.compared + len(leader.tests),
             comparison.largest_error,
@@ -201,6 +201,10 @@ class CommandCheck:
             check.losses = LossCurves(curve, port.losses())
         self._judge(comparison, port)
         return check, port
+
+    def _calibration(self, comparison: Comparison, variant: Variant) -> Recording:
+        last = max(_step(fault.stage) for fault in comparison.faults)
+        return self._follow(self.original, variant=variant, steps=min(max(last, 1), self.steps))
 
     def _follow(self, side: Side, **options: Any) -> Recording:
         if last := getattr(self, "_disposable", None):

@@ -184,7 +184,7 @@ class Comparison:
                 for s in open_
             ):
                 return
-            if not open_ or (number >= 2 and settled):
+            if not open_ or (number >= 1 and settled):
                 return
             moved = rerun(Variant(noise=noise, noise_seed=number // 2))
             for name in dict.fromkeys(suspect.stage for suspect in open_):

@@ -46,6 +46,9 @@ def start(path: str) -> None:
     tree = Tree(run.setup)
     follower = FOLLOWERS["this process"] = Follower(run, tree)
     after_import((run.setup.framework,), follower.install, whole=True)
+    after_import(
+        ("torch._dynamo",), lambda module: None, whole=True
+    )  # optimisers load it; untraced is quicker
     sys.settrace(follower.trace)
     threading.settrace(follower.trace)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from contextlib import contextmanager
 from typing import Any, Callable, Iterator
 
@@ -23,6 +24,24 @@ def expose_dropout(torch: Any) -> None:
     if hasattr(torch, "_VF"):
         for name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
             setattr(torch._VF, name, _layer_by_layer(torch, getattr(torch._VF, name)))
+
+
+def share_shuffling(torch: Any) -> None:
+    """Make the loaders draw once for each pass, through the functions that are shared."""
+
+    def indices(self: Any) -> Iterator[int]:
+        count, wanted = len(self.data_source), self.num_samples
+        options = {"generator": self.generator} if getattr(self, "generator", None) else {}
+        if self.replacement:
+            yield from torch.randint(count, (wanted,), **options).tolist()
+            return
+        for done in range(0, wanted, count):
+            yield from torch.randperm(count, **options).tolist()[: wanted - done]
+
+    data = importlib.import_module("torch.utils.data")
+    data.dataset.randperm = torch.randperm  # it was imported by name
+    if hasattr(data.RandomSampler, "num_samples"):
+        data.RandomSampler.__iter__ = indices
 
 
 def _attention(torch: Any, real: Callable[..., Any]) -> Callable[..., Any]:

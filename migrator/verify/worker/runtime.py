@@ -37,6 +37,7 @@ class Runtime:
             self.framework.make_exact()
         if setup.framework == "torch":
             pytorch.expose_dropout(self.framework.native)
+            pytorch.share_shuffling(self.framework.native)
             if setup.device == "cpu" and setup.mentions_cuda:
                 pytorch.run_cuda_on_cpu(self.framework.native, lambda: self.note("cuda"))
 

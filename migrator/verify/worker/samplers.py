@@ -35,6 +35,7 @@ class _Arguments:
 class Samplers:
     def __init__(self, framework: Framework, draws: Draws, tree: Tree) -> None:
         self.framework, self.draws, self.tree = framework, draws, tree
+        self.called_by_user = False
         # For each name: how to get its values, given the call and the real result.
         self.values: dict[str, Callable[[_Arguments, Any], Any]] = {
             "rand": self._unit,
@@ -128,10 +129,10 @@ class Samplers:
 
     def _identify(self, own: Any, caller: str) -> None:
         """Note which generator a draw uses, and its state."""
-        self.draws.stream = None
+        self.draws.stream, self.called_by_user = None, bool(self.tree.path(caller))
         if hasattr(own, "get_state"):
             self.draws.state = hash(self._array(own.get_state()).tobytes())
-            if self.tree.path(caller):
+            if self.called_by_user:
                 self.draws.stream = int(own.initial_seed())
         else:
             self.draws.state = self.framework.fingerprint()
@@ -140,6 +141,8 @@ class Samplers:
         framework, result = self.framework, real()
         if not isinstance(result, framework.Tensor) or getattr(result, "is_meta", False):
             return result  # the method of another object, such as a NumPy generator
+        if name in ("random_", "randint") and not self.called_by_user and self._is_seed(call, result):
+            return result  # each library seeds its loaders in its own way, which must shift no other draw
         values = np.broadcast_to(self.values[name](call, result), tuple(result.shape))
         in_place = name.endswith("_")
         if in_place or call.kwargs.get("out") is not None or framework.needs_gradient(result):
@@ -147,6 +150,10 @@ class Samplers:
             framework.write(target, values)
             return result
         return framework.like(result, values)
+
+    def _is_seed(self, call: _Arguments, result: Any) -> bool:
+        bounds = [value for value in (*call.args, *call.kwargs.values()) if isinstance(value, int)]
+        return all(size == 1 for size in result.shape) and max(bounds, default=2**63) >= 2**30
 
     def _dropout(self, name: str, call: _Arguments, real: Callable[[], Any]) -> Any:
         tensor, rate = call.get(0, "input x"), float(call.get(1, "p", 0.5))

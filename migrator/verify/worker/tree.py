@@ -183,7 +183,12 @@ class _ImportWatcher:
             run = spec.loader.exec_module
 
             def run_and_tell(module: ModuleType) -> None:
-                run(module)
+                tracing = sys.gettrace()
+                sys.settrace(None)  # which would slow a large import down severalfold
+                try:
+                    run(module)
+                finally:
+                    sys.settrace(tracing)
                 self.callback(sys.modules[name])
 
             spec.loader.exec_module = run_and_tell
