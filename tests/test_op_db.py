@@ -25,7 +25,7 @@ def chosen_operators():
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_slice_is_equal_or_listed(target):
-    results = sweep(chosen_operators(), target, interpreter(target))
+    results = list(sweep(chosen_operators(), target, interpreter(target)))
     assert sum(result.counts["equal"] for result in results) > OPERATORS * CASES_EACH / 2
     surprises = {
         result.name: result.failures[:2]

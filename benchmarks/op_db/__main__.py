@@ -48,10 +48,11 @@ def main(
     operators = [operator.sampled(most) for operator in map(library.load, names) if operator.cases]
     if not operators:
         raise click.UsageError("No operator with samples matches.")
-    results, surprises = {}, 0
+    results: dict[str, list[Result]] = {target: [] for target in targets}
+    surprises = 0
     for target in targets:
-        results[target] = sweep(operators, target, interpreter(target))
-        for result in results[target]:
+        for result in sweep(operators, target, interpreter(target)):
+            results[target].append(result)
             # A choice of cases may miss those for which an operator is listed.
             if not coverage.is_expected(result, target) and not (most and result.verdict == "equal"):
                 surprises += 1

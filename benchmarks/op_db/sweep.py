@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import pickle
 import subprocess
 import tempfile
@@ -64,13 +65,13 @@ def _functions(text: str) -> dict[str, ast.FunctionDef]:
 
 def _jobs(operator: Operator, result: Result, source: str, converted: FileResult) -> Iterator[_Job]:
     names, before, after = _function_names(operator), _functions(source), _functions(converted.text)
+    seen = set()  # forms that migrate to the same text run once
     for case in operator.cases:
-        seen = set()
         for typed in (False, True):
             name = names[_definition(case, typed)]
             migrated = "; ".join(map(ast.unparse, after[name].body[-len(case.lines) :]))
-            if migrated not in seen:
-                seen.add(migrated)
+            if (migrated, id(case.inputs)) not in seen:
+                seen.add((migrated, id(case.inputs)))
                 span = range(before[name].lineno, before[name].body[-1].lineno + 1)
                 marked = any(finding.line in span for finding in converted.findings)
                 yield _Job(result, case, converted.path.removesuffix(".py"), name, migrated, marked)
@@ -78,21 +79,23 @@ def _jobs(operator: Operator, result: Result, source: str, converted: FileResult
 
 def _outcomes(jobs: Sequence[_Job], target: str, python: str, folder: Path) -> Iterator[Any]:
     """Run the jobs in a worker, and start another behind each job that ends it."""
-    calls = [
-        (job.module, job.function, job.case.inputs, [False, True][: len(job.case.expected)]) for job in jobs
-    ]
+    calls = [(job.module, job.function, job.case.inputs, len(job.case.expected)) for job in jobs]
     (folder / "jobs").write_bytes(pickle.dumps(calls))
     done = 0
     while done < len(jobs):
-        (folder / "results").unlink(missing_ok=True)
         command = [python, worker.__file__, target, str(folder), str(done)]
-        process = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd=folder)
-        if not (folder / "results").exists():
-            raise RuntimeError(f"{python} cannot run {target}:\n{process.stderr[-2000:]}")
-        with (folder / "results").open("rb") as results:
-            while results.peek(1):
-                done += 1
-                yield pickle.load(results)
+        with (
+            (folder / "log").open("wb") as log,
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, cwd=folder) as process,
+        ):
+            assert process.stdout
+            if process.stdout.readline() != worker.READY:
+                raise RuntimeError(f"{python} cannot run {target}:\n{(folder / 'log').read_text()[-2000:]}")
+            with contextlib.suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    outcome = pickle.load(process.stdout)
+                    done += 1
+                    yield outcome
         if done < len(jobs):
             done += 1
             yield f"crash: the process ended with status {process.returncode}"
@@ -110,7 +113,7 @@ def _judge(job: _Job, outcome: Any) -> None:
     job.result.failures.append((verdict, f"{job.migrated}  # {inputs}\n{problem}"))
 
 
-def sweep(operators: Sequence[Operator], target: str, python: str) -> list[Result]:
+def sweep(operators: Sequence[Operator], target: str, python: str) -> Iterator[Result]:
     """Judge the cases of some operators on one target, whose interpreter is `python`."""
     sources = {}
     for number, operator in enumerate(operators):
@@ -121,10 +124,12 @@ def sweep(operators: Sequence[Operator], target: str, python: str) -> list[Resul
     jobs: list[_Job] = []
     for operator, result, (path, source) in zip(operators, results, sources.items()):
         jobs += _jobs(operator, result, source, conversion.files[path])
+    last_jobs = {job.module: job for job in jobs}
     with tempfile.TemporaryDirectory() as folder:
         texts = {path: file.text for path, file in conversion.files.items()} | conversion.support_files
         for path, text in texts.items():
             Path(folder, path).write_text(text, encoding="utf-8")
         for job, outcome in zip(jobs, _outcomes(jobs, target, python, Path(folder))):
             _judge(job, outcome)
-    return results
+            if job is last_jobs[job.module]:
+                yield job.result

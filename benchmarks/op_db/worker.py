@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 SECONDS_A_CASE = 60
+READY = b"ready\n"
 
 Plain = dict[str, Any]
 
@@ -89,21 +90,26 @@ class Runner:
 
 
 def main(framework: str, folder: str, start: str) -> None:
+    results = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the framework prints stays out of the results
     warnings.simplefilter("ignore")
     sys.modules["torch"] = None  # type: ignore[assignment]  # migrated code must not need it
     sys.path[0] = folder
     runner = Runner(framework)
     with open(os.path.join(folder, "jobs"), "rb") as file:
         jobs = pickle.load(file)
-    with open(os.path.join(folder, "results"), "ab", buffering=0) as results:
-        for module, name, specs, passes in jobs[int(start) :]:
-            signal.alarm(SECONDS_A_CASE)
-            try:
-                function = getattr(importlib.import_module(module), name)
-                outcome: Any = [runner.run(function, specs, with_grad) for with_grad in passes]
-            except Exception as error:
-                outcome = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-            results.write(pickle.dumps(outcome))
+    importlib.import_module(jobs[0][0])  # a support module that cannot load stops the sweep at once
+    results.write(READY)
+    for module, name, specs, passes in jobs[int(start) :]:
+        results.flush()
+        signal.alarm(SECONDS_A_CASE)
+        try:
+            function = getattr(importlib.import_module(module), name)
+            outcome: Any = [runner.run(function, specs, with_grad) for with_grad in (False, True)[:passes]]
+        except Exception as error:
+            outcome = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        pickle.dump(outcome, results)
+    results.flush()
     os._exit(0)
 
 

@@ -48,12 +48,12 @@ def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Te
     """PyTorch's `diagonal` takes the axes in any order, and an offset beyond the edge."""
     if _axis(dim1, input.ndim) == _axis(dim2, input.ndim):
         raise RuntimeError(f"diagonal dimensions cannot be identical {dim1}, {dim2}")
-    matrices = movedim(input, (dim1, dim2), (-2, -1))
-    *batch, rows, columns = matrices.shape
+    matrices = movedim(input, (dim1, dim2), (0, 1))  # OneFlow's gradient is right for these axes only
+    rows, columns, *batch = matrices.shape
     length = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
     if not length or _is_void(input):
         return _constant_result(input, [*batch, length])
-    return native.diagonal(matrices, int(offset), input.ndim - 2, input.ndim - 1)
+    return native.diagonal(matrices, int(offset), 0, 1)
 
 
 def _replaced_view(input: Tensor, view: Callable[[Tensor], Tensor], source: Tensor) -> Tensor:

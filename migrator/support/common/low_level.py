@@ -27,7 +27,7 @@ from .operands import _constant_result, _is_void
 
 
 def _mean_and_inverse_spread(input: Tensor, axes: Any, eps: float) -> tuple[Tensor, Tensor]:
-    variance, centre = var_mean(input.detach(), axes, keepdim=True, correction=0)
+    variance, centre = var_mean(input, axes, keepdim=True, correction=0)
     return (_constant_result(variance, variance.shape) if _is_void(input) else centre), rsqrt(variance + eps)
 
 
@@ -35,7 +35,7 @@ def native_layer_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, ...]:
     """`layer_norm`, together with the mean and the inverse standard deviation."""
-    moments = _mean_and_inverse_spread(input, list(range(-len(normalized_shape), 0)), eps)
+    moments = _mean_and_inverse_spread(input.detach(), list(range(-len(normalized_shape), 0)), eps)
     return (layer_norm(input, normalized_shape, weight, bias, eps), *moments)
 
 
@@ -54,6 +54,7 @@ def native_group_norm(
     return (group_norm(input, group, weight, bias, eps), *(reshape(part, N, group) for part in moments))
 
 
+@op
 def native_batch_norm(
     input: Tensor,
     weight: Tensor | None,
@@ -73,7 +74,7 @@ def native_batch_norm(
 
 def batch_norm_stats(input: Tensor, eps: float) -> tuple[Tensor, ...]:
     """The mean and the inverse standard deviation of each channel."""
-    moments = _mean_and_inverse_spread(input, [0, *range(2, input.ndim)], eps)
+    moments = _mean_and_inverse_spread(input.detach(), [0, *range(2, input.ndim)], eps)
     return tuple(reshape(part, input.shape[1]) for part in moments)
 
 

@@ -9,6 +9,7 @@ from ..linked import (
     _rescuing,
     _whole_numbers,
     expand,
+    expand_as,
     flatten,
     mean,
     permute,
@@ -43,3 +44,4 @@ _patch_squeeze = _rescuing("squeeze", squeeze, _has_no_axis)
 _patch_transpose = _rescuing("transpose", transpose, _has_no_axis)
 _patch_mean = _rescuing("mean", mean, _has_no_element)
 _patch_permute = _rescuing("permute", permute)
+_patch_expand_as = _rescuing("expand_as", expand_as)
