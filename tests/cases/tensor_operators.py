@@ -54,6 +54,16 @@ def case_expanded_tensor_sees_later_writes():
     return wide, alike, wide.clone().add_(grid()), wide.contiguous().view(-1), wide.numpy()
 
 
+def case_views_of_a_detached_slice_show_the_slice():
+    base = grid()
+    parameter, holder = torch.nn.Parameter(base[1:]), torch.zeros(2, 4)
+    holder.data = base[1:]
+    sources = [base[1:].detach(), base[1:].data, parameter, holder, base[1].unsqueeze_(0)]
+    seen = [(source[0].clone(), source.t().clone(), source.view(-1).clone()) for source in sources]
+    base[2].detach()[1:].zero_()
+    return seen, base, base[1, 2].detach().view(1)
+
+
 def case_copies_do_not_alias():
     base = grid()
     copies = [

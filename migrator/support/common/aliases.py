@@ -6,7 +6,16 @@ import functools
 import sys
 from typing import Any, Callable
 
-from ..linked import Tensor, is_grad_enabled, native, on_import, original, shared, shares_memory
+from ..linked import (
+    Tensor,
+    is_grad_enabled,
+    native,
+    native_detach,
+    on_import,
+    original,
+    shared,
+    shares_memory,
+)
 
 
 def _references(holder: dict[int, Any], key: int) -> int:
@@ -131,5 +140,5 @@ def _track_views() -> None:
             if own is not None:
                 wrapped = _noting_views(own if callable(own) else own.__get__, may_copy)
                 setattr(owner, name, wrapped if callable(own) else property(wrapped))
-    detach = original(Tensor, "detach")
-    Tensor.detach = functools.wraps(detach)(lambda self: note_detached(detach(self), self))
+    keep_name = functools.wraps(original(Tensor, "detach"))
+    Tensor.detach = keep_name(lambda self: note_detached(native_detach(self), self))

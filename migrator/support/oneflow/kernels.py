@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import oneflow as flow
 
-from ..linked import _WHOLE_DTYPES, Tensor, cast, needs_grad, refuse, to_numpy
+from ..linked import _WHOLE_DTYPES, Tensor, cast, needs_grad, refuse, to_numpy, without_offset
 
 
 def _kernel_sqrt(tensor: Tensor) -> Tensor:
@@ -118,7 +118,7 @@ def _kernel_reinterpret(tensor: Tensor, dtype: Any) -> Tensor:
 def _kernel_become(tensor: Tensor, view: Tensor) -> Tensor:
     if tensor.requires_grad and not tensor.is_leaf:
         refuse("OneFlow cannot change a shape in place under autograd; assign the out-of-place result")
-    tensor.data = view.detach()
+    tensor.data = without_offset(view.detach())
     return tensor
 
 

@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 import oneflow as flow
 
-from ..linked import Tensor, _runs_in_graphs
+from ..linked import Tensor, _runs_in_graphs, without_offset
 
 _NATIVE_REGISTRIES: dict[str, str] = {}  # OneFlow's registries have PyTorch's names
 
@@ -32,17 +32,17 @@ def _accepts_native_keywords(method: Callable[..., Any]) -> Callable[..., Any]:
 
 def _start_parameter(parameter: Tensor, data: Tensor, requires_grad: bool) -> None:
     # OneFlow's fused optimiser kernels ignore strides.
-    flow.nn.Parameter.__init__(parameter, data.detach().contiguous(), requires_grad)
+    flow.nn.Parameter.__init__(parameter, without_offset(data.detach().contiguous()), requires_grad)
 
 
 def _start_tensor(tensor: Tensor, data: Tensor) -> None:
     flow.Tensor.__init__(tensor, 0)
-    tensor.data = data.detach()
+    tensor.data = without_offset(data.detach())
 
 
 def _replace_data(tensor: Tensor, data: Tensor) -> None:
     """Give a tensor other memory, of any shape, dtype and device, and keep its identity."""
-    tensor.data = data.detach().contiguous()
+    tensor.data = without_offset(data.detach().contiguous())
 
 
 def _increment(counter: Tensor) -> None:

@@ -13,6 +13,7 @@ from ..linked import (
     Tensor,
     attribute,
     called_from_migrated_code,
+    native_detach,
     no_grad,
     note_detached,
     on_import,
@@ -23,6 +24,7 @@ from ..linked import (
     refuse,
     settle,
     shared,
+    without_offset,
 )
 
 Size = flow.Size
@@ -32,13 +34,13 @@ SIZE_TYPES = (flow.Size,)
 @attribute("data")
 def data(input: Tensor) -> Tensor:
     """`data` can be assigned on a result in the graph too."""
-    return note_detached(original(Tensor, "detach")(input), input)
+    return note_detached(native_detach(input), input)
 
 
 def set_data(target: Tensor, value: Tensor) -> None:
     """Point a tensor at the memory of another. A result in the graph can only take its values."""
     if target.is_leaf:
-        original(Tensor, "data").__set__(target, value)
+        original(Tensor, "data").__set__(target, without_offset(value))
         return
     if value.shape != target.shape or value.dtype != target.dtype or VIEWS.of(target) is not None:
         refuse("OneFlow cannot give new data to this result; use `x + (new - x).detach()`")

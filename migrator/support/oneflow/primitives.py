@@ -15,8 +15,23 @@ from ..linked import ON_ARRAYS, Tensor, cast, needs_grad, no_grad, original, ref
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
 _native_to = original(Tensor, "to")
+_own_detach = original(Tensor, "detach")
+_own_as_strided = original(flow, "as_strided")
 _HOST = flow.device("cpu")
 _grad_mode = threading.local()
+
+
+def native_detach(tensor: Tensor) -> Tensor:
+    """OneFlow's `detach` forgets the storage offset, so that views of its result read other elements."""
+    alias, offset = _own_detach(tensor), tensor.storage_offset() if tensor.is_eager else 0
+    if not offset or not tensor.numel():
+        return alias
+    return _own_as_strided(alias, tensor.shape, tensor.stride(), offset)
+
+
+def without_offset(tensor: Tensor) -> Tensor:
+    """What a parameter or `data` can be given: both forget the storage offset, as `detach` does."""
+    return native_detach(tensor).clone() if tensor.storage_offset() else tensor
 
 
 def finish_pending_work() -> None:
@@ -87,7 +102,7 @@ def storage_layout(tensor: Tensor) -> tuple[tuple[int, ...], int]:
 
 def _unrecorded(target: Tensor) -> Tensor:
     """A write while gradients are off would make a result in the graph a leaf."""
-    return target if target.is_leaf or flow.is_grad_enabled() else original(Tensor, "detach")(target)
+    return target if target.is_leaf or flow.is_grad_enabled() else native_detach(target)
 
 
 def overwrite(target: Tensor, value: Tensor) -> None:
@@ -121,9 +136,7 @@ def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
         places = index.reshape([-1] + [1] * (len(shape) - axis - 1)).expand(*grad.shape).contiguous()
         return [flow.scatter_add(native_full(shape, 0, grad.dtype, grad.device), axis, places, grad)]
 
-    return attach_backward(
-        [tensor], [native_select(original(Tensor, "detach")(tensor), axis, index)], backward
-    )[0]
+    return attach_backward([tensor], [native_select(native_detach(tensor), axis, index)], backward)[0]
 
 
 def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
@@ -144,7 +157,7 @@ def prepare_write(family: list[Tensor]) -> None:
     target = family[0]
     if target.is_leaf or not _READS_RESULT.search(target.grad_fn.name()):
         return
-    memory = original(Tensor, "detach")(target)
+    memory = native_detach(target)
     old = memory.clone()
 
     def undo(grad: Tensor) -> None:
@@ -177,7 +190,7 @@ class _Bridge(flow.autograd.Function):
             )
 
         ctx.function = _Bridge.by_context[id(ctx)] = complete
-        return tuple(original(Tensor, "detach")(output) for output in outputs)
+        return tuple(native_detach(output) for output in outputs)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:

@@ -11,6 +11,7 @@ import paddle
 
 from ..linked import DETACHED, Tensor, cast, needs_grad, original, refuse
 
+native_detach = original(Tensor, "detach")
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
 _native_reshape = original(Tensor, "reshape")
