@@ -30,7 +30,7 @@ def _show(result: Result, limit: int) -> None:
 @click.option("--skip", multiple=True, metavar="GLOB", help="Leave out these operators.")
 @click.option("--most", type=int, help="Run a seeded choice of at most this many cases of each operator.")
 @click.option("--show", default=2, show_default=True, help="Failing cases to print for each operator.")
-@click.option("--write", is_flag=True, help="Write docs/coverage.md. This needs a full run.")
+@click.option("--write", is_flag=True, help="Write docs/coverage.md. This needs all operators.")
 def main(
     globs: tuple[str, ...],
     targets: tuple[str, ...],
@@ -40,8 +40,8 @@ def main(
     write: bool,
 ) -> None:
     """Migrate and run PyTorch's samples of the operators that match GLOBS, such as 'linalg.*', or of all."""
-    if write and (globs or skip or most or set(targets) != set(FRAMEWORKS)):
-        raise click.UsageError("--write needs all operators, cases and targets.")
+    if write and (globs or skip or set(targets) != set(FRAMEWORKS)):
+        raise click.UsageError("--write needs all operators and targets.")
     library = Library()
     left_out = library.names(skip)
     names = [name for name in library.names(globs or ("*",)) if name not in left_out]
@@ -60,7 +60,7 @@ def main(
         by_operator, by_case = map(coverage.summary, coverage.tally(results[target]))
         click.echo(f"{target} operators: {by_operator}\n{target} cases: {by_case}")
     if write:
-        coverage.PAGE.write_text(coverage.page(results), encoding="utf-8")
+        coverage.PAGE.write_text(coverage.page(results, most), encoding="utf-8")
     sys.exit(1 if surprises else 0)
 
 

@@ -19,7 +19,7 @@ _TITLES = {"paddle": "Paddle", "oneflow": "OneFlow"}
 _INTRODUCTION = """\
 # Operator coverage
 
-`python -m benchmarks.op_db --write` generates this page from `op_db` of PyTorch {version}, on the CPU.
+`python -m benchmarks.op_db {options}` generates this page from `op_db` of PyTorch {version}, on the CPU.
 [Tensor operators](operators.md#the-sweep) describes the sweep and its verdicts.
 
 An operator counts if it runs on the CPU in float32 and no part of its name starts with an underscore. Its
@@ -48,9 +48,10 @@ def summary(counts: Counter[str]) -> str:
     return f"{parts} ({counts['equal'] / max(counts.total(), 1):.1%} equal)"
 
 
-def page(results: dict[str, list[Result]]) -> str:
+def page(results: dict[str, list[Result]], most: int | None) -> str:
+    options = f"--most {most} --write" if most else "--write"
     lines = [
-        _INTRODUCTION.format(version=version("torch")),
+        _INTRODUCTION.format(version=version("torch"), options=options),
         "| Target | Operators | Cases |",
         "|---|---|---|",
     ]

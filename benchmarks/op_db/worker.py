@@ -95,6 +95,10 @@ def main(framework: str, folder: str, start: str) -> None:
     warnings.simplefilter("ignore")
     sys.modules["torch"] = None  # type: ignore[assignment]  # migrated code must not need it
     sys.path[0] = folder
+    if framework == "oneflow":  # its threads hand over at each result, which is far quicker on one core
+        os.environ["ONEFLOW_VM_COMPUTE_ON_WORKER_THREAD"] = "0"
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[os.getpid() % len(cores)]])
     runner = Runner(framework)
     with open(os.path.join(folder, "jobs"), "rb") as file:
         jobs = pickle.load(file)
