@@ -166,7 +166,17 @@ def pow(input: Any, exponent: Any) -> Tensor:
 
 
 def _power(base: Tensor, exponent: Tensor) -> Tensor:
-    return base * exponent if _is_void(base) or _is_void(exponent) else _kernel_pow(base, exponent)
+    if _is_void(base) or _is_void(exponent):
+        return base * exponent
+    if base.dtype not in _WHOLE_DTYPES:
+        return _kernel_pow(base, exponent)
+    # The native kernels take integers through floats, so square and multiply.
+    unit, rest = base.abs() == 1, exponent.abs()
+    result = full_like(base * exponent, 1)
+    for _ in range(int(rest.max().item()).bit_length()):
+        half = floor_divide(rest, 2)
+        result, base, rest = where(rest != half * 2, result * base, result), base * base, half
+    return where(native.logical_or(unit, exponent >= 0), result, 0)
 
 
 @op

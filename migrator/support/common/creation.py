@@ -190,6 +190,8 @@ def arange(
     dtype = creation_dtype(dtype, options, native.int64 if whole else None)
     if any(isinstance(bound, TENSOR_TYPES) for bound in bounds):
         return native.arange(start, end, step, dtype=dtype)
+    if dtype == native.int64 and math.isfinite(end - start):  # PyTorch cuts the bounds, not the values
+        start, end, step, whole = int(start), int(end), int(step), True
     if step == 0 or (end - start) * step < 0 or not math.isfinite(end - start):
         raise RuntimeError(f"cannot step from {start} to {end} by {step}")
     count = len(range(start, end, step)) if whole else math.ceil((end - start) / step)
@@ -233,7 +235,10 @@ def logspace(
     start: Any, end: Any, steps: Any = 100, base: float = 10.0, *, dtype: Any = None, **options: Any
 ) -> Tensor:
     """Powers are computed in double precision."""
-    return _from_host(float(base) ** _evenly_spaced(as_number(start), as_number(end), steps), dtype, options)
+    start, end = as_number(start), as_number(end)
+    if dtype is not None and dtype_kind(as_dtype(dtype)) == 1:  # PyTorch cuts the exponents at both ends
+        start, end = int(start), int(end)
+    return _from_host(float(base) ** _evenly_spaced(start, end, steps), dtype, options)
 
 
 def empty_strided(size: Any, stride: Any, **options: Any) -> Tensor:

@@ -17,12 +17,6 @@ def _kernel_sqrt(tensor: Tensor) -> Tensor:
 
 
 def _kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
-    if base.dtype in _WHOLE_DTYPES:  # the native kernel goes through floats
-        result, rest = flow.ones_like(base * exponent), exponent.abs()
-        for _ in range(int(rest.max().item()).bit_length()):
-            result = flow.where(flow.fmod(rest, 2) == 1, result * base, result)
-            base, rest = base * base, flow.floor_divide(rest, 2)
-        return result.masked_fill(flow.logical_and(exponent < 0, result.abs() != 1), 0)
     if needs_grad(base) or needs_grad(exponent):  # the native gradient of 0 ** 0 is NaN
         base = flow.where(flow.logical_and(base == 0, exponent == 0), flow.ones_like(base), base)
     return flow.pow(base, exponent)
