@@ -95,7 +95,7 @@ class _Writer:
         if isinstance(value, torch.nn.TransformerEncoderLayer):
             return self.call("TransformerEncoderLayer", (), _encoder_layer_options(value))
         if dataclasses.is_dataclass(value):
-            return self.call(type(value).__name__, (), vars(value))
+            return self.call(type(value).__name__, (), dataclasses.asdict(value))
         if callable(value):
             return f"nn.functional.{value.__name__}"
         return f"float('{value}')" if repr(value) in ("inf", "-inf", "nan") else repr(value)
