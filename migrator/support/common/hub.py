@@ -85,10 +85,3 @@ def hub_load_state_dict_from_url(
             if len(names := archive.namelist()) == 1:  # a checkpoint that was zipped for serving
                 path = Path(archive.extract(names[0], folder))
     return load(path, map_location, weights_only=weights_only)
-
-
-def hub_tqdm(*args: Any, **options: Any) -> Any:
-    """PyTorch passes on the progress bar of the `tqdm` package."""
-    from tqdm import tqdm
-
-    return tqdm(*args, **options)

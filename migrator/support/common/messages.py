@@ -112,8 +112,7 @@ class P2POp(NamedTuple):
 
 def distributed_batch_isend_irecv(p2p_op_list: list[P2POp]) -> list[Work]:
     """Works on the CPU too."""
-    if not p2p_op_list:
-        raise ValueError("The list of messages is empty")
+    resolve_group(p2p_op_list[0].group)
     return [message.op(*message[1:]) for message in p2p_op_list]
 
 

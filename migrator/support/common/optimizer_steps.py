@@ -135,7 +135,7 @@ class _RuleOptimizer(Optimizer):
                     state.update(step=_host_scalar(0), **self._start(param, options))
             steps = count_steps(self, states)
         kernels = {step: self._fused(options, step) for step in set(steps)}
-        maximize, float32 = options["maximize"], native.float32
+        maximize, float32 = options.get("maximize"), native.float32
         for (param, grad), state, step in zip(pairs, states, steps):
             if maximize:
                 grad = -grad
