@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any, Callable
 
@@ -98,12 +99,26 @@ def engine_broadcast(flat: Tensor, source: int, group: Any) -> Tensor:
     return flat
 
 
+@functools.cache
+def _channel_to(peer: int) -> Any:
+    """Gloo matches a group's operations by counting them, so each pair of processes needs its own group."""
+    core, own = paddle.base.core, paddle.distributed.get_rank()
+    number = 1_000_000 + min(own, peer) * paddle.distributed.get_world_size() + max(own, peer)
+    return core.ProcessGroupGloo.create(core.create_or_get_global_tcp_store(), int(own > peer), 2, number)
+
+
 def engine_send(flat: Tensor, peer: int) -> None:
-    paddle.distributed.send(_for_engine(flat), peer)
+    if transport_device() == "cpu":
+        _channel_to(peer).send(flat, int(peer > paddle.distributed.get_rank()), True)
+    else:
+        paddle.distributed.send(_for_engine(flat), peer)
 
 
 def engine_receive(flat: Tensor, peer: int) -> Tensor:
-    paddle.distributed.recv(flat := _for_engine(flat), peer)
+    if transport_device() == "cpu":
+        _channel_to(peer).recv(flat, int(peer > paddle.distributed.get_rank()), True)
+    else:
+        paddle.distributed.recv(flat := _for_engine(flat), peer)
     return flat
 
 
