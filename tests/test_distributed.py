@@ -8,7 +8,7 @@ from migrator.environments import interpreter
 from tests.harness import PRELUDE, TARGETS, TESTS, assert_same, migrated, write_tree
 from tests.processes import free_port, run_group
 
-SOURCES = {"prelude.py": PRELUDE, "main.py": (TESTS / "distributed" / "three_processes.py").read_text()}
+SOURCES = {"prelude.py": PRELUDE, "main.py": (TESTS / "training" / "three_processes.py").read_text()}
 CHECKS = """environment reductions movements objects messages subgroups gradients_through_collectives
 data_parallel synchronised_statistics sampled""".split()
 

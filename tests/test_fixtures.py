@@ -1,0 +1,60 @@
+"""Each fixture repository, migrated and unedited, follows PyTorch's losses and resumes from its checkpoints."""
+
+import functools
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from migrator.api import migrate
+from migrator.environments import interpreter
+from tests.harness import TARGETS, TESTS
+from tests.processes import run_group
+
+FIXTURES = TESTS.parent / "fixtures"
+ONE_PROCESS = ("classifier", "gpt", "lstm_lm", "gan", "graph", "dqn")
+RUNNER = TESTS / "training" / "same_draws.py"
+
+
+@pytest.fixture(scope="module")
+def train(tmp_path_factory):
+    results = tmp_path_factory.mktemp("fixtures")
+
+    @functools.cache
+    def train(framework, names):
+        folders, python = [results / framework / name for name in names], interpreter(framework)
+        for folder in folders:
+            if framework == "torch" and folder.name != "dqn":  # only that one is too old to run as it is
+                shutil.copytree(FIXTURES / folder.name, folder)
+            else:
+                migrate(FIXTURES / folder.name, framework, out=folder)
+        if names == ONE_PROCESS:
+            run_group([python, RUNNER, framework, results, *folders], results)
+        else:
+            launch = (folders[0] / "run.sh").read_text().splitlines()[-1]
+            launch = launch.replace("torchrun", "torchrun --standalone --local-addr 127.0.0.1")
+            command = ["sh", "-c", launch.replace("train.py", f"'{RUNNER}'"), "sh", framework, results, "."]
+            run_group(command, folders[0], PATH=f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}")
+        return results
+
+    return train
+
+
+def losses(train, framework, name, run):
+    results = train(framework, ONE_PROCESS if name in ONE_PROCESS else (name,))
+    error = results / f"{name}-{framework}.error"
+    assert not error.exists(), error.read_text()
+    lines = re.findall(r"^step (\d+) loss (\S+)", (results / f"{name}-{framework}-{run}.log").read_text(), re.M)
+    return {int(step): float(loss) for step, loss in lines}
+
+
+@pytest.mark.parametrize(("run", "steps"), [("fresh", range(1, 51)), ("resumed", range(51, 61))])
+@pytest.mark.parametrize("name", [*ONE_PROCESS, "contrastive"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_losses_follow_pytorch(train, target, name, run, steps):
+    wanted, found = (losses(train, framework, name, run) for framework in ("torch", target))
+    assert list(wanted) == list(found) == list(steps)
+    np.testing.assert_allclose(list(found.values()), list(wanted.values()), rtol=1e-3, atol=1e-5)
