@@ -112,7 +112,9 @@ def main():
     for target, differing in failures.items():
         for call, difference in differing.items():
             print(f"{target}: {call}\n    {difference[:400]}")
-        print(f"{target}: {len(calls) - len(differing)} of {len(calls)} configurations agree over {STEPS} steps")
+        print(
+            f"{target}: {len(calls) - len(differing)} of {len(calls)} configurations agree over {STEPS} steps"
+        )
     sys.exit(any(failures.values()))
 
 

@@ -1,4 +1,4 @@
-"""Each fixture repository, migrated and unedited, follows PyTorch's losses and resumes from its checkpoints."""
+"""Each fixture repository, migrated and unedited, follows PyTorch's losses and resumes from its files."""
 
 import functools
 import os

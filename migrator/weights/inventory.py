@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -24,7 +23,7 @@ from migrator.support.common.checkpoint_storage import (
 MOST_VALUES = 5_000_000
 DEEPEST_NESTING = 100
 
-_PLAIN = (type(None), bool, int, float, complex, str, bytes)
+_PLAIN = (type(None), bool, int, float, complex, str)
 _ABSENT = object()
 
 
@@ -88,12 +87,13 @@ class _Walk:
         if isinstance(value, StoredTensor):
             if self.target == "oneflow" and not STORED_DTYPES[value.dtype].oneflow:
                 return self._leave_out(key, f"OneFlow has no {value.dtype} tensors")
+            if self.target == "oneflow" and value.dtype == "bfloat16":
+                self.inventory.changed.append((key, "bfloat16 became float32, as OneFlow's format lacks it"))
             self.inventory.tensors[key] = value
             return value
         if isinstance(value, dict) and all(isinstance(name, _PLAIN) for name in value):
             kept = {name: self.keep(item, _below(key, name), depth + 1) for name, item in value.items()}
-            kept = {name: item for name, item in kept.items() if item is not _ABSENT}
-            return Counter(kept) if isinstance(value, Counter) else kept
+            return {name: item for name, item in kept.items() if item is not _ABSENT}
         if type(value) in (list, tuple):
             items = (self.keep(item, _below(key, place), depth + 1) for place, item in enumerate(value))
             return type(value)(None if item is _ABSENT else item for item in items)

@@ -42,7 +42,7 @@ class _OneFlowPickler(pickle._Pickler):
         (folder / "meta").write_text(
             f"shape {{\n{sizes}}}\ndata_type: {STORED_DTYPES[value.dtype].oneflow}\n"
         )
-        value.bits().tofile(folder / "out")
+        value.values().tofile(folder / "out")
         self.write(pickle.GLOBAL + b"oneflow\nTensor\n" + pickle.EMPTY_TUPLE + pickle.NEWOBJ)  # type: ignore[attr-defined]
         self.save({"path": folder.name})
         self.write(pickle.BUILD)  # type: ignore[attr-defined]

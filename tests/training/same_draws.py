@@ -52,7 +52,9 @@ def dropout(input, p=0.5, training=True, inplace=False):
     if not training or not p:
         return input
     Clock.masks += 1
-    return input * like(input, (source("dropout", input.shape).random_sample(tuple(input.shape)) > p) / (1 - p))
+    return input * like(
+        input, (source("dropout", input.shape).random_sample(tuple(input.shape)) > p) / (1 - p)
+    )
 
 
 def share_draws(owner, functional):

@@ -140,7 +140,9 @@ def work(rank, folder, port, ballast):
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=port)
     dist.init_process_group("gloo", rank=rank, world_size=WORLD)
     checks = (environment, reductions, movements, objects, messages, subgroups, gradients_through_collectives)
-    seen = {check.__name__: check(rank) for check in (*checks, data_parallel, synchronised_statistics, sampled)}
+    seen = {
+        check.__name__: check(rank) for check in (*checks, data_parallel, synchronised_statistics, sampled)
+    }
     Path(folder, f"{rank}.json").write_text(json.dumps(seen, default=lambda tensor: tensor.tolist()))
     dist.barrier()
     dist.destroy_process_group()

@@ -20,14 +20,14 @@ class DtypeCodes(NamedTuple):
     numpy: str  # the type that holds its bits
     storage: str
     safetensors: str
-    oneflow: str
+    oneflow: str  # its files hold bfloat16 as float32
 
 
 STORED_DTYPES = {
     "float32": DtypeCodes("f4", "Float", "F32", "kFloat"),
     "float64": DtypeCodes("f8", "Double", "F64", "kDouble"),
     "float16": DtypeCodes("f2", "Half", "F16", "kFloat16"),
-    "bfloat16": DtypeCodes("u2", "BFloat16", "BF16", "kBFloat16"),
+    "bfloat16": DtypeCodes("u2", "BFloat16", "BF16", "kFloat"),
     "int64": DtypeCodes("i8", "Long", "I64", "kInt64"),
     "int32": DtypeCodes("i4", "Int", "I32", "kInt32"),
     "int16": DtypeCodes("i2", "Short", "I16", ""),

@@ -28,7 +28,7 @@ def _tensor_in_folder(reader: Any, name: str) -> Tensor:
     folder = Path(reader.name, os.path.basename(name))
     meta = (folder / "meta").read_text()
     shape = tuple(map(int, re.findall(r"dim: (\d+)", meta)))
-    (dtype,) = (name for name, codes in STORED_DTYPES.items() if codes.oneflow == meta.split()[-1])
+    dtype = next(name for name, codes in STORED_DTYPES.items() if codes.oneflow == meta.split()[-1])
     with open(folder / "out", "rb") as file:
         storage = StoredBytes(file, 0, file_size(file), dtype)
         return reader.tensor(StoredTensor(storage, dtype, 0, shape, row_major_strides(shape)))
