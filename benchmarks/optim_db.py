@@ -21,21 +21,24 @@ from torch.optim import lr_scheduler
 def descend(make, schedules, dtype, matrices_only):
     shapes = [(3, 4), (5, 2)] if matrices_only else [(3, 4), (5,), (2, 3, 2), ()]
     weights = [sample(*shape, seed=len(shape)).to(dtype).requires_grad_() for shape in shapes]
+    count = sum(w.numel() for w in weights)
+    centre, steepness = sample(count, seed=9).to(dtype), (1 + sample(count).abs()).to(dtype) / 8
     optimiser = make(weights)
     schedulers, path = schedules(optimiser), []
 
     def closure():
         optimiser.zero_grad()
-        bowls = [(w - sample(*w.shape, seed=9).to(dtype)) * (1 + sample(*w.shape).abs()).to(dtype) for w in weights]
-        loss = torch.stack([(bowl * bowl).sum() for bowl in bowls]).sum() / 16
+        gaps = torch.cat([w.reshape(-1) for w in weights]) - centre
+        loss = (gaps * gaps * steepness).sum()
         loss.backward()
         return loss
 
-    for _ in range({STEPS}):
+    for step in range(1, {STEPS} + 1):
         loss = optimiser.step(closure)
         for scheduler in schedulers:
             scheduler.step(*[loss.item()] * isinstance(scheduler, lr_scheduler.ReduceLROnPlateau))
-        path.append(([w.detach().clone() for w in weights], float(optimiser.param_groups[0]["lr"])))
+        if step in (1, 2, 10, {STEPS}):
+            path.append(([w.detach().clone() for w in weights], float(optimiser.param_groups[0]["lr"])))
     return path, None if isinstance(optimiser, optim.LBFGS) else optimiser.state_dict()["state"]
 """
 

@@ -47,7 +47,8 @@ def losses(train, framework, name, run):
     results = train(framework, ONE_PROCESS if name in ONE_PROCESS else (name,))
     error = results / f"{name}-{framework}.error"
     assert not error.exists(), error.read_text()
-    lines = re.findall(r"^step (\d+) loss (\S+)", (results / f"{name}-{framework}-{run}.log").read_text(), re.M)
+    log = (results / f"{name}-{framework}-{run}.log").read_text()
+    lines = re.findall(r"^step (\d+) loss (\S+)", log, re.M)
     return {int(step): float(loss) for step, loss in lines}
 
 
