@@ -41,6 +41,8 @@ def as_function(name, example):
     *steps, last = ast.parse(textwrap.dedent(example)).body
     used = {node.id for step in [*steps, last] for node in ast.walk(step) if isinstance(node, ast.Name)}
     lines = [f"import {package}" for package in PACKAGES if package in used]
+    if "torchvision" in used:
+        lines.append("import torchvision.transforms.v2")
     if "einops" in used:
         lines.append("import einops.layers.torch")
     if "safetensors" in used:

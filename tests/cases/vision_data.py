@@ -1,10 +1,14 @@
+import contextlib
+import functools
 import gzip
 import hashlib
+import http.server
 import os
 import pickle
 import struct
 import tarfile
 import tempfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +32,18 @@ def md5(path):
     return hashlib.md5(Path(path).read_bytes()).hexdigest()
 
 
+@contextlib.contextmanager
+def local_mirror():
+    """A folder, and the address of a server on loopback that hands out its files."""
+    os.environ["no_proxy"] = "127.0.0.1"
+    with tempfile.TemporaryDirectory() as folder:
+        handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+        with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            yield folder, f"http://127.0.0.1:{server.server_port}/"
+            server.shutdown()
+
+
 def case_image_folder_through_a_loader():
     steps = [
         transforms.Resize(8),
@@ -48,14 +64,14 @@ def case_image_folder_through_a_loader():
 
 
 def case_mnist_from_a_local_mirror():
-    with tempfile.TemporaryDirectory() as mirror, tempfile.TemporaryDirectory() as root:
+    with local_mirror() as (mirror, address), tempfile.TemporaryDirectory() as root:
         for seed, (name, _) in enumerate(datasets.MNIST.resources):
             array = pixels(5, 28, 28, seed=seed) if "images" in name else pixels(5, seed=seed) % 10
             header = struct.pack(f">{array.ndim + 1}i", 0x800 + array.ndim, *array.shape)
             Path(mirror, name).write_bytes(gzip.compress(header + array.tobytes()))
 
         class Digits(datasets.MNIST):
-            mirrors = [Path(mirror).as_uri() + "/"]
+            mirrors = [address]
             resources = [(name, md5(Path(mirror, name))) for name, _ in datasets.MNIST.resources]
 
         class Damaged(Digits):
@@ -67,7 +83,7 @@ def case_mnist_from_a_local_mirror():
 
 
 def case_cifar_from_a_local_archive():
-    with tempfile.TemporaryDirectory() as mirror, tempfile.TemporaryDirectory() as root:
+    with local_mirror() as (mirror, address), tempfile.TemporaryDirectory() as root:
         folder = Path(mirror, datasets.CIFAR10.base_folder)
         folder.mkdir()
         for seed, name in enumerate(("one", "two", "names")):
@@ -77,7 +93,7 @@ def case_cifar_from_a_local_archive():
             archive.add(folder, folder.name)
 
         class Small(datasets.CIFAR10):
-            url, tgz_md5 = Path(mirror, "all.tar.gz").as_uri(), md5(Path(mirror, "all.tar.gz"))
+            url, tgz_md5 = address + "all.tar.gz", md5(Path(mirror, "all.tar.gz"))
             train_list = test_list = [[name, md5(folder / name)] for name in ("one", "two")]
             meta = {"filename": "names", "key": "label_names", "md5": md5(folder / "names")}
 

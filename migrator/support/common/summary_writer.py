@@ -28,6 +28,7 @@ class SummaryWriter:
     ) -> None:
         import tensorboardX
 
+        tensorboardX.summary._clean_tag = str  # it would replace spaces and brackets, which PyTorch keeps
         folder = str(log_dir) if log_dir else None
         self._writer = tensorboardX.SummaryWriter(
             folder, comment, purge_step, max_queue, flush_secs, filename_suffix

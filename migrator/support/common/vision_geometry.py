@@ -209,9 +209,16 @@ def _warp(img: Any, source_of: np.ndarray, interpolation: Any, fill: Any, shape:
         method, entries = (0, 6) if is_affine else (2, 8)  # Pillow's AFFINE and PERSPECTIVE
         data, resample = source_of.ravel()[:entries].tolist(), _pillow_filter(interpolation)
         return img.transform(img.size, method, data, resample, fillcolor=_pillow_color(fill, img))
-    rows, columns = np.indices(shape or (height, width)) + 0.5
-    places = np.stack([columns, rows, np.ones_like(rows)], -1) @ source_of.T
-    grid = 2 * places[None, ..., :2] / places[None, ..., 2:] / (width, height) - 1
+    # From centre to centre and in float32, so that places between two pixels fall as they do in PyTorch.
+    new_height, new_width = shape or (height, width)
+    centred = (
+        _shift_matrix(-width / 2, -height / 2) @ source_of @ _shift_matrix(new_width / 2, new_height / 2)
+    )
+    scaled = centred.round(12).astype(np.float32).T / np.array([width / 2, height / 2, 1], np.float32)
+    rows, columns = np.indices((new_height, new_width)) + 0.5
+    places = np.stack([columns - new_width / 2, rows - new_height / 2, np.ones_like(rows)], -1)
+    places = places.astype(np.float32) @ scaled
+    grid = places[None, ..., :2] / places[None, ..., 2:]
 
     def sample(batch: Tensor) -> Tensor:
         points = _array_beside(grid, batch, batch.dtype).expand([batch.shape[0], *grid.shape[1:]])
