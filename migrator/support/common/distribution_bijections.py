@@ -25,6 +25,7 @@ from ..linked import (
     constraints_unit_interval,
     cumsum,
     diag_embed,
+    diagonal,
     finfo,
     identity_transform,
     logsigmoid,
@@ -150,10 +151,10 @@ class LowerCholeskyTransform(_BuiltTransform):
     domain, codomain = constraints_independent(constraints_real, 2), constraints_lower_cholesky
 
     def _call(self, x: Tensor) -> Tensor:
-        return tril(x, -1) + diag_embed(native.exp(x.diagonal(0, -2, -1)))
+        return tril(x, -1) + diag_embed(native.exp(diagonal(x, 0, -2, -1)))
 
     def _inverse(self, y: Tensor) -> Tensor:
-        return tril(y, -1) + diag_embed(native.log(y.diagonal(0, -2, -1)))
+        return tril(y, -1) + diag_embed(native.log(diagonal(y, 0, -2, -1)))
 
 
 class CumulativeDistributionTransform(_BuiltTransform):

@@ -7,6 +7,7 @@ from typing import Any, Callable
 from ..linked import (
     Tensor,
     as_float,
+    diagonal,
     ge,
     gt,
     isclose,
@@ -236,7 +237,7 @@ def _is_lower_triangular(value: Tensor) -> Tensor:
 
 
 def _is_lower_cholesky(value: Tensor) -> Tensor:
-    return native.logical_and(_is_lower_triangular(value), (value.diagonal(0, -2, -1) > 0).all(-1))
+    return native.logical_and(_is_lower_triangular(value), (diagonal(value, 0, -2, -1) > 0).all(-1))
 
 
 def _is_correlation_cholesky(value: Tensor) -> Tensor:

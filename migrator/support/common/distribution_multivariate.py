@@ -19,6 +19,7 @@ from ..linked import (
     constraints_real,
     constraints_real_vector,
     diag_embed,
+    diagonal,
     gather,
     lazy_property,
     linalg_cholesky,
@@ -50,7 +51,7 @@ class _Gaussian(_Family):
 
     mean = property(lambda self: self.loc)
     mode = property(lambda self: self.loc)
-    variance = property(lambda self: self.covariance_matrix.diagonal(0, -2, -1))
+    variance = property(lambda self: diagonal(self.covariance_matrix, 0, -2, -1))
 
     def _for_batch(self, matrix: Tensor) -> Tensor:
         return _expanded(matrix, (*self._batch_shape, *self._event_shape, *self._event_shape))
@@ -68,7 +69,7 @@ class _Gaussian(_Family):
         return self._for_batch(_gram(linalg_inv(self._unbroadcasted_scale_tril).transpose(-1, -2)))
 
     def _log_volume(self) -> Tensor:
-        return native.log(self._unbroadcasted_scale_tril.diagonal(0, -2, -1)).sum(-1)
+        return native.log(diagonal(self._unbroadcasted_scale_tril, 0, -2, -1)).sum(-1)
 
     def _whitened_square(self, columns: Tensor) -> Tensor:
         """The squared Mahalanobis lengths of the columns, added up."""

@@ -79,10 +79,18 @@ def cholesky(input: Tensor, upper: bool = False) -> Tensor:
 @op
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """Solve a system from its Cholesky factor. OneFlow has none."""
-    lower = _hermitian(input2) if upper else input2
-    return linalg_solve_triangular(
-        _hermitian(lower), linalg_solve_triangular(lower, input, upper=False), upper=True
-    )
+
+    def compute(columns: Tensor, lower: Tensor) -> Tensor:
+        half = linalg_solve_triangular(lower, columns, upper=False)
+        return linalg_solve_triangular(_hermitian(lower), half, upper=True)
+
+    def derive(grad: Tensor, columns: Tensor, lower: Tensor, solution: Tensor) -> tuple[Tensor, Tensor]:
+        # PyTorch's gradient also fills the triangle that is not read.
+        back = cholesky_solve(grad, lower)
+        outer = matmul(back, _hermitian(solution))
+        return back, -matmul(outer + _hermitian(outer), lower)
+
+    return with_gradient(compute, derive, *_same_batch(input, _hermitian(input2) if upper else input2))
 
 
 @op

@@ -21,6 +21,7 @@ from ..linked import (
     _via_numpy,
     cast,
     cat,
+    diagonal,
     empty,
     finfo,
     is_complex,
@@ -58,8 +59,8 @@ def _qr_gradient(grad_q: Tensor, grad_r: Tensor, matrix: Tensor, q: Tensor, r: T
         square = _qr_gradient(grad_q, grad_r[..., :rows], matrix[..., :rows], q, r[..., :rows])
         return cat([square, matmul(q, beyond)], -1)
     inner = matmul(triu(grad_r), _hermitian(r)) - matmul(_hermitian(q), grad_q)
-    diagonal = cast(_diagonal_matrix(_real_part(inner.diagonal(0, -2, -1))), inner.dtype)
-    mirrored = triu(inner, 1) + _hermitian(triu(inner, 1)) + diagonal
+    middle = cast(_diagonal_matrix(_real_part(diagonal(inner, 0, -2, -1))), inner.dtype)
+    mirrored = triu(inner, 1) + _hermitian(triu(inner, 1)) + middle
     return _hermitian(_solve_columns(r, _hermitian(grad_q + matmul(q, mirrored)), True))
 
 
@@ -107,7 +108,7 @@ def _svd_gradient(
         cast(grad_s, a.dtype)
     )
     if is_complex(a):
-        inner = inner + _diagonal_matrix(_over_gaps(_skew(u, grad_u).diagonal(0, -2, -1), 2 * s))
+        inner = inner + _diagonal_matrix(_over_gaps(diagonal(_skew(u, grad_u), 0, -2, -1), 2 * s))
     result = _product(u, inner, _hermitian(v))
     if a.shape[-2] > size:
         outside = grad_u - _product(u, matmul(_hermitian(u), grad_u))
@@ -171,7 +172,7 @@ def _eig_gradient(
     grad_values: Tensor, grad_vectors: Tensor, a: Tensor, values: Tensor, vectors: Tensor
 ) -> Tensor:
     inner = matmul(_hermitian(vectors), grad_vectors)
-    stretch = cast(_real_part(inner.diagonal(0, -2, -1)), inner.dtype).unsqueeze(-2)
+    stretch = cast(_real_part(diagonal(inner, 0, -2, -1)), inner.dtype).unsqueeze(-2)
     inner = _off_diagonal(inner - matmul(_hermitian(vectors), vectors * stretch))
     inner = _over_gaps(inner, _conjugate(values.unsqueeze(-2) - values.unsqueeze(-1))) + _diagonal_matrix(
         grad_values
