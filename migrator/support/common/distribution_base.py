@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import numbers
 from typing import Any, Callable
 
@@ -29,6 +30,7 @@ from ..linked import (
     refuse,
     requires_grad_,
     tensor,
+    where,
 )
 
 
@@ -78,7 +80,9 @@ def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
     """Undo `probs_to_logits`."""
     if is_binary:
         return native.nn.functional.sigmoid(logits)
-    return native.exp(logits - logsumexp(logits, -1, keepdim=True))  # Paddle's softmax never gives 0
+    # Paddle's softmax and exp never reach 0, and a masked class must.
+    shifted, limits = logits - logsumexp(logits, -1, keepdim=True), finfo(logits.dtype)
+    return where(shifted < math.log(limits.tiny) + math.log(limits.eps), 0.0, native.exp(shifted))
 
 
 def _sum_rightmost(value: Tensor, dim: int) -> Tensor:
