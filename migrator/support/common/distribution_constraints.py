@@ -59,7 +59,7 @@ class _Dependent(Constraint):
         raise ValueError("Cannot determine validity of dependent constraint")
 
 
-class constraints_dependent_property(property, _Dependent):  # type: ignore[misc]
+class constraints_dependent_property(property, _Dependent):
     """A property that, read from the class, stands for a constraint that depends on the parameters."""
 
     def __init__(self, fn: Any = None, **traits: Any) -> None:

@@ -131,7 +131,7 @@ class MultivariateNormal(_Gaussian):
             raise ValueError(f"loc needs at least one axis, and {name} two.")
         batch, size = broadcast_shapes(tuple(loc.shape)[:-1], tuple(matrix.shape)[:-2]), loc.shape[-1]
         self.loc = _expanded(loc, (*batch, size))
-        vars(self)[name] = _expanded(matrix, (*batch, *tuple(matrix.shape)[-2:]))
+        setattr(self, name, _expanded(matrix, (*batch, *tuple(matrix.shape)[-2:])))
         super().__init__(batch, (size,), validate_args)
         if scale_tril is None:
             scale_tril = linalg_cholesky(matrix if precision_matrix is None else linalg_inv(matrix))

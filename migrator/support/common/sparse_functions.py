@@ -59,7 +59,7 @@ def sparse_coo_tensor(
 
 def _typed_sparse(dtype: Any, args: Any, size: Any = None, device: Any = None) -> SparseTensor:
     if args and isinstance(args[0], Tensor):
-        return sparse_coo_tensor(*args[:2], args[2] if len(args) > 2 else size, device=device)
+        return sparse_coo_tensor(args[0], args[1], args[2] if len(args) > 2 else size, device=device)
     shape = args[0] if args and isinstance(args[0], (tuple, list)) else args or (0,)
     return sparse_coo_tensor(size=shape, dtype=dtype, device=device)
 

@@ -9,7 +9,6 @@ from typing import Any, Callable
 import numpy as np
 
 from ..linked import (
-    TENSOR_TYPES,
     Size,
     Tensor,
     _array_beside,
@@ -236,7 +235,7 @@ class SparseTensor(_TensorStandIn):
         return SparseTensor(index_select(a._coordinates, 1, in_a), values, self.shape, True)
 
     def div(self, other: Any) -> SparseTensor:
-        if isinstance(other, (*TENSOR_TYPES, SparseTensor)) and other.ndim:
+        if getattr(other, "ndim", 0):
             raise RuntimeError("Sparse division requires a scalar or zero-dim dense tensor divisor.")
         return self._with_values(div(self._entries, other))
 

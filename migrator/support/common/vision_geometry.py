@@ -99,7 +99,7 @@ def vision_v2_resize(
 
 
 def _pillow_color(fill: Any, img: Any) -> Any:
-    values = [fill or 0] if fill is None or isinstance(fill, numbers.Number) else list(fill)
+    values: list[Any] = [fill or 0] if fill is None or isinstance(fill, numbers.Number) else list(fill)
     values = [value if img.mode == "F" else int(value) for value in values]
     bands = len(img.getbands())
     return values[0] if bands == 1 else tuple(values * bands if len(values) == 1 else values)

@@ -52,7 +52,7 @@ class _ImageTransform(Module):
 
     def _keep(self, **settings: Any) -> None:
         Module.__init__(self)
-        vars(self).update(settings, _settings=tuple(settings))
+        self.__dict__.update(settings, _settings=tuple(settings))
 
     def _drawn(self, img: Any) -> Callable[[Any], Any]:
         """The function that this call applies."""
