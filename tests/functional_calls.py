@@ -150,7 +150,10 @@ def rearranging(rng):
     blocks = f"{kernel}, {numbers(rng, 2, 1, 2)}, {numbers(rng, 2, 0, 2)}, {numbers(rng, 2, 1, 3)}"
     mode = rng.choice(["constant", "reflect", "replicate", "circular"])
     calls = [
-        (f"F.pad(a, {numbers(rng, 2 * dims, -1, 3)}, {mode!r})", [images(rng, dims)[flag(rng) :]]),
+        (
+            f"F.pad(a, {numbers(rng, 2 * dims, 0 if mode == 'circular' else -1, 3)}, {mode!r})",
+            [images(rng, dims)[flag(rng) :]],
+        ),
         (f"F.unfold(a, {blocks})", [images(rng, 2)]),
         (f"F.fold(F.unfold(a, {blocks}), a.shape[2:], {blocks})", [images(rng, 2)]),
         (f"F.pixel_shuffle(a, {kernel[0]})", [images(rng, 2, 2 * kernel[0] ** 2)]),

@@ -108,6 +108,27 @@ def case_cross_entropy_with_every_target_ignored():
     return gradients(lambda x: F.cross_entropy(x, torch.tensor([-100, -100])), sample(2, 3))
 
 
+def case_cross_entropy_with_many_ignored_targets():
+    targets = torch.arange(4000) % 3 * 51 - 100
+    targets = torch.where(targets == -49, 0, targets)
+    return gradients(lambda x: F.cross_entropy(x, targets), sample(4000, 3))
+
+
+def case_norms_with_one_frozen_vector():
+    results = []
+    for frozen in ("weight", "bias"):
+        for norm in (nn.BatchNorm1d(4), nn.BatchNorm1d(4).eval(), nn.GroupNorm(2, 4), nn.LayerNorm(5)):
+            getattr(filled(norm), frozen).requires_grad_(False)
+            (norm(sample(3, 4, 5)) * sample(3, 4, 5, seed=1)).sum().backward()
+            results.append((norm.weight.grad, norm.bias.grad))
+    return results
+
+
+def case_norms_of_data_far_from_zero():
+    data = sample(64, 4, 8) * 10 + 2000
+    return F.batch_norm(data, None, None, training=True), F.group_norm(data, 2), F.layer_norm(data, (4, 8))
+
+
 def case_cross_entropy_with_banned_classes():
     logits = torch.tensor([[0.5, -math.inf, 1.0], [-math.inf, 0.0, 2.0]])
     return gradients(lambda x: F.cross_entropy(x, torch.tensor([0, -100])), logits)

@@ -157,6 +157,7 @@ def _smooth_erf(input: Tensor) -> Tensor:
     return native.erf(point) + step * slope
 
 
+@op
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`approximate` is a string; has a second derivative."""
     if approximate not in ("none", "tanh"):
@@ -178,11 +179,13 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     return input * native.sigmoid(input) if result is None else result
 
 
+@op
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """Takes integers for `beta` and `threshold`."""
     return native.nn.functional.softplus(input, float(beta), float(threshold))
 
 
+@op
 def logsigmoid(input: Tensor) -> Tensor:
     """Stays finite far below zero; has a second derivative."""
     return -softplus(-input, 1.0, 40.0)
@@ -213,6 +216,7 @@ def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     return masked_fill(input, input.abs() <= lambd, 0)
 
 
+@op
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """Keeps NaN; has a second derivative."""
     if lambd < 0:

@@ -14,6 +14,7 @@ from ..linked import (
     is_floating_point,
     matmul,
     native,
+    op,
     permute,
     transpose,
 )
@@ -21,6 +22,7 @@ from .functional_basics import _called, _empty_result, _lacks_batch, _per_axis, 
 from .functional_padding import _pad_constant
 
 
+@op
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """The weight is `[out, in]`, and the input may be a single vector."""
     result = _fused_linear(input, weight, bias)

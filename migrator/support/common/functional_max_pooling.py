@@ -19,8 +19,10 @@ from ..linked import (
     like,
     masked_fill,
     native,
+    needs_grad,
     rand,
     scatter,
+    scatter_add,
     to_numpy,
     zeros,
 )
@@ -249,7 +251,10 @@ def _max_unpooling(dims: int) -> Any:
             raise RuntimeError(f"Found an invalid max index for an output of size {sizes}")
         rows = math.prod(shape[:-dims])
         blank = zeros([rows, math.prod(sizes)], **like(input, {}))
-        filled = scatter(blank, 1, indices.reshape([rows, -1]), input.reshape([rows, -1]))
+        places, values = indices.reshape([rows, -1]), input.reshape([rows, -1])
+        filled = scatter(blank, 1, places, values.detach())
+        if needs_grad(values):  # overlapping windows repeat an index, and each repeat gets the gradient
+            filled = scatter_add(filled, 1, places, values - values.detach())
         return filled.reshape([*shape[:-dims], *sizes])
 
     return _called(f"max_unpool{dims}d", unpool)

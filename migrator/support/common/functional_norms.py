@@ -10,9 +10,11 @@ from ..linked import (
     _fused_batch_norm,
     _fused_group_norm,
     _fused_layer_norm,
+    as_float,
     assign,
     cast,
     finfo,
+    is_floating_point,
     native,
     no_grad,
 )
@@ -73,15 +75,15 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """`momentum` weighs the new batch, the running variance is unbiased, and each vector is optional."""
-    _check_channels(input, running_mean, running_var, weight, bias)
     shape = list(input.shape)
+    if 0 in shape:
+        return _empty_result(shape, input, weight, bias)
+    _check_channels(input, running_mean, running_var, weight, bias)
     count = shape[0] * math.prod(shape[2:])
     if training and count == 1 and min(shape) > 0:
         raise ValueError(f"Expected more than 1 value per channel when training, got input size {shape}")
     if not training and (running_mean is None or running_var is None):
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
-    if 0 in shape:
-        return _empty_result(shape, input, weight, bias)
     if _fusable(input) and (running_mean is None) == (running_var is None):
         result = _fused_batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
         if result is not None:
@@ -198,7 +200,8 @@ def local_response_norm(
         return input
     squares = _pad_constant(input * input, [(size // 2, (size - 1) // 2)] + [(0, 0)] * (input.ndim - 2), 0)
     total = sum(_along(squares, 1, start, start + input.shape[1]) for start in range(size))
-    return input / (total * (alpha / size) + k) ** beta
+    mean = total / size if is_floating_point(input) else (as_float(total) / size).floor()
+    return as_float(input) / (mean * alpha + k) ** beta
 
 
 def _weights_first(function: Any) -> Any:

@@ -7,7 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..linked import Tensor, _fused_adaptive_avg_pool, _fused_avg_pool, is_floating_point, native, relu, sign
+from ..linked import (
+    Tensor,
+    _fused_adaptive_avg_pool,
+    _fused_avg_pool,
+    is_floating_point,
+    native,
+    op,
+    relu,
+    sign,
+)
 from .functional_basics import (
     _called,
     _empty_result,
@@ -131,7 +140,7 @@ def _average_pooling(dims: int) -> Any:
             return _average_windows(input, axes, ceil_mode, count_include_pad, divisor_override)
         return result
 
-    return _called(f"avg_pool{dims}d", pool)
+    return op(_called(f"avg_pool{dims}d", pool))
 
 
 avg_pool1d = _average_pooling(1)

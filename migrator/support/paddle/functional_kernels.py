@@ -12,6 +12,7 @@ import paddle
 from ..linked import (
     SECOND_DERIVATIVES,
     Tensor,
+    _class_shares,
     _fusable,
     _host_range,
     _per_channel,
@@ -151,7 +152,9 @@ def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor 
 
 
 def _fused_product(left: Tensor, right: Tensor, transposed: bool) -> Tensor | None:
-    return None if 0 in left.shape or 0 in right.shape else _kernels.matmul(left, right, False, transposed)
+    if left.ndim != right.ndim or 0 in left.shape or 0 in right.shape:
+        return None
+    return _kernels.matmul(left, right, False, transposed)
 
 
 def _split_heads(input: Tensor, heads: int) -> Tensor:
@@ -303,13 +306,15 @@ def _fused_pad(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> Tensor
 def _fused_nll_loss(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
 ) -> Tensor | None:
-    """For `[batch, class]` inputs. The kernel's own mean of no targets is zero, and PyTorch's is NaN."""
+    """For `[batch, class]` inputs. When the CPU kernel reduces, an ignored target makes it corrupt memory."""
     if SECOND_DERIVATIVES:
         return None
-    result, total = _kernels.nll_loss(
-        input, target, weight, ignore_index, "none" if reduction == "none" else "sum"
-    )
-    return result / total.detach() if reduction == "mean" else result
+    losses = _kernels.nll_loss(input, target, weight, ignore_index, "none")[0]
+    if reduction != "mean":
+        return losses if reduction == "none" else losses.sum()
+    if weight is None and _is_readable(target) and ignore_index not in _host_values(target):
+        return losses.mean()
+    return losses.sum() / _class_shares(input, target, weight, ignore_index).sum()
 
 
 def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
