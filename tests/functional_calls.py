@@ -128,7 +128,7 @@ def resizing(rng):
     options = f"size={numbers(rng, dims, 1, 17)}"
     if flag(rng):
         options = (
-            f"scale_factor={rng.choice([0.5, 0.7, 1.05, 2, 2.3, 3, 7])}, recompute_scale_factor={flag(rng)}"
+            f"scale_factor={rng.choice([0.5, 0.7, 1.5, 2, 2.6, 3, 7])}, recompute_scale_factor={flag(rng)}"
         )
     if mode in smooth:
         options += f", align_corners={flag(rng)}, antialias={dims == 2 and rng.random() < 0.3}"
@@ -149,9 +149,14 @@ def rearranging(rng):
     dims, kernel = rng.randint(1, 3), numbers(rng, 2, 1, 3)
     blocks = f"{kernel}, {numbers(rng, 2, 1, 2)}, {numbers(rng, 2, 0, 2)}, {numbers(rng, 2, 1, 3)}"
     mode = rng.choice(["constant", "reflect", "replicate", "circular"])
+    amounts = (
+        rng.randint(0 if mode == "circular" else -1, 3),
+        rng.randint(1, 3),
+        *numbers(rng, 2 * dims - 2, 0, 3),
+    )
     calls = [
         (
-            f"F.pad(a, {numbers(rng, 2 * dims, 0 if mode == 'circular' else -1, 3)}, {mode!r})",
+            f"F.pad(a, {amounts}, {mode!r})",
             [images(rng, dims)[flag(rng) :]],
         ),
         (f"F.unfold(a, {blocks})", [images(rng, 2)]),

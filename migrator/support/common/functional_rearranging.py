@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from typing import Any
 
-from ..linked import Tensor, _fused_fold, _fused_unfold, index_select, is_floating_point, native, permute
-from .functional_basics import _empty_result, _fusable, _lacks_batch, _per_axis, _table_for, _through_float
+from ..linked import (
+    SECOND_DERIVATIVES,
+    Tensor,
+    _fused_fold,
+    _fused_unfold,
+    add,
+    index_select,
+    is_floating_point,
+    native,
+    permute,
+)
+from .functional_basics import _empty_result, _fusable, _lacks_batch, _per_axis, _table_for
+from .functional_convolution import _spread_out
 from .functional_max_pooling import _flat_taps
 from .functional_padding import _pad_constant
 from .functional_pooling import _PoolAxis
@@ -92,6 +105,20 @@ def unfold(input: Tensor, kernel_size: Any, dilation: Any = 1, padding: Any = 0,
     return index_select(planes, 2, _table_for(input, taps.ravel(), native.int64)).reshape(shape)
 
 
+def _fold_by_padding(input: Tensor, channels: int, axes: list[_PoolAxis]) -> Tensor:
+    """Each tap of the kernel holds a spread-out image, shifted by the tap's place."""
+    blocks = input.reshape([input.shape[0], channels, -1, *(axis.windows(False) for axis in axes)])
+    images = []
+    for number, taps in enumerate(itertools.product(*(range(axis.kernel) for axis in axes))):
+        spread = _spread_out(blocks[:, :, number], [axis.stride for axis in axes])
+        starts = [tap * axis.dilation for tap, axis in zip(taps, axes)]
+        rests = [
+            a.size + 2 * a.padding - start - n for a, start, n in zip(axes, starts, list(spread.shape)[2:])
+        ]
+        images.append(_pad_constant(spread, list(zip(starts, rests)), 0))
+    return _pad_constant(functools.reduce(add, images), [(-axis.padding, -axis.padding) for axis in axes], 0)
+
+
 def fold(
     input: Tensor, output_size: Any, kernel_size: Any, dilation: Any = 1, padding: Any = 0, stride: Any = 1
 ) -> Tensor:
@@ -107,6 +134,6 @@ def fold(
         )
     if 0 in input.shape:
         return _empty_result([input.shape[0], channels, *sizes], input)
-    if not is_floating_point(input):
-        return _through_float(lambda wide: _fused_fold(wide, axes), input)
+    if SECOND_DERIVATIVES or not is_floating_point(input):
+        return _fold_by_padding(input, channels, axes)
     return _fused_fold(input, axes)
