@@ -7,6 +7,7 @@ from typing import Any
 
 from ..linked import (
     Tensor,
+    _fused_cross_entropy,
     _fused_nll_loss,
     _host_values,
     _is_readable,
@@ -72,7 +73,6 @@ def _negative_log_likelihood(
         weight = cast(weight, scores.dtype)
     if rows == 0:
         return _reduced(_empty_result([0], scores), reduction)
-    _check_classes(target, classes, ignore_index)
     result = None if smoothing else _fused_nll_loss(scores, target, weight, ignore_index, reduction)
     if result is not None:
         return result
@@ -103,6 +103,7 @@ def nll_loss(
     """Takes a single sample and any number of further axes, `size_average` and `reduce`."""
     reduction = _chosen_reduction(size_average, reduce, reduction)
     scores, classes = _as_rows(_full_precision(input), target)
+    _check_classes(classes, scores.shape[1], ignore_index)
     losses = _negative_log_likelihood(scores, classes, weight, int(ignore_index), reduction, 0.0)
     return _shaped_like_target(losses, input, target, reduction)
 
@@ -139,9 +140,13 @@ def cross_entropy(
             raise RuntimeError("Expected floating point type for target with class probabilities")
         return _soft_cross_entropy(input, target, weight, reduction, label_smoothing)
     scores, classes = _as_rows(_full_precision(input), target)
-    losses = _negative_log_likelihood(
-        log_softmax(scores, 1), classes, weight, int(ignore_index), reduction, label_smoothing
-    )
+    ignore_index, losses = int(ignore_index), None
+    _check_classes(classes, scores.shape[1], ignore_index)
+    if weight is None and not label_smoothing and 0 not in scores.shape:
+        losses = _fused_cross_entropy(scores, classes, ignore_index, reduction)
+    if losses is None:
+        scores = log_softmax(scores, 1)
+        losses = _negative_log_likelihood(scores, classes, weight, ignore_index, reduction, label_smoothing)
     return _shaped_like_target(losses, input, target, reduction)
 
 

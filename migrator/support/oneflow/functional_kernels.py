@@ -201,3 +201,8 @@ def _fused_nll_loss(
 
 def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
     return _kernels.binary_cross_entropy_loss(input, target, None, "none")
+
+
+def _fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
+    """OneFlow's own is `log_softmax` and `nll_loss` too."""
+    return None

@@ -1,0 +1,113 @@
+"""Paddle's kernels for norms and losses. `None` means "not exact here"."""
+
+from __future__ import annotations
+
+import numpy as np
+import paddle
+
+from ..linked import SECOND_DERIVATIVES, Tensor, _class_shares
+from .functional_kernels import _host_values, _is_readable, _kernels, _softmax_is_exact
+
+
+def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The gradient kernels need both vectors, and give neither a gradient unless both want one."""
+    if weight is None:
+        weight = paddle.ones([input.shape[1]], paddle.float32)
+    if bias is None:
+        bias = paddle.zeros_like(weight)
+    if weight.stop_gradient != bias.stop_gradient and isinstance(input, paddle.Tensor):
+        spare = (weight if weight.stop_gradient else bias).detach()
+        spare.stop_gradient = False
+        return (spare, bias) if weight.stop_gradient else (weight, spare)
+    return weight, bias
+
+
+def _fused_batch_norm(
+    input: Tensor,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor | None:
+    if input.ndim > 5 or (training and not isinstance(input, paddle.Tensor)):
+        return None
+    weight, bias = _affine_or_identity(input, weight, bias)
+    if not training:
+        return _kernels.batch_norm(input, mean, variance, weight, bias, True, 0.9, eps, "NCHW", True, False)[
+            0
+        ]
+    # The kernel's own update of the variance is biased on some devices, so it goes to a scratch tensor.
+    scratch = paddle.zeros_like(weight)
+    means = paddle.zeros_like(weight) if mean is None else mean
+    result, _, _, _, inverse_std, _ = _kernels.batch_norm(
+        input, means, scratch, weight, bias, False, 1 - momentum, eps, "NCHW", False, False
+    )
+    if variance is not None:
+        count = input.size // input.shape[1]
+        share = momentum * count / (count - 1)
+        fresh = _kernels.scale(_kernels.pow(inverse_std.detach(), -2.0), share, -eps, False)
+        _kernels.add_(_kernels.scale_(variance.detach(), 1 - momentum, 0.0, True), fresh)
+    return result
+
+
+def _fused_layer_norm(
+    input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if axis == 0 or not 0 <= eps <= 1e-3:
+        return None
+    if axis < input.ndim - 1:
+        weight, bias = (part if part is None else part.flatten() for part in (weight, bias))
+    result = _kernels.layer_norm(input, weight, bias, eps, axis)
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def _is_far_from_zero(input: Tensor, groups: int) -> bool:
+    """Say whether a group's mean dwarfs its spread, so that the CPU kernel's sum of squares would cancel."""
+    rows = _host_values(input).reshape(input.shape[0] * groups, -1)
+    sample = rows[:, :: rows.shape[1] // 32 | 1]
+    return bool((np.abs(sample[:, 0]) > 3 * np.ptp(sample, 1)).any())
+
+
+def _fused_group_norm(
+    input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if not 3 <= input.ndim <= 5 or (_is_readable(input) and _is_far_from_zero(input, groups)):
+        return None
+    result = _kernels.group_norm(input, *_affine_or_identity(input, weight, bias), eps, groups, "NCHW")
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def _fused_nll_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor | None:
+    """For `[batch, class]` inputs. When the CPU kernel reduces, an ignored target makes it corrupt memory."""
+    if SECOND_DERIVATIVES:
+        return None
+    losses = _kernels.nll_loss(input, target, weight, ignore_index, "none")[0]
+    return _reduced_over_targets(losses, target, weight, ignore_index, reduction)
+
+
+def _fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
+    if SECOND_DERIVATIVES or input.dtype != paddle.float32 or not _softmax_is_exact(input):
+        return None
+    losses = _kernels.cross_entropy_with_softmax(
+        input, target.unsqueeze(1), False, True, True, ignore_index, 1
+    )[1]
+    return _reduced_over_targets(losses.squeeze(1), target, None, ignore_index, reduction)
+
+
+def _reduced_over_targets(
+    losses: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor:
+    if reduction != "mean":
+        return losses if reduction == "none" else losses.sum()
+    if weight is None and _is_readable(target) and ignore_index not in _host_values(target):
+        return losses.mean()
+    return losses.sum() / _class_shares(losses, target, weight, ignore_index).sum()
+
+
+def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
+    return _kernels.bce_loss(input, target)
