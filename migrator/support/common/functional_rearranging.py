@@ -32,7 +32,7 @@ def _rearranged(input: Tensor, split: list[int], order: list[int], joined: list[
         return _empty_result(shape, input)
     moved = permute(input.reshape([-1, *split]), 0, *(axis + 1 for axis in order))
     result = moved.reshape(shape)
-    return result.clone() if result.is_contiguous() and 1 in split else result  # never a view of the input
+    return result.clone().contiguous() if 1 in split else result  # else the last reshape has copied
 
 
 def _image_sizes(input: Tensor, factor: int, name: str) -> list[int]:

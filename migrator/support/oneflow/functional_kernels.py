@@ -65,11 +65,11 @@ def _fused_hardsigmoid(input: Tensor) -> Tensor:
 
 
 def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
-    return _kernels.softmax(input, axis)
+    return _kernels.softmax(input, axis).contiguous()  # other axes than the last come back transposed
 
 
 def _fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
-    return _kernels.log_softmax(input, axis)
+    return _kernels.log_softmax(input, axis).contiguous()
 
 
 def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
