@@ -39,7 +39,8 @@ DIFFERENTIATES_GRADIENTS = re.compile(
 def convert(sources: dict[str, str], options: Options, progress: Progress | None = None) -> Conversion:
     """Migrate Python files, given as text by their paths. Nothing is read from disk, and nothing is run."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    table, cache = load_table(options.rule_files), Cache(options)
+    cache = Cache(options)
+    table = cache.get("table", lambda: load_table(options.rule_files))
     files = {path: FileResult(path, text) for path, text in sources.items()}
     summaries: dict[str, Summary] = {}
     for path, summary in zip(
@@ -58,7 +59,7 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
 
     placer, needs = Placer(project, options.installable), Needs()
     folders: set[str] = set()
-    cache.depend_on(summaries)
+    cache.depend_on(summaries, sources)
     finished: set[str] = set()
     # A file that imports no PyTorch is migrated once another is seen to hand it tensors.
     seeds = {path for path in summaries if project.imports_torch(path) or _imports_dependent(path, project)}
@@ -86,7 +87,6 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
         wave = reached - finished
 
     apis = {site.api for result in files.values() for site in result.sites if site.kind == "support"}
-    needs.names |= options.keep_support
     if any(DIFFERENTIATES_GRADIENTS.search(sources[path]) for path in finished):
         needs.names.add(SECOND_DERIVATIVES)
     name = f"{module_name(options.target)}.py"
@@ -97,10 +97,14 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
             folders.add(posixpath.dirname(path))
         elif posixpath.dirname(path) in folders:
             raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
-    key = [sorted(values) for values in (*vars(needs).values(), apis)]
     text, classes, reasons = "", options.keep_support, {}
-    if folders:
+    # Kept classes are mostly there anyway, and then the module of the last run is still in the cache.
+    for kept in (frozenset[str](), options.keep_support) if folders else ():
+        needs.names |= kept
+        key = [sorted(values) for values in (*vars(needs).values(), apis)]
         text, classes, reasons = cache.get(key, lambda: _support(options.target, needs, apis, table))
+        if options.keep_support <= classes:
+            break
     support_files = {posixpath.join(folder, name): text for folder in sorted(folders)}
     cache.save()
     return Conversion(files, support_files, classes, reasons, version, basis)

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import gc
 import hashlib
+import itertools
 import multiprocessing
 import os
 import pickle
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -20,6 +22,9 @@ from migrator.model import Options
 from migrator.rewrite.table import rule_paths
 
 _FEWEST_FILES_FOR_A_POOL = 24
+_ONLY_WORDS = bytes(
+    byte if chr(byte).isalnum() or byte > 127 or byte == ord("_") else 32 for byte in range(256)
+)
 
 _work: tuple[Callable[[Any, Any], Any], Any]
 
@@ -43,8 +48,25 @@ class Cache:
             with contextlib.suppress(Exception):
                 self.stored = pickle.loads(self.path.read_bytes())
 
-    def depend_on(self, summaries: dict[str, Any]) -> None:
-        """From here on, results also depend on what the files show each other."""
+    def depend_on(self, summaries: dict[str, Any], sources: dict[str, str]) -> None:
+        """From here on, results also depend on what the files show each other.
+
+        A name that no other file spells cannot matter to one, so adding it keeps the others' results.
+        """
+        if not self.path:
+            return
+        words = (
+            set(text.encode(errors="replace").translate(_ONLY_WORDS).split()) for text in sources.values()
+        )
+        files_with = Counter(itertools.chain.from_iterable(words))
+
+        def without_private_names(summary: Any) -> Any:
+            is_shown = (
+                name for name in summary.exports if files_with[name.encode()] != 1 or not name.isascii()
+            )
+            return replace(summary, exports={name: summary.exports[name] for name in is_shown})
+
+        summaries = {path: without_private_names(summary) for path, summary in summaries.items()}
         shown = [
             (path, [sorted(map(repr, v)) if isinstance(v, set) else v for v in vars(summary).values()])
             for path, summary in sorted(summaries.items())
