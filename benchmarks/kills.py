@@ -16,7 +16,7 @@ import migrator
 from tests.project.helpers import SUPPORT, commit_all, edit, read_tree, write_tree
 
 FILES = {
-    f"part{number % 5}/m{number}.py": f"{SUPPORT}\n\nfirst = {number}\n\n\nlast = 1\n" for number in range(60)
+    f"part{number % 5}/m{number}.py": f"{SUPPORT}\n\nfirst = {number}\n\n\nlast = 1\n" for number in range(30)
 } | {"requirements.txt": "torch==1.4.0\n"}
 
 
@@ -38,13 +38,19 @@ def run(scratch: Path, mode: str, kills: int) -> None:
     commit_all(source)
     start = shutil.copytree(folder, scratch / "start")
 
-    def attempt(seconds: float | None) -> float:
-        """The child is forked with the engine loaded, so most moments fall among the writes."""
+    def manifest_stamp() -> int:
+        path = folder / ".migrate/manifest.json"
+        return path.stat().st_mtime_ns if path.exists() else 0
+
+    def attempt(seconds: float | None, *, from_first_write: bool) -> float:
+        """Kill a run after `seconds`, and say how long it had by then."""
         shutil.rmtree(folder)
         shutil.copytree(start, folder)
-        child = multiprocessing.get_context("fork").Process(target=migrate)
-        began = time.monotonic()
+        child, stamp = multiprocessing.get_context("fork").Process(target=migrate), manifest_stamp()
         child.start()
+        while from_first_write and child.is_alive() and manifest_stamp() == stamp:
+            time.sleep(0.001)
+        began = time.monotonic()
         child.join(seconds)
         child.kill()
         child.join()
@@ -52,18 +58,21 @@ def run(scratch: Path, mode: str, kills: int) -> None:
 
     migrate()
     old, new = read_tree(start), read_tree(folder)
-    duration = min(attempt(None) for _ in range(3))
+    durations = {
+        aimed: min(attempt(None, from_first_write=aimed) for _ in range(2)) for aimed in (False, True)
+    }
     moments: Counter[str] = Counter()
     chance = random.Random(0)
-    for _ in range(kills):
-        attempt(chance.uniform(0, duration))
+    for number in range(kills):
+        aimed = number % 4 > 0  # The writes are a short part of a run, and the one that matters.
+        attempt(chance.uniform(0, durations[aimed]) / (2 if aimed else 1), from_first_write=aimed)
         left = {name: data for name, data in read_tree(folder).items() if ".migrate-tmp-" not in name}
         assert old.keys() <= left.keys(), "a file is gone"
         assert all(data in (old.get(name), new.get(name)) for name, data in left.items()), "a file is torn"
         moments["before" if left == old else "after" if left == new else "during"] += 1
         migrate()
         assert read_tree(folder) == new, "the next run gave another result"
-    print(f"{mode}: {kills} kills, nothing lost; moments relative to the writes: {dict(moments)}")
+    print(f"{mode}: {kills} kills, nothing lost; moments relative to the writes: {dict(moments)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -144,17 +144,19 @@ class _Walk:
         return subfolders
 
     def _reason_to_leave_out(self, path: str) -> str | None:
-        absolute = self.root / path
-        if path.endswith("/") and self._is_output(absolute):
+        is_folder, absolute = path.endswith("/"), f"{self.root}/{path}"
+        if is_folder and self._is_output(Path(absolute)):
             return "output of a migration"
         if self.excluded.matches(path):
             return "excluded"
         if self.included.matches(path):
             return None
-        if any(os.path.exists(absolute / name) for name in ("pyvenv.cfg", "conda-meta")):
+        if is_folder and any(os.path.exists(absolute + name) for name in ("pyvenv.cfg", "conda-meta")):
             return "virtual environment"
         if self.ignored.matches(path) and path not in self.tracked:
-            leads_to_included = any(name.startswith(f"{absolute}/") for name in self.named_for_inclusion)
+            leads_to_included = any(
+                is_folder and name.startswith(absolute) for name in self.named_for_inclusion
+            )
             return None if leads_to_included else "ignored by git"
         return None
 
@@ -170,7 +172,7 @@ class _Walk:
             self.tree.left_out[path] = "not a regular file"
         elif entry.is_link:
             self.tree.entries[path] = self._link(path, entry)
-        elif os.access(self.root / path, os.R_OK):
+        elif os.access(f"{self.root}/{path}", os.R_OK):
             self.tree.entries[path] = entry
         else:
             self._unreadable(path, "permission denied")
@@ -195,7 +197,11 @@ class _Walk:
         """Data is a file that is not code, or all of the outermost folder that holds no code."""
         entries = self.tree.entries
         code = {path for path in entries if path.endswith(CODE_SUFFIXES)}
-        holds_code = {str(parent) for path in code for parent in PurePosixPath(path).parents} | {"."}
+        holds_code = {
+            str(parent)
+            for folder in set(map(os.path.dirname, code))
+            for parent in PurePosixPath(folder, "file").parents
+        } | {"."}
         groups: dict[str, list[str]] = {}
         for path in entries:
             if path not in code and not self.included.matches(path):

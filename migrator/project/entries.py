@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import io
+import itertools
 import os
+import posixpath
 import shutil
 import stat
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import BinaryIO
 
 TEMPORARY_PREFIX = ".migrate-tmp-"
@@ -64,10 +66,15 @@ def entry_at(path: Path) -> Entry | None:
 
 def obstacle(root: Path, path: str) -> str | None:
     """The link or file that stands where `path` needs a folder. A write through a link would leave `root`."""
-    for parent in reversed(PurePosixPath(path).parents[:-1]):
-        if entry_at(root / parent):
-            return str(parent)
-    return None
+    parents = itertools.accumulate(path.split("/")[:-1], posixpath.join)
+    found = (
+        parent for parent in parents if os.path.lexists(place := f"{root}/{parent}") and not _is_folder(place)
+    )
+    return next(found, None)
+
+
+def _is_folder(path: str) -> bool:
+    return stat.S_ISDIR(os.lstat(path).st_mode)
 
 
 def write_atomically(path: Path, entry: Entry, *, durable: bool = False) -> None:

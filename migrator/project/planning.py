@@ -15,6 +15,7 @@ from migrator.convert import convert
 from migrator.environments import cache_folder
 from migrator.model import Conversion, FileResult, Finding, Options
 from migrator.project.dependencies import dependency_format
+from migrator.project.dependencies.pins import governing_pin, overruled_pins
 from migrator.project.dependencies.replacer import TARGET_REQUIREMENTS, Pin, Replacer
 from migrator.project.discovery import Tree
 from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_code
@@ -69,9 +70,10 @@ class _Planner:
         for path in others + [path for path in self.code if path.rpartition("/")[2] == "setup.py"]:
             self._migrate_other_file(path)
 
-        versions = {pin.version for pin in self.pins}
-        pin = self.pins[0] if len(versions) == 1 and not self.settings.source_version else None
+        pins = [] if self.settings.source_version else self.pins
+        pin = governing_pin(pins, self.code)
         conversion = convert(self.code, self._options(pin, keep_support), progress)
+        self.findings += overruled_pins(pins, conversion.source_version)
         for result in conversion.files.values():
             self._take_result(result)
         for path, text in conversion.support_files.items():
@@ -205,8 +207,10 @@ class _Planner:
             name=self.settings.source.name,
             target=self.settings.target,
             source_version=conversion.source_version,
-            source_version_basis=pin.basis if pin else conversion.source_version_basis,
-            files_read=len(sources),
+            source_version_basis=f"`{pin.text}` in {pin.path}:{pin.line}"
+            if pin
+            else conversion.source_version_basis,
+            files_read=len(self.entries.keys() - conversion.support_files.keys()),
             changed=changed,
             changes=[
                 replace(each, findings=reported(each.findings)) for _, each in sorted(self.changes.items())

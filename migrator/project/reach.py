@@ -10,9 +10,11 @@ import ast
 import importlib.util
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from migrator.project.syntax import parse_or_none
+from migrator.rewrite.table import TORCH_ROOTS
 
 EVERYTHING = "*"
 Import = ast.Import | ast.ImportFrom
@@ -83,10 +85,19 @@ class Module:
             and all(f"{dotted}.".startswith(root) for _, _, dotted in _targets(node, self.package))
         ]
 
-    def registers(self) -> bool:
-        """Say whether importing it fills a registry, as `@register_model` does."""
+    @cached_property
+    def uses(self) -> set[str]:
+        return names_used([self.tree], self.package)
+
+    @cached_property
+    def registries(self) -> set[str]:
+        """The modules whose registry it fills when it is imported, as `@register_model` does."""
         decorators = (each for node in self.tree.body for each in getattr(node, "decorator_list", ()))
-        return any("register" in ast.unparse(each).partition("(")[0].lower() for each in decorators)
+        callees = (ast.unparse(each).partition("(")[0] for each in decorators)
+        names = {callee.partition(".")[0] for callee in callees if "register" in callee.lower()}
+        imports = (node for node in self.tree.body if isinstance(node, Import))
+        targets = (target for node in imports for target in _targets(node, self.package))
+        return {dotted.rpartition(".")[0] for _, name, dotted in targets if name in names}
 
 
 class Reach:
@@ -113,7 +124,7 @@ class Reach:
         if name not in self._loaded:
             base = self.folder.joinpath(*name.split("."))
             path = next(filter(Path.is_file, (base / "__init__.py", base.with_name(base.name + ".py"))), None)
-            tree = path and parse_or_none(path.read_bytes())
+            tree = path and parse_or_none(_listing(base) if name in TORCH_ROOTS else path.read_bytes())
             self._loaded[name] = Module(name, path, tree or ast.Module([], [])) if path else None
         return self._loaded[name]
 
@@ -172,10 +183,11 @@ class Reach:
 
     def _may_read_registry(self, home: Module, imports: list[tuple[ast.alias, str, str]]) -> bool:
         """A name such as `create_model`, from beside modules that register themselves, needs them all."""
-        if home.is_package or home.registers():
+        if home.is_package or home.registries:
             return False
         siblings = (self._load(dotted.rpartition(".")[0]) for _, _, dotted in imports)
-        return any(sibling and sibling.registers() for sibling in siblings)
+        registries = {registry for sibling in siblings if sibling for registry in sibling.registries}
+        return home.name in registries or any(name.rpartition(".")[0] in registries for name in home.uses)
 
     def _binds(self, module: Module, wanted: str, seen: set[str]) -> bool:
         """Say whether `from module import *` can give `wanted`."""
@@ -193,6 +205,12 @@ class Reach:
                 if inner and inner.name not in seen and self._binds(inner, wanted, seen):
                     return True
         return False
+
+
+def _listing(folder: Path) -> str:
+    """Stands in for torchvision's `__init__.py`, which loads compiled operators."""
+    names = sorted({path.stem for path in folder.iterdir() if path.stem.isidentifier()})
+    return f"from . import {', '.join(names)}"
 
 
 def _exported(tree: ast.Module) -> list[object] | None:

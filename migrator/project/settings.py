@@ -129,6 +129,10 @@ def resolve_settings(
     elif not out:
         out = source.parent / f"{source.name if source.is_dir() else source.stem}_{target}"
 
+    rule_files = [*(folder / name for name in table.get("rules", ())), *rule_files]
+    if missing := [path for path in rule_files if not Path(path).is_file()]:
+        raise MigrateError(f"The rule file {missing[0]} does not exist.")
+
     return Settings(
         source=source,
         target=target,
@@ -139,6 +143,6 @@ def resolve_settings(
         with_packages=list(dict.fromkeys([*table.get("with", ()), *with_packages])),
         source_version=source_version,
         jobs=max(1, jobs or table.get("jobs") or os.cpu_count() or 1),
-        rule_files=(*(folder / name for name in table.get("rules", ())), *map(Path, rule_files)),
+        rule_files=tuple(map(Path, rule_files)),
         ignore=frozenset(table.get("ignore", ())),
     )

@@ -52,7 +52,10 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
     table = load_table(settings.rule_files)
 
     def is_provided(name: str) -> bool:
-        return table.longest(name)[0] is not None or table.is_namespace(name)
+        rule = table.longest(name)[0]
+        if rule and settings.target != "torch":
+            return not rule.spelling(settings.target, "unsupported")
+        return table.is_namespace(name)
 
     reaches = {}
     for given in settings.with_packages:
@@ -65,7 +68,7 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
         for root, reach in reaches.items():
             reach.follow(root, names)
             for module in reach.reached.values():
-                names |= {name for name in names_used([module.tree], module.package) if _root(name) != root}
+                names |= {name for name in module.uses if _root(name) != root}
 
     vendored = Vendored()
     has_src_layout = any(re.fullmatch(r"src/[^/]+/__init__\.py", path) for path in entries)
@@ -173,7 +176,7 @@ def _requirements(distribution: importlib.metadata.Distribution) -> list[str]:
 
 def _pruned(module: Module, data: bytes) -> bytes:
     unwanted = [node for node in module.prunable() if not module.kept.issuperset(node.names)]
-    if module.name in TORCH_ROOTS:  # The rules stand in for it, and its own code loads compiled operators.
+    if module.name in TORCH_ROOTS:
         return (_PRUNED + "".join(_kept_part(module, node) for node in module.prunable())).encode()
     if not unwanted:
         return data

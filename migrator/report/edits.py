@@ -6,13 +6,13 @@ import bisect
 import difflib
 from dataclasses import dataclass, field
 
-from migrator.model import MARK, Finding, Site
+from migrator.model import Finding, Site
 from migrator.project.outcome import Change, Migration
 from migrator.rewrite.marks import split_lines
 
 KINDS = ("marked", "support", "native", "other")  # in the order in which they deserve a look
 _NATIVE_REASON = "The target's own spelling gives the same result here."
-_SUPPORT_REASON = "The target has no spelling that gives PyTorch's result here."
+_SUPPORT_REASON = "The support module gives it PyTorch's behaviour."
 
 
 @dataclass
@@ -55,11 +55,7 @@ def edits_of(change: Change) -> list[Edit]:
             ]
         else:
             pieces = [Edit(range(start, end), range(low, high))]
-        for piece in pieces:
-            is_below_its_mark = edits and not edits[-1].old and edits[-1].new.stop == piece.new.start
-            if is_below_its_mark:
-                piece.new = range(edits.pop().new.start, piece.new.stop)
-            edits.append(piece)
+        edits += pieces
     ends = [edit.old.stop for edit in edits]
 
     def edit_at(line: int) -> Edit:
@@ -74,19 +70,20 @@ def edits_of(change: Change) -> list[Edit]:
     return edits
 
 
+def support_reason(migration: Migration, api: str) -> str:
+    return migration.reasons.get(api) or _SUPPORT_REASON
+
+
 def explain(edit: Edit, change: Change, migration: Migration, new_lines: list[str]) -> list[Explanation]:
     found = [Explanation("marked", f"{each.code} {each.message}", each.hint) for each in edit.findings]
     for site in sorted(edit.sites, key=lambda site: KINDS.index(site.kind)):
         if site.kind != "marked":
-            reason = migration.reasons.get(site.api) or _SUPPORT_REASON
-            reason = reason if site.kind == "support" else _NATIVE_REASON
+            reason = support_reason(migration, site.api) if site.kind == "support" else _NATIVE_REASON
             found.append(Explanation(site.kind, f"{site.api} → {site.spelling}", reason))
     if found:
         return list(dict.fromkeys(found))
     if change.reason and not any("import " in line for line in new_lines):
         return [Explanation("other", "Project files", change.reason)]
-    if any(MARK in line for line in new_lines):
-        return [Explanation("other", "Mark", "It belongs to the statement below.")]
     if not new_lines or any("import " in line for line in new_lines):
         return [Explanation("other", "Imports", "They follow the names that the migrated code uses.")]
     return [Explanation("other", "Continued", "This is part of a rewritten statement.")]

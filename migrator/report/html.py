@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from migrator import codes
 from migrator.model import MigrateError
 from migrator.project.entries import Entry, write_atomically
 from migrator.project.outcome import Migration, load_migration
-from migrator.report.edits import Explanation, edits_of, explain, lines_of
+from migrator.report.edits import Explanation, edits_of, explain, lines_of, support_reason
 from migrator.report.machine import plain
 from migrator.report.terminal import TARGET_NAMES
 
@@ -67,9 +68,7 @@ def _migration_data(migration: Migration) -> dict[str, Any]:
             )
         if edits:
             files.append({"path": change.path, "lines": lines_of(change.before), "edits": edits})
-    uses: dict[str, int] = {}
-    for site in (site for change in migration.changes for site in change.sites if site.kind == "support"):
-        uses[site.api] = uses.get(site.api, 0) + 1
+    uses = Counter(site.api for each in migration.changes for site in each.sites if site.kind == "support")
     return {
         "name": migration.name,
         "target": TARGET_NAMES[migration.target],
@@ -79,7 +78,7 @@ def _migration_data(migration: Migration) -> dict[str, Any]:
         "sites": migration.site_counts,
         "findings": [vars(each) | {"note": each.code in codes.NOTES} for each in migration.findings],
         "titles": codes.TITLES,
-        "support": [[api, count, migration.reasons.get(api, "")] for api, count in sorted(uses.items())],
+        "support": [[api, count, support_reason(migration, api)] for api, count in sorted(uses.items())],
         "leftOut": migration.left_out,
         "files": files,
         "explanations": [vars(each) for each in explanations],

@@ -68,7 +68,9 @@ def test_pytorch_is_replaced(migrate, out, name):
 
 def test_oneflow_gets_what_it_does_not_declare(migrate, out):
     migration = migrate(
-        {name: PAIRS[name][0] for name in PAIRS} | {"requirements.txt": "torch\nnumpy==2.1\n"}, "oneflow"
+        {name: PAIRS[name][0] for name in PAIRS} | {"requirements.txt": "torch\nnumpy==2.1\n"},
+        "oneflow",
+        source_version="2.1",
     )
     expected = ["oneflow==0.9.0", "numpy<2", "nvidia-cudnn-cu11==8.5.0.96", "nvidia-cublas-cu11==11.10.3.66"]
     assert (out / "requirements.txt").read_text().split()[:4] == expected
@@ -106,6 +108,12 @@ def test_a_pin_gives_the_source_version(migrate, pin, version):
         f"`torch{pin}` in requirements.txt:2",
     )
     assert migrate(source_version="1.9").source_version == "1.9"
+
+
+def test_the_pin_of_one_part_does_not_decide_for_the_others(migrate):
+    migration = migrate({"a.py": NATIVE, "old/b.py": NATIVE, "old/requirements.txt": "torch==0.3.1\n"})
+    assert migration.source_version != "0.3"
+    assert places(migration) == [("old/requirements.txt", 1, "M301")]
 
 
 def test_a_lower_bound_gives_no_version(migrate):

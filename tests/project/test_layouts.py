@@ -73,6 +73,29 @@ def test_what_cannot_come_along_is_reported(migrate, installed):
     assert places(migration) == [("zoo/__init__.py", 1, "M311")]
 
 
+def test_torchvision_brings_only_what_the_rules_lack(migrate, out, installed):
+    files = {
+        "__init__.py": "from torchvision import extension, models, ops\n\nextension.load()\n",
+        "extension.py": "",
+        "models/__init__.py": "from .net import *\n",
+        "models/net.py": "from ..ops.boxes import box_area\n\n\ndef net(x):\n    return box_area(x)\n",
+        "ops/__init__.py": "",
+        "ops/boxes.py": "",
+        "LICENSE": "",
+    }
+    write_tree(installed / "torchvision", files)
+    code = "import torchvision\n\ntorchvision.models.net(torchvision.transforms.ToTensor())\n"
+    assert not migrate({"a.py": code}, with_packages=["torchvision"]).findings
+    assert sorted(read_tree(out / "torchvision")) == [
+        "LICENSE",
+        "__init__.py",
+        "models/__init__.py",
+        "models/net.py",
+    ]
+    assert "torchvision.models.net(compat.ToTensor())" in (out / "a.py").read_text()
+    assert "..ops" not in (out / "torchvision/models/net.py").read_text()
+
+
 def test_the_report_suggests_with(migrate):
     (finding,) = migrate({"a.py": "from timm.layers import DropPath\n"}).findings
     assert "--with timm" in finding.hint

@@ -49,7 +49,7 @@ def test_summary_diffs_filters_and_marks(migrate, open_page):
     edit = page.locator(".edit", has_text="x.max(1)")
     expect(edit.locator(".removed").last).to_have_text("return x.max(1)")
     expect(edit.locator(".added").last).to_have_text("return compat.max(x, 1)")
-    expect(edit.locator(".why")).to_contain_text(migration.reasons["torch.Tensor.max"])
+    expect(edit.locator(".why")).to_contain_text(migration.reasons["torch.Tensor.max"].replace("`", ""))
 
     for kind in ("support", "native", "other"):
         page.click(f".filters .{kind}")

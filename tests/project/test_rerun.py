@@ -110,6 +110,14 @@ def test_a_support_class_outlives_its_last_use(migrate, out):
     assert "class Linear(" in (out / "paddle_compat.py").read_text()
 
 
+def test_a_cached_result_follows_what_another_file_exports(migrate, out):
+    user = "from base import kind\n\nvalue = kind.float32\n"
+    migrate({"base.py": "import torch\nimport numpy as kind\n", "user.py": user})
+    assert (out / "user.py").read_text() == user
+    migrate({"base.py": "import torch as kind\nimport numpy\n"})
+    assert "value = paddle.float32" in (out / "user.py").read_text()
+
+
 def test_the_state_is_versioned_and_moves_with_the_trees(migrate, source, out, tmp_path):
     migrate({"a.py": LONG})
     assert json.loads((out / ".migrate/manifest.json").read_text())["version"] == 1

@@ -39,7 +39,9 @@ _IN_A_LINK = re.compile(
 @dataclass(frozen=True)
 class Pin:
     version: str  # X.Y
-    basis: str
+    text: str
+    path: str
+    line: int
 
 
 def parse_requirement(text: str) -> Requirement | None:
@@ -109,7 +111,7 @@ class Replacer:
                 major, minor = (major, minor - 1) if minor else {1: (0, 4), 2: (1, 13)}.get(major, (2, 13))
             elif specifier.operator not in ("==", "===", "~=", "<=", "<"):
                 continue
-            self.pins.append(Pin(f"{major}.{minor}", f"`{text}` in {self.path}:{line}"))
+            self.pins.append(Pin(f"{major}.{minor}", text, self.path, line))
             if self.target == "torch" and major == 0:
                 message = f"`{text}` is too old for the modernised code"
                 self.findings.append(Finding(self.path, line, 1, codes.DEPENDENCY, message, "raise the pin"))

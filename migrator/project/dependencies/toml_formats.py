@@ -6,10 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import tomlkit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from tomlkit.exceptions import TOMLKitError
 
 from migrator import codes
 from migrator.project.dependencies.replacer import Replacer
@@ -36,9 +34,11 @@ _TABLES = (
 
 
 def rewrite_toml(text: str, replacer: Replacer) -> str:
+    import tomlkit  # Importing it takes longer than most files do.
+
     try:
         document = tomlkit.parse(text)
-    except TOMLKitError as error:
+    except tomlkit.exceptions.TOMLKitError as error:
         hint = "correct it and migrate again"
         replacer.report(getattr(error, "line", 1), f"this is not valid TOML: {error}", hint, codes.UNREADABLE)
         return text
@@ -87,6 +87,8 @@ def _rewrite_array(array: Any, text: str, replacer: Replacer, *, names_only: boo
 
 
 def _rewrite_table(table: Any, text: str, replacer: Replacer) -> None:
+    import tomlkit
+
     for name, value in list(table.items()):
         details = dict(value) if isinstance(value, Mapping) else {"version": value}
         new = replacer.replace(name + _specifier(details.get("version")), _line_of(name, text), list(table))

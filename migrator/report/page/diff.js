@@ -51,8 +51,7 @@ function editRows(file, edit, shift) {
   const rows = [];
   let old = edit.start, fresh = 0;
   while (old < edit.end || fresh < edit.lines.length) {
-    const isSpare = edit.lines.length - fresh > edit.end - old && edit.lines[fresh].trimStart().startsWith("#");
-    const left = old < edit.end && !isSpare ? [old + 1, file.lines[old++]] : null;
+    const left = old < edit.end ? [old + 1, file.lines[old++]] : null;
     const right = fresh < edit.lines.length ? [edit.start + shift + fresh + 1, edit.lines[fresh++]] : null;
     rows.push(diffRow(left, right));
   }
@@ -66,7 +65,7 @@ function fold(label, expand) {
 
 /** The edits that `isShown` accepts. The others are folded with the unchanged lines around them. */
 function diffView(migration, file, isShown, firstWanted = 0) {
-  const reason = (why) => element(`div.why.${why.kind}`, element("b", why.rule), element("span.faint", why.reason));
+  const reason = (why) => element(`div.why.${why.kind}`, element("b", prose(why.rule)), element("span.faint", prose(why.reason)));
   const pieces = [];  // One for each unchanged line and each edit. They are drawn only when needed.
   let line = 0, shift = 0;
   const addLinesUpTo = (end) => {
@@ -101,8 +100,9 @@ function diffView(migration, file, isShown, firstWanted = 0) {
       }
       while (index < pieces.length && !isOpen(index)) index++;
       const hidden = pieces.slice(start, index);
-      const label = `⋯ ${hidden.length} more ${hidden.length === 1 ? "line" : "lines"}`;
-      nodes.push(fold(label, () => hidden.map((piece) => piece.draw())));
+      const drawHidden = () => hidden.map((piece) => piece.draw());
+      const isShort = hidden.length <= CONTEXT_LINES && hidden.every((piece) => piece.shown === undefined);
+      nodes.push(isShort ? drawHidden() : fold(`⋯ ${hidden.length} more`, drawHidden));
     }
     return nodes;
   };

@@ -24,6 +24,7 @@ function element(description, ...children) {
   return node;
 }
 
+const prose = (text) => text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? element("code", part) : part));
 const badge = (tone, text) => element(`span.badge.${tone}`, text);
 const card = (heading, ...children) => element("div.card", heading && element("h2", heading), children);
 const tile = (tone, value, label) =>

@@ -15,7 +15,7 @@ function summaryView() {
   const total = sites.native + sites.support + sites.marked;
   const open = migration.findings.filter((finding) => !finding.note).length;
   const support = [...migration.support].sort((a, b) => b[1] - a[1]).map(([api, count, reason]) =>
-    [element("button.link.mono", api, { onclick: () => showChanges(api) }), count, reason]);
+    [element("button.link.mono", api, { onclick: () => showChanges(api) }), count, prose(reason)]);
   const leftOut = Object.entries(migration.leftOut).map(([path, reason]) => [element("code", path), reason]);
   return element("div.column",
     element("div.tiles",
@@ -23,7 +23,7 @@ function summaryView() {
       tile("native", sites.native, "native sites"),
       tile("support", sites.support, "support calls"),
       tile("marked", sites.marked, "marked sites"),
-      tile(open ? "marked" : "native", open, "findings for a person")),
+      tile(open ? "marked" : "native", open, "left for a person")),
     card(total ? `${Math.round((100 * sites.native) / total)}% of the sites are in the target's own spelling` : "No PyTorch code was found",
       element("div.bar", Object.entries(sites).map(([kind, count]) => count > 0 && element(`div.${kind}`, { style: `flex: ${count}` }))),
       element("span.faint", `Read as PyTorch ${migration.sourceVersion}`)),
@@ -41,7 +41,7 @@ function marksView() {
     return [
       element(`span.badge.${finding.note ? "plain" : "marked"}`, finding.code, { title: migration.titles[finding.code] }),
       paths.has(finding.path) ? element("button.link.mono", place, { onclick: () => showChanges("", wanted) }) : element("code", place),
-      [finding.message, element("div.faint", finding.hint)],
+      [prose(finding.message), element("div.faint", prose(finding.hint))],
     ];
   };
   const rowsFrom = (findings) => [
