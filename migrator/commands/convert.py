@@ -75,8 +75,8 @@ def convert(
     if diff:
         from migrator.report.patch import patch_lines
 
-        if sys.stdout.isatty():
-            terminal.print_patch(terminal.make_console(), patch_lines(plan))
+        if sys.stdout.isatty():  # The support module would push the user's own code off the screen.
+            terminal.print_patch(terminal.make_console(), patch_lines(plan, without=migration.support_files))
         else:
             sys.stdout.buffer.writelines(patch_lines(plan))
     console = terminal.make_console(stderr=diff)

@@ -9,15 +9,15 @@ from __future__ import annotations
 import difflib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from migrator.project.planning import Plan
 
 _NO_FINAL_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
-def patch_lines(plan: Plan) -> Iterator[bytes]:
-    for path in plan.migration.changed:
+def patch_lines(plan: Plan, *, without: Container[str] = ()) -> Iterator[bytes]:
+    for path in (path for path in plan.migration.changed if path not in without):
         old, new = plan.sources.get(path), plan.entries[path]
         old_name, new_name = _quoted(f"a/{path}"), _quoted(f"b/{path}")
         if old and old.is_link:

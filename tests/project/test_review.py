@@ -52,7 +52,7 @@ def test_without_a_terminal_the_review_reads_lines(migrate, command, monkeypatch
 def test_a_diff_is_coloured_and_text_stays_text(source):
     name = "[red]\x1b]0;title\x07.py"
     write_tree(source, {name: MARKED.replace("(x)\n", "(x)  # [bold]\x1b[2J:smile:\n")})
-    with Terminal(source, "--target", "paddle", "--diff", columns=200, rows=2000) as terminal:
+    with Terminal(source, "--target", "paddle", "--diff", columns=200, rows=60) as terminal:
         assert terminal.finish() == 1
     assert b"\x1b[31m-import torch" in terminal.raw and b"\x1b[32m+import paddle" in terminal.raw
     assert r"# [bold]\x1b[2J:smile:" in terminal.text and r"[red]\x1b]0;title\x07.py:5:12" in terminal.text
