@@ -10,12 +10,21 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from migrator.api import diff, migrate
+    from migrator.api import compare, diff, migrate
     from migrator.model import Finding, MigrateError
     from migrator.project.outcome import Migration, load_migration
     from migrator.report import write_report
 
-__all__ = ["Finding", "MigrateError", "Migration", "diff", "load_migration", "migrate", "write_report"]
+__all__ = [
+    "Finding",
+    "MigrateError",
+    "Migration",
+    "compare",
+    "diff",
+    "load_migration",
+    "migrate",
+    "write_report",
+]
 
 _HOMES = {
     "Finding": "model",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from migrator import verify
 from migrator.project.outcome import Migration
 from migrator.project.planning import Progress
 from migrator.project.run import run_migration
@@ -27,6 +28,11 @@ def migrate(
     """
     settings = resolve_settings(source, target, **options)
     return run_migration(settings, write=write, allow_dirty=allow_dirty, progress=progress).migration
+
+
+def compare(source: str | Path, port: str | Path, **options: Any) -> verify.Verification:
+    """Do what `migrate verify` does, which runs the code of both trees. The options have its flags' names."""
+    return verify.verify(Path(source), Path(port), verify.Settings(**options))
 
 
 def diff(source: str | Path, target: str | None = None, **options: Any) -> bytes:

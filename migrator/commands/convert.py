@@ -85,6 +85,17 @@ def convert(
     terminal.print_findings(console, migration)
     terminal.print_summary(console, migration, _next_commands(settings, migration, verify))
     failed = migration.needs_person or (check and migration.changed)
+    if verify:
+        from migrator.commands.verify import run_and_print
+        from migrator.verify import Settings as VerifySettings
+
+        console.print()
+        port = settings.out if settings.source.is_dir() else settings.out / settings.source.name
+        options = VerifySettings(target=settings.target, jobs=given["jobs"])
+        verification = run_and_print(settings.source, port, options)
+        for path in reports:  # They were written above too, since verifying may not be possible.
+            write_report(path, migration, verification)
+        failed = failed or not verification.passed
     sys.exit(1 if failed else 0)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from migrator.model import TARGETS
+from migrator.verify.results import Verification
 from migrator.verify.settings import Settings
 
 _DEVICE = click.Choice(["auto", "cpu", "cuda"])
@@ -68,17 +69,25 @@ def verify(source: Path, port: Path, reports: tuple[Path, ...], verbose: bool, *
     This RUNS the code of both trees, in scratch copies. Each module class and tensor function is called with
     inputs that are found by trial. A command after -- is also run on both sides, and compared step by step.
     """
-    from migrator import verify as harness
-    from migrator.report import terminal, verdict
+    from migrator.report import verdict
 
     for path in reports:
         verdict.check_report_path(path)
+    verification = run_and_print(source, port, Settings(**options), verbose=verbose)
+    for path in reports:
+        verdict.write_verification(path, verification)
+    sys.exit(0 if verification.passed else 1)
+
+
+def run_and_print(source: Path, port: Path, settings: Settings, *, verbose: bool = False) -> Verification:
+    """Also serves `migrate SRC --verify`."""
+    from migrator import verify as harness
+    from migrator.report import terminal, verdict
+
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that workers are ended
     errors = terminal.make_console(stderr=True)
     errors.print("Running the code of both trees, in scratch copies.", style="dim")
     with terminal.progress_bar(errors, "Verifying") as progress:
-        verification = harness.verify(source, port, Settings(**options), progress)
+        verification = harness.verify(source, port, settings, progress)
     verdict.print_verification(terminal.make_console(), verification, verbose=verbose)
-    for path in reports:
-        verdict.write_verification(path, verification)
-    sys.exit(0 if verification.passed else 1)
+    return verification

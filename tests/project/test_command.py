@@ -10,7 +10,7 @@ import yaml
 
 import migrator
 from migrator import codes
-from tests.project.helpers import MARKED, NATIVE, ROOT, SUPPORT, commit_all, git, read_tree, write_tree
+from tests.project.helpers import MARKED, NATIVE, ROOT, SUPPORT, commit_all, edit, git, read_tree, write_tree
 
 
 def test_help_loads_no_engine():
@@ -118,6 +118,17 @@ def test_json_and_sarif_reports(command, source, tmp_path):
         "a%20b.py",
         {"startLine": 5, "startColumn": 12},
     )
+
+
+def test_verify_follows_the_migration_and_joins_its_report(command, source, out, tmp_path):
+    write_tree(source, {"a.py": SUPPORT})
+    run = command("repo", "--target", "paddle", "--out", out, "--verify", "--report", "r.json")
+    assert run.status == 0, run.out
+    checks = json.loads((tmp_path / "r.json").read_text())["checks"]
+    assert [(check["name"], check["status"]) for check in checks] == [("a:best", "match")]
+
+    edit(out / "a.py", "compat.max(x, 1)", "compat.max(-x, 1)")
+    assert migrator.compare(source, out).counts["mismatch"] == 1
 
 
 def test_the_configuration_is_found_above_the_source_and_flags_win(command, source):
