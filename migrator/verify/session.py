@@ -3,36 +3,30 @@
 from __future__ import annotations
 
 import os
-import posixpath
-import queue
 import shutil
 import tempfile
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from migrator.analysis.source_version import parse_version
 from migrator.model import MigrateError
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck, Recording, follow
+from migrator.verify.finder import Finder
+from migrator.verify.lanes import Lanes
 from migrator.verify.lines import Lines
 from migrator.verify.plan import Plan
-from migrator.verify.processes import WorkerLost
 from migrator.verify.results import Check, Verification
 from migrator.verify.sides import Side, choose_devices, target_of
-from migrator.verify.subjects import Subject, find_hints
+from migrator.verify.subjects import Subject
 from migrator.verify.trees import CodeTree
-from migrator.verify.worker.values import Built, Call, Case, Found, Place, Ref, calls_from
+from migrator.verify.worker.values import Built, Call, Case, Place, Ref
 
-_Item = TypeVar("_Item")
-_GROUP = 25  # subjects of one file that are searched in order, each helped by the calls of those before
-_MOST_SEEN = 2
+_MOST_RECORDED = 4
 _MODERNISED = "The original ran modernised (--target torch), so a fault of that stage would be on both sides."
 _NOTES = {
     "cuda": "The original's CUDA calls ran on the CPU.",
@@ -41,26 +35,19 @@ _NOTES = {
 }
 
 
-def _owner(case: Case) -> Ref:
-    return case.subject.maker if isinstance(case.subject, Built) else case.subject
-
-
 class Session:
     """It keeps its workers between calls of `run`. Close it."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.settings = plan, plan.settings
         self.lines = Lines(plan.source, plan.port)
-        self.jobs = self.settings.jobs or min(os.cpu_count() or 1, 8)
+        self.lanes = Lanes(self.settings.jobs or min(os.cpu_count() or 1, 8), self._abandon)
         self.executed: set[Place] = set()
         self.notes: set[str] = set()
-        self.found: dict[Subject, Found] = {}
         self.given: dict[Ref, list[Case]] = defaultdict(list)  # recorded and written
         self.refused: dict[Ref, str] = {}
-        self.modernised: set[Subject] = set()
         self._modern: tuple[Side | None, str] | None = None
         self._lock = threading.Lock()
-        self._stopping = False
         self._sides: list[Side] = []
         self.scratch = Path(tempfile.mkdtemp(prefix="migrate-verify-")).resolve()
         try:
@@ -68,6 +55,7 @@ class Session:
             self.original = self._side(plan.source, "torch", "original")
             self.port = self._side(plan.port, target, "port")
             choose_devices(self.original, self.port)
+            self.finder = Finder(plan, self.lanes, self.original, self.modern, self.given)
         except BaseException:
             self.close()
             raise
@@ -76,6 +64,10 @@ class Session:
         (self.scratch / name).mkdir()
         self._sides.append(Side(tree, self.plan.source, framework, self.settings, self.scratch / name))
         return self._sides[-1]
+
+    def _abandon(self) -> None:
+        for side in self._sides:
+            side.abandon()
 
     def close(self) -> None:
         for side in self._sides:
@@ -86,13 +78,13 @@ class Session:
         started = time.monotonic()
         sides = self.original.describe(), self.port.describe()
         subjects = [subject for subject in self.plan.subjects if subject.name in names]
-        self._progress, self._done, self._total = progress, 0, 2 * len(subjects) + 1
+        self.lanes.expect(2 * len(subjects) + 1, progress)
         self._record()
         checks = [self._check_command()] if self.plan.command_name in names else []
-        self._advance()
-        self._find(subjects)
+        self.lanes.advance()
+        self.finder.find(subjects)
         verdicts: dict[Subject, Check | None] = {}
-        self._in_parallel(
+        self.lanes.each(
             subjects, lambda lane, subject: verdicts.update({subject: self._check(lane, subject)})
         )
         checks += [check for subject in subjects if (check := verdicts[subject])]
@@ -109,42 +101,6 @@ class Session:
         return Verification(
             *sides, checks, notes, missed, rewritten, self.settings.strict, time.monotonic() - started
         )
-
-    def _advance(self) -> None:
-        with self._lock:
-            self._done = min(self._done + 1, self._total)
-            if self._progress:
-                self._progress(self._done, self._total)
-
-    def _in_parallel(
-        self, items: Iterable[_Item], work: Callable[[int, _Item], None], weight: int = 1
-    ) -> None:
-        pending: queue.SimpleQueue[_Item] = queue.SimpleQueue()
-        for item in items:
-            pending.put(item)
-
-        def lane(number: int) -> None:
-            while not self._stopping:
-                try:
-                    item = pending.get_nowait()
-                except queue.Empty:
-                    return
-                work(number, item)
-
-        with ThreadPoolExecutor(self.jobs) as pool:
-            # A worker takes seconds to start, which a few items do not repay.
-            lanes = [
-                pool.submit(lane, number)
-                for number in range(min(self.jobs, (weight * pending.qsize() + 7) // 8))
-            ]
-            try:
-                for each in lanes:
-                    each.result()
-            except BaseException:
-                self._stopping = True
-                for side in self._sides:
-                    side.abandon()
-                raise
 
     def modern(self) -> Side | None:
         with self._lock:
@@ -180,8 +136,8 @@ class Session:
             self.notes |= recording.notes
             self.refused.update(recording.read("refused"))
             for case in recording.read("calls"):
-                if case.origin == "written" or len(self.given[_owner(case)]) < 2 * _MOST_SEEN:
-                    self.given[_owner(case)].append(case)
+                if case.origin == "written" or len(self.given[case.owner]) < _MOST_RECORDED:
+                    self.given[case.owner].append(case)
 
     def _check_command(self) -> Check:
         assert self._leader
@@ -202,92 +158,10 @@ class Session:
         check.seconds = time.monotonic() - started
         return check
 
-    @cached_property
-    def _hints(self) -> dict[str, list[object]]:
-        return find_hints(self.plan.source)
-
-    def _find(self, subjects: list[Subject]) -> None:
-        """A file's later definitions call its earlier ones, so they go first and show real arguments."""
-        self._search_files(subjects)
-        stuck = [s for s in subjects if not (self.found[s].cases or self.found[s].final or self.given[s.ref])]
-        folders = {posixpath.dirname(subject.ref.path) for subject in stuck}
-        self._search_files([s for s in self.plan.everything if posixpath.dirname(s.ref.path) in folders])
-        known = dict(self.found)
-        self._in_parallel(stuck, lambda lane, subject: self._search(lane, subject, known, again=True))
-
-    def _search_files(self, subjects: list[Subject]) -> None:
-        by_file = defaultdict(list)
-        for subject in reversed(self.plan.everything):
-            by_file[subject.ref.path].append(subject)
-        wanted = set(subjects) - set(self.found)
-        groups = [
-            each[start : start + _GROUP] for each in by_file.values() for start in range(0, len(each), _GROUP)
-        ]
-
-        def search(lane: int, group: list[Subject]) -> None:
-            last = max(index for index, subject in enumerate(group) if subject in wanted)
-            for index, subject in enumerate(group[: last + 1]):
-                if subject not in self.found:
-                    self._search(lane, subject, {earlier: self.found[earlier] for earlier in group[:index]})
-                    self._advance()
-
-        self._in_parallel([group for group in groups if wanted.intersection(group)], search, weight=4)
-
-    def _search(self, lane: int, subject: Subject, known: dict[Subject, Found], again: bool = False) -> None:
-        if subject.not_tried:
-            self.found[subject] = Found(reason=subject.not_tried, final=True)
-            return
-        folder = posixpath.dirname(subject.ref.path)
-        near = sorted(
-            known,
-            key=lambda s: (s.ref.path != subject.ref.path, posixpath.dirname(s.ref.path) != folder, s.name),
-        )
-        seen = [case for s in near for case in known[s].within if _owner(case) == subject.ref][:_MOST_SEEN]
-        modules = [known[s].cases[0].subject for s in near if known[s].cases and s != subject]
-        modules = [module for module in modules if isinstance(module, Built)]
-        seen = [
-            replace(case, calls=calls_from(case.calls[0], isinstance(case.subject, Built), thorough=True))
-            for case in seen
-        ]
-        found = self.found.get(subject, Found())
-        if not (again and seen) and (not again or found.wants_modules):
-            request = (
-                subject.ref,
-                self._hints,
-                modules[:400],
-                bool(seen or self.given[subject.ref]),
-                self.settings.budget,
-            )
-            found = self._ask(self.original, lane, request)
-            if (
-                not found.cases
-                and not found.irrelevant
-                and (modern := self.modern())
-                and self._is_affected(modern, subject, found)
-            ):
-                other = self._ask(modern, lane, request)
-                if other.cases:
-                    found = other
-                    self.modernised.add(subject)
-        self.found[subject] = replace(found, cases=[*found.cases, *seen])
-
-    def _is_affected(self, modern: Side, subject: Subject, found: Found) -> bool:
-        return any(
-            path == subject.ref.path or path in found.reason + found.details for path in modern.tree.replaced
-        )
-
-    def _ask(self, side: Side, lane: int, request: tuple[object, ...]) -> Found:
-        try:
-            found: Found = side.worker(lane).ask("find", *request)
-        except WorkerLost as lost:
-            return Found(reason=f"a trial call ended the original: {lost}", details=lost.failure.details)
-        return found
-
     def _check(self, lane: int, subject: Subject) -> Check | None:
-        started, found = time.monotonic(), self.found[subject]
-        given = [] if subject.not_tried else self.given[subject.ref]
-        given = given + [
-            case for case in self.given[subject.ref] if subject.not_tried and case.origin == "written"
+        started, found = time.monotonic(), self.finder.found[subject]
+        given = [
+            case for case in self.given[subject.ref] if case.origin == "written" or not subject.not_tried
         ]
         cases = [replace(case, calls=_both_modes(case)) for case in given] + found.cases
         try:
@@ -306,7 +180,7 @@ class Session:
             check.seconds = time.monotonic() - started
             return check
         finally:
-            self._advance()
+            self.lanes.advance()
 
     def _was_run_by_command(self, subject: Subject) -> bool:
         """A training loop has no verdict of its own: the command's is its verdict."""
@@ -318,7 +192,7 @@ class Session:
                 subject, cases
             )
 
-        if subject not in self.modernised:
+        if subject not in self.finder.modernised:
             check = against(self.original)
             fails = check.status == "unverified" and check.reason.startswith("the original failed")
             if not (fails or (check.status == "mismatch" and self._meaning_changed())) or not self.modern():

@@ -88,6 +88,10 @@ class Case:
     calls: list[Call]
     origin: str = "found"
 
+    @property
+    def owner(self) -> Ref:
+        return self.subject.maker if isinstance(self.subject, Built) else self.subject
+
 
 @dataclass
 class Found:

@@ -176,6 +176,8 @@ def _substitutions(trial: Trial) -> Iterator[Move]:
     """The numbers in an error say what was given and what was wanted. Try each reading of them."""
     numbers = [number for number in trial.numbers if number > 0]
     message = trial.failure.message if trial.failure else ""
+    for found in re.findall(r"(?s)(\d+)\D*(?:in chunks of|divisible by)\D*(\d+)", message):
+        yield from _make_divisible(trial, *map(int, found))
     pairs = []
     for pattern in (
         r"\dx(\d+) and (\d+)x",
@@ -200,6 +202,16 @@ def _substitutions(trial: Trial) -> Iterator[Move]:
         yield from _rescale(trial, given, wanted)
     for given, wanted in itertools.permutations(list(dict.fromkeys(numbers))[:8], 2):
         yield from _replace(trial, given, wanted)
+
+
+def _make_divisible(trial: Trial, size: int, divisor: int) -> Iterator[Move]:
+    """A network's later stages see a fraction of the image, so grow it by the factor that is missing."""
+    for letters in (("H", "W"), ("N",)):
+        if size and divisor and set(letters) <= set(trial.letters):
+            for side in (trial.letters[letters[0]] * divisor // size, 32 * divisor):
+                images = [path for path, slot in trial.slots.items() if role(slot.name)[0] == "image"]
+                yield {**{"size." + letter: side for letter in letters}, **dict.fromkeys(images, side)}
+    yield from _replace(trial, size, size * divisor)
 
 
 def _product(numbers: Iterable[int]) -> int:

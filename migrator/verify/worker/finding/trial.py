@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import inspect
-import linecache
 import re
-import traceback
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterator
 
@@ -20,11 +19,13 @@ from ..runtime import Runtime
 from ..tracing import traced
 from ..values import Built, Call, Failure, Record, Ref
 from .choices import Config, Default, Fill, Nested, Size, fill
+from .errors import read_error
 from .sizes import PLAIN_SIZES, read_sizes
 from .usage import Usage, attribute_usage, usage_of
 from .vocabulary import for_input, for_setting
 
 BUILT = 1000  # the progress that a finished construction is worth
+_WHOLE_MODELS = ("net", "network", "model", "encoder", "backbone", "teacher", "student")
 _EMPTY = inspect.Parameter.empty
 
 
@@ -45,6 +46,27 @@ class Problem:
     most_weights: int = 3_000_000
     seconds: float = 2.0
     cache: tuple[str, Any, Any] = ("", None, None)  # the last module that was built, and its lines
+
+    def suitable_modules(self, name: str, usage: Usage) -> list[Built]:
+        """First those that have the attributes that are read, then those that are named like the parameter."""
+
+        def unfitness(module: Built) -> tuple[int, bool, bool]:
+            members = _members(self.runtime, module.maker) if usage.attributes else frozenset()
+            is_whole_model = any(re.search("classes|image|vocab", key) for key in module.kwargs)
+            is_named = name.replace("_", "").lower() in module.maker.name.lower()
+            return len(usage.attributes - members), not is_named, is_whole_model != (name in _WHOLE_MODELS)
+
+        return sorted(self.modules, key=unfitness)[:8]
+
+
+@functools.lru_cache(maxsize=None)
+def _members(runtime: Runtime, ref: Ref) -> frozenset[str]:
+    try:
+        maker = runtime.codec.resolve(ref)
+    except Exception:  # it ran only in the modernised tree
+        return frozenset()
+    code = getattr(inspect.unwrap(maker.__init__), "__code__", None)
+    return frozenset([*dir(maker), *(code.co_names if code else ())])
 
 
 @dataclass
@@ -240,7 +262,7 @@ class Trial:
                 *extra,
                 *problem.hints.get(name, []),
             ]
-            modules = sorted(problem.modules, key=lambda m: _is_unlike(name, m))[:8]
+            modules = problem.suitable_modules(name, usage)
             plain = [*own, *for_setting(name, annotation, usage, hints, modules)]
             return for_input(name, annotation, usage, usual, plain, first) if in_call and not own else plain
 
@@ -304,31 +326,8 @@ class Trial:
         return self._live(record.fields[name])
 
     def _note_failure(self, error: BaseException) -> None:
-        tree = self.runtime.tree
         self.too_large = isinstance(error, (TooLarge, OutOfTime, MemoryError))
-        message = str(error)[:600]
-        self.failure = Failure(type(error).__name__, message)
-        self.words = set(re.findall(r"[A-Za-z_]\w*", message))
-        self.numbers = [int(text) for text in re.findall(r"(?<![A-Za-wyz_\d.])\d{1,9}(?![\d.]\d)", message)]
-        frames = list(traceback.walk_tb(error.__traceback__))
-        own = [(frame, line) for frame, line in frames if tree.path(frame.f_code.co_filename)]
-        for frame, line in own[::-1][:3]:
-            filename = frame.f_code.co_filename
-            text = linecache.getline(filename, line)
-            if text.strip().startswith("raise"):
-                text += linecache.getline(filename, line - 1)
-            words = re.findall(r"[A-Za-z_]\w*", text)
-            self.words.update(words)
-            if self.failure.place is None:
-                self.failure.place = tree.path(filename), line
-                self.deliberate = frame is frames[-1][0] and text.strip().startswith(("raise", "assert"))
-                known = {**getattr(frame.f_locals.get("self"), "__dict__", {}), **frame.f_locals}
-                values = [known.get(word) for word in words]
-                values = [
-                    item for value in values for item in (value if isinstance(value, tuple) else [value])
-                ]
-                self.numbers += [value for value in values if type(value) is int]
-                self.numbers += [int(number) for number in re.findall(r"[=%] *(\d+)\b", text)]
+        self.failure, self.deliberate, self.words, self.numbers = read_error(error, self.runtime.tree)
 
 
 class _Probe(Namespace):
@@ -356,11 +355,6 @@ class _Probe(Namespace):
 
     def __bool__(self) -> bool:
         return True
-
-
-def _is_unlike(name: str, module: Built) -> bool:
-    """Sorts first the modules whose class is named like the parameter."""
-    return name.replace("_", "").lower() not in module.maker.name.lower()
 
 
 def _chain(maker: Any) -> list[Any]:
