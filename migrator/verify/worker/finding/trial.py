@@ -48,7 +48,7 @@ class Problem:
     cache: tuple[str, Any, Any] = ("", None, None)  # the last module that was built, and its lines
 
     def suitable_modules(self, name: str, usage: Usage) -> list[Built]:
-        """First those that have the attributes that are read, then those that are named like the parameter."""
+        """First those with the attributes that are read, then those named like the parameter."""
 
         def unfitness(module: Built) -> tuple[int, bool, bool]:
             members = _members(self.runtime, module.maker) if usage.attributes else frozenset()
