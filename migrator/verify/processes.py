@@ -26,6 +26,10 @@ class WorkerLost(Exception):
         self.failure = failure
 
 
+def has_gpu_driver() -> bool:
+    return any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))
+
+
 def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> dict[str, str]:
     inherited = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     variables = {
@@ -40,7 +44,7 @@ def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> d
         "NVIDIA_TF32_OVERRIDE": "0",
         "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
     }
-    if setup.device == "cpu":
+    if setup.device == "cpu" and has_gpu_driver():  # Paddle's launcher takes the variable as a sign of a GPU
         variables["CUDA_VISIBLE_DEVICES"] = ""
     if threads:
         variables |= dict.fromkeys(

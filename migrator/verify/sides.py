@@ -16,7 +16,7 @@ from migrator.model import TARGETS, MigrateError, Options
 from migrator.project.manifest import State
 from migrator.project.outcome import load_migration
 from migrator.verify import results
-from migrator.verify.processes import Worker
+from migrator.verify.processes import Worker, has_gpu_driver
 from migrator.verify.settings import Settings
 from migrator.verify.subjects import is_script, readable
 from migrator.verify.trees import CodeTree
@@ -139,8 +139,7 @@ def choose_devices(original: Side, port: Side) -> None:
     """`auto` is the GPU only if each side that leaves it open has one."""
     sides = (original, port)
     # Without a driver there is nothing to ask, and the workers need not start twice.
-    may_have_gpu = any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))
-    asking = [side for side in sides if side.wanted == "cuda" or (side.wanted == "auto" and may_have_gpu)]
+    asking = [side for side in sides if side.wanted == "cuda" or (side.wanted == "auto" and has_gpu_driver())]
     for side in asking:
         side.use("cuda")
     for side in sides:
