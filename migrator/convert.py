@@ -32,7 +32,7 @@ Progress = Callable[[int, int], None]
 
 # Most fused kernels have no second derivative, and the choice must be made before the forward pass.
 DIFFERENTIATES_GRADIENTS = re.compile(
-    r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)|\b(?:hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck)\("""
+    r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)|\b(?:hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck|func\.grad\w*)\("""
 )
 
 

@@ -192,7 +192,7 @@ def test_native_code_does_not_notice_the_support_module(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_two_different_support_modules_in_one_process(target):
     files = {"both.py": BOTH_PACKAGES.format(alias="paddle" if target == "paddle" else "flow")}
-    for package, method in (("first", "numel"), ("second", "tolist")):
+    for package, method in (("first", "numel"), ("second", "is_signed")):
         views = VIEWS.format(method=method) + "\n\nSINGLE = torch.float32\n"
         files |= migrated(
             {f"{package}/__init__.py": "", f"{package}/views.py": views}, target, installable=True

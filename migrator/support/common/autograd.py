@@ -149,6 +149,12 @@ def autograd_grad(
     return tuple(results)
 
 
+def narrow_by_slice(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """`narrow` with a second derivative."""
+    start += input.shape[dim] if start < 0 else 0
+    return input[(slice(None),) * (dim % input.ndim) + (slice(start, start + length),)]
+
+
 def replace_in_graph(name: str, replacement: Callable[..., Any]) -> None:
     """While it is being recorded, compute one of the target's operators in another, equal way."""
 

@@ -10,11 +10,14 @@ from typing import Any, Callable
 
 from ..linked import (
     Tensor,
+    autocast,
     cuda_get_rng_state_all,
     cuda_set_rng_state_all,
     enable_grad,
     fork_rng,
+    get_autocast_dtype,
     get_rng_state,
+    is_autocast_enabled,
     is_grad_enabled,
     needs_grad,
     no_grad,
@@ -31,6 +34,7 @@ class _Segment:
     def __init__(self, run: Callable[[], Any], same_draws: bool) -> None:
         self.run, self.count = run, 0
         self.states = (get_rng_state(), cuda_get_rng_state_all()) if same_draws else None
+        self.precision = autocast("cuda", get_autocast_dtype("cuda"), is_autocast_enabled())
         self.recomputed: dict[int, Tensor] = {}
 
     def record(self, pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor]) -> Any:
@@ -48,7 +52,7 @@ class _Segment:
     def recall(self, number: int) -> Tensor:
         if number not in self.recomputed:
             saved: list[Tensor] = []
-            with contextlib.nullcontext() if self.states is None else fork_rng():
+            with contextlib.nullcontext() if self.states is None else fork_rng(), self.precision:
                 if self.states is not None:
                     set_rng_state(self.states[0])
                     cuda_set_rng_state_all(self.states[1])

@@ -31,6 +31,16 @@ class ScriptModule(Module):
         super().__init__()
 
 
+class QuantStub(Module):
+    """Marks where a quantized model would begin or end. In a float model it passes its input on."""
+
+    def __init__(self, qconfig: Any = None) -> None:
+        super().__init__()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x
+
+
 class BroadcastingList:
     """Only an annotation."""
 
@@ -82,6 +92,11 @@ def jit_fork(func: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
 def jit_wait(future: Any) -> Any:
     """Returns the result of `fork`."""
     return future.wait()
+
+
+def choose_branch(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) -> Any:
+    """An `if` statement as a function."""
+    return (true_fn if pred else false_fn)(*operands)
 
 
 def assert_true(condition: Any, message: Any = None) -> None:

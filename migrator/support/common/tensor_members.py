@@ -16,6 +16,7 @@ from ..linked import (
     assign,
     attribute,
     converted,
+    data_ptr,
     dtype_kind,
     dtype_size,
     native,
@@ -161,6 +162,28 @@ is_quantized = _lacking("is_quantized", lambda input: False)
 is_mkldnn = _lacking("is_mkldnn", lambda input: False)
 layout = _lacking("layout", lambda input: strided)
 grad_fn = _lacking("grad_fn", lambda input: None if input.is_leaf else input.grad_fn)
+
+
+@attribute("mT")
+def transposed_matrices(input: Tensor) -> Tensor:
+    """The target lacks it."""
+    return input.transpose(-2, -1)
+
+
+@attribute("mH")
+def adjoint_matrices(input: Tensor) -> Tensor:
+    """The target lacks it."""
+    return transposed_matrices(input.conj() if dtype_kind(input.dtype) == 3 else input)
+
+
+@op
+def is_set_to(input: Tensor, tensor: Tensor) -> bool:
+    """The target lacks it."""
+    return (
+        data_ptr(input) == data_ptr(tensor)
+        and is_same_size(input, tensor)
+        and stride(input) == stride(tensor)
+    )
 
 
 @op

@@ -10,6 +10,7 @@ import numpy as np
 from ..linked import (
     SIZE_TYPES,
     TENSOR_TYPES,
+    Parameter,
     Tensor,
     as_device,
     as_dtype,
@@ -21,6 +22,7 @@ from ..linked import (
     get_default_dtype,
     op,
     op_named,
+    refuse,
     set_default_dtype,
     tensor,
     to,
@@ -191,6 +193,13 @@ def set_default_device(device: Any) -> None:
 def new(input: Tensor, *args: Any, device: Any = None) -> Tensor:
     """Takes sizes or data, and gives the receiver's dtype and device."""
     return _construct(args, input.dtype, input.device if device is None and input.is_cuda else device)
+
+
+def make_subclass(cls: Any, data: Tensor, require_grad: bool = False) -> Tensor:
+    """Makes an instance of a subclass of `Parameter`."""
+    if not issubclass(cls, Parameter):
+        refuse("only subclasses of Parameter carry over; wrap the tensor in a class of your own")
+    return Parameter.__new__(cls, data, require_grad)
 
 
 class ByteStorage:

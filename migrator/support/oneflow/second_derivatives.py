@@ -7,12 +7,7 @@ from typing import Any
 
 import oneflow as flow
 
-from ..linked import SECOND_DERIVATIVES, Tensor, on_import, replace_in_graph
-
-
-def _narrow_by_slice(input: Tensor, dim: int, start: int, length: int) -> Tensor:
-    start += input.shape[dim] if start < 0 else 0
-    return input[(slice(None),) * (dim % input.ndim) + (slice(start, start + length),)]
+from ..linked import SECOND_DERIVATIVES, Tensor, narrow_by_slice, on_import, replace_in_graph
 
 
 def _split_by_slices(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
@@ -20,7 +15,7 @@ def _split_by_slices(input: Tensor, split_size_or_sections: Any, dim: int = 0) -
     if isinstance(sizes, int):
         sizes = [sizes] * -(-input.shape[dim] // sizes)
     starts = itertools.accumulate(sizes, initial=0)
-    return tuple(_narrow_by_slice(input, dim, start, size) for start, size in zip(starts, sizes))
+    return tuple(narrow_by_slice(input, dim, start, size) for start, size in zip(starts, sizes))
 
 
 def _chunk_by_slices(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
@@ -36,19 +31,20 @@ def _stack_by_cat(tensors: Any, dim: int = 0) -> Tensor:
 
 
 def _clamp_by_where(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
-    limited = flow.clamp(input.detach(), min, max)
+    limited = flow._C.clamp(input.detach(), min, max)
     return flow.where(limited == input, input, limited)
 
 
 @on_import
 def _allow_second_derivatives() -> None:
     replacements = {
-        "narrow": _narrow_by_slice,
+        "narrow": narrow_by_slice,
         "split": _split_by_slices,
         "chunk": _chunk_by_slices,
         "unbind": _unbind_by_slices,
         "stack": _stack_by_cat,
         "clamp": _clamp_by_where,
+        "clip": _clamp_by_where,
     }
     for name, replacement in replacements.items() if SECOND_DERIVATIVES else ():
         replace_in_graph(name, replacement)

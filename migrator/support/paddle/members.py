@@ -135,6 +135,16 @@ def numpy(input: Tensor, *, force: bool = False) -> np.ndarray:
     return to_numpy(input)
 
 
+def data_ptr(input: Tensor) -> int:
+    return input.data_ptr()
+
+
+@op
+def detach_(input: Tensor) -> Tensor:
+    """Paddle has only the method."""
+    return input.detach_()
+
+
 @op
 def is_pinned(input: Tensor) -> bool:
     """The target lacks it."""

@@ -6,7 +6,7 @@ import math
 
 import paddle
 
-from ..linked import SECOND_DERIVATIVES, Tensor, on_import, replace_in_graph
+from ..linked import SECOND_DERIVATIVES, Tensor, narrow_by_slice, on_import, replace_in_graph
 
 
 def _flatten_by_reshape(x: Tensor, start_axis: int = 0, stop_axis: int = -1, **names: int) -> Tensor:
@@ -22,3 +22,4 @@ def _flatten_by_reshape(x: Tensor, start_axis: int = 0, stop_axis: int = -1, **n
 def _allow_second_derivatives() -> None:
     if SECOND_DERIVATIVES:
         replace_in_graph("flatten", _flatten_by_reshape)
+        replace_in_graph("narrow", narrow_by_slice)
