@@ -53,18 +53,21 @@ class Families:
     def sweep(self, count: int) -> None:
         keys = self.recent[-count:]
         del self.recent[-count:]
-        self.recent += [key for key in dict.fromkeys(keys) if self._keep(key)]
+        self.recent += filter(self._keep, dict.fromkeys(keys))
 
     def _keep(self, key: int) -> bool:
-        family = self.by_member.get(key)
-        if family is None or key == next(iter(family), key):
+        by_member = self.by_member
+        family = by_member.get(key)
+        if family is None:
             return False
-        if _references(family, key) > _UNUSED:
+        if sys.getrefcount(family.get(key)) > _UNUSED:
             return True
-        family.pop(key, None)
-        self.by_member.pop(key, None)
-        if len(family) == 1:
-            self.by_member.pop(next(iter(family)), None)
+        root = next(iter(family))
+        if key != root:  # an old key may have become the `id` of a root
+            family.pop(key, None)
+            by_member.pop(key, None)
+            if len(family) == 1:
+                by_member.pop(root, None)
         return False
 
     def of(self, tensor: Tensor) -> list[Tensor] | None:

@@ -52,11 +52,16 @@ class _Segment:
     def recall(self, number: int) -> Tensor:
         if number not in self.recomputed:
             saved: list[Tensor] = []
+
+            def keep(tensor: Tensor) -> int:
+                saved.append(tensor)
+                return len(saved) - 1
+
             with contextlib.nullcontext() if self.states is None else fork_rng(), self.precision:
                 if self.states is not None:
                     set_rng_state(self.states[0])
                     cuda_set_rng_state_all(self.states[1])
-                self.record(lambda tensor: saved.append(tensor) or 0, saved.__getitem__)
+                self.record(keep, saved.__getitem__)
             if len(saved) != self.count:
                 raise RuntimeError("a checkpointed function ran other operators when it was computed again")
             self.recomputed = dict(enumerate(saved))

@@ -136,7 +136,7 @@ def gradcheck(
             [to_numpy(flat(tensor(point + sign * step, device=argument.device))) for step in steps]
             for sign in (1, -1)
         ]
-        numerical = np.subtract(*sides).T / (2 * eps)
+        numerical = np.subtract(sides[0], sides[1]).T / (2 * eps)
         if not np.allclose(
             to_numpy(jacobian(flat, argument)).reshape(numerical.shape), numerical, rtol, atol
         ):

@@ -73,12 +73,14 @@ def _operand(value: Any) -> Any:
 def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], reflected: bool) -> Any:
     """One binary operator. `own` is the target's, which is right if all tensors have one dtype in `exact`."""
     exact_dtypes = {id(dtype) for dtype in exact} if own is not None else set()
-    float32, on_arrays = native.float32, ON_ARRAYS.by_member
+    float32, int64, on_arrays = native.float32, native.int64, ON_ARRAYS.by_member
 
     def operator(self: Tensor, other: Any) -> Any:
         dtype, kind = self.dtype, type(other)
         if id(dtype) in exact_dtypes and (
-            dtype is float32 if kind is float or kind is int else kind is type(self) and other.dtype is dtype
+            dtype is float32 or (kind is int and dtype is int64 and -(2**24) < other < 2**24)
+            if kind is float or kind is int
+            else kind is type(self) and other.dtype is dtype
         ):
             result = own(self, other)
         elif not called_from_migrated_code():

@@ -66,6 +66,7 @@ def split_key(key: Any, ndim: int) -> tuple[tuple[Any, ...], dict[int, Any]]:
     if spare < 0:
         raise IndexError(f"too many indices for tensor of dimension {ndim}")
     basic: list[Any] = []
+    parts: list[Any]
     advanced, axis = {}, 0
     for item in items:
         if item is ...:

@@ -144,7 +144,19 @@ def _get(self: Tensor, key: Any) -> Any:
 
 
 def _set(self: Tensor, key: Any, value: Any) -> Any:
-    return setitem(self, key, value) if called_from_migrated_code() else native_setitem(self, key, value)
+    if not called_from_migrated_code():
+        return native_setitem(self, key, value)
+    if (
+        type(value) in (int, float)
+        and type(key) is int
+        and self.dtype is native.float32
+        and not self.requires_grad
+    ):
+        shape = self.shape
+        if 0 < len(shape) <= 6 and 0 not in shape and 0 <= key < shape[0]:
+            native_setitem(self, key, value)
+            return settle(self)
+    return setitem(self, key, value)
 
 
 def _traced_subscript(own: Any) -> Any:

@@ -18,8 +18,8 @@ class _CurrentGpu(paddle.device.Device):
     index: Any = None
 
     def __new__(cls, *args: Any) -> Any:
-        self = str.__new__(cls, "cuda")
-        vars(self).update(vars(paddle.device.Device("cuda")))
+        self: Any = str.__new__(cls, "cuda")
+        self.__dict__.update(vars(paddle.device.Device("cuda")))
         return self
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -149,6 +150,20 @@ def detach_(input: Tensor) -> Tensor:
 def is_pinned(input: Tensor) -> bool:
     """The target lacks it."""
     return input.place.is_cuda_pinned_place()
+
+
+@on_import
+def _patch_contiguous() -> None:
+    """Paddle's `contiguous` moves the view itself to new memory, which cuts it off from its base."""
+    own = original(Tensor, "contiguous")
+
+    def contiguous(self: Tensor) -> Tensor:
+        if self.is_contiguous():
+            return self
+        ours = called_from_migrated_code() or "SUPPORT_VERSION" in sys._getframe(1).f_globals
+        return own(self.clone() if ours else self)
+
+    Tensor.contiguous = contiguous
 
 
 @on_import

@@ -165,7 +165,7 @@ def restore_generator(generator: Any, saved: Tensor) -> None:
         fields = tuple(json.loads(to_numpy(saved).tobytes()))
     except ValueError:
         refuse("a random state saved by PyTorch does not carry over; call manual_seed instead")
-    kind = type(generator.get_state())
+    kind: Any = type(generator.get_state())
     state = kind.__new__(kind)
     state.__setstate__(fields)
     generator.set_state(state)
