@@ -111,6 +111,25 @@ def case_masked_weights_used_twice():
     return layer.weight.grad
 
 
+def case_weights_replaced_between_uses():
+    layer = filled(nn.Linear(2, 2))
+    x, kept = sample(1, 2), layer.bias.data
+    for _ in range(2):
+        layer.bias.data = layer.bias.data * 2
+        x = layer(x)
+    x.sum().backward()
+    layer.bias.data = kept
+    return layer.bias.grad, layer.bias
+
+
+def case_contiguous_leaves_the_view_alone():
+    x = sample(2, 3)
+    turned = x.t()
+    turned.contiguous().zero_()
+    turned[0] = 1
+    return x, turned.is_contiguous()
+
+
 def case_queue_of_features():
     queue, pointer = torch.zeros(2, 5), torch.zeros(1, dtype=torch.long)
     with torch.no_grad():

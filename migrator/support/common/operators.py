@@ -77,11 +77,11 @@ def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], re
 
     def operator(self: Tensor, other: Any) -> Any:
         dtype, kind = self.dtype, type(other)
-        if id(dtype) in exact_dtypes and (
-            dtype is float32 or (kind is int and dtype is int64 and -(2**24) < other < 2**24)
-            if kind is float or kind is int
-            else kind is type(self) and other.dtype is dtype
-        ):
+        if kind is float or kind is int:  # a large integer would be rounded on its way to the kernel
+            plain = dtype is float32 or (kind is int and dtype is int64 and -(2**24) < other < 2**24)
+        else:
+            plain = kind is type(self) and other.dtype is dtype
+        if plain and id(dtype) in exact_dtypes:
             result = own(self, other)
         elif not called_from_migrated_code():
             return NotImplemented if own is None else own(self, other)

@@ -34,13 +34,35 @@ SIZE_TYPES = (flow.Size,)
 @attribute("data")
 def data(input: Tensor) -> Tensor:
     """`data` can be assigned on a result in the graph too."""
-    return note_detached(native_detach(input), input)
+    alias = native_detach(input)
+    if input.requires_grad:
+        _Attributes.of(alias)["_memory"] = _Attributes.of(input).setdefault("_memory", object())
+    return note_detached(alias, input)
+
+
+def _rebind_leaf(target: Tensor, value: Tensor) -> None:
+    """OneFlow's own assignment drops the gradient, and whatever earlier uses would add to it."""
+
+    def accumulate(gradient: Tensor) -> None:
+        target.grad = gradient.clone() if target.grad is None else target.grad + gradient
+
+    alike = value.shape == target.shape and value.dtype == target.dtype and value.device == target.device
+    gradient = target.grad if alike else None
+    if alike and target.grad_fn is not None:
+        original(Tensor, "register_hook")(target, accumulate)
+    original(Tensor, "data").__set__(target, without_offset(value))
+    if gradient is not None:
+        target.grad = gradient
 
 
 def set_data(target: Tensor, value: Tensor) -> None:
     """Point a tensor at the memory of another. A result in the graph can only take its values."""
+    memory = getattr(target, "_memory", None) if target.requires_grad else None
+    if memory is not None and getattr(value, "_memory", None) is memory and value.shape == target.shape:
+        return  # as after `x.data += 1`
+    _Attributes.by_tensor.get(id(target), (target, {}))[1].pop("_memory", None)
     if target.is_leaf:
-        original(Tensor, "data").__set__(target, without_offset(value))
+        _rebind_leaf(target, value)
         return
     if value.shape != target.shape or value.dtype != target.dtype or VIEWS.of(target) is not None:
         refuse("OneFlow cannot give new data to this result; use `x + (new - x).detach()`")

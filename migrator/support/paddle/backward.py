@@ -20,14 +20,7 @@ def native_backward(
 def native_grad(
     outputs: list[Tensor], seeds: list[Tensor], inputs: list[Tensor], retain_graph: bool, create_graph: bool
 ) -> list[Any]:
-    core = paddle.base.core
-    before = core._is_eager_prim_enabled()
-    # Many gradient kernels have no gradient themselves, but can be had as simple operators that do.
-    core.set_prim_eager_enabled(before or create_graph)
-    try:
-        return paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
-    finally:
-        core.set_prim_eager_enabled(before)
+    return paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
 
 
 def after_accumulation(leaf: Tensor, callback: Callable[..., None]) -> None:
