@@ -66,6 +66,18 @@ def case_unused_and_repeated_inputs():
     )
 
 
+def case_hooks_run_once_and_in_order():
+    x, seen = leaf(), []
+    hidden = x * 2
+    for tensor in (x, hidden):
+        tensor.register_hook(seen.append)
+        tensor.register_hook(lambda grad: grad * 3)
+        tensor.register_hook(seen.append)
+    for _ in range(2):
+        hidden.sum().backward(retain_graph=True)
+    return seen, x.grad
+
+
 def penalty(function):
     x = sample(2, 4).requires_grad_()
     (slope,) = torch.autograd.grad((function(x) * sample(2, 4, seed=1)).sum(), x, create_graph=True)

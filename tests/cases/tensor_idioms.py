@@ -113,13 +113,16 @@ def case_masked_weights_used_twice():
 
 def case_weights_replaced_between_uses():
     layer = filled(nn.Linear(2, 2))
-    x, kept = sample(1, 2), layer.bias.data
+    x = sample(1, 2)
     for _ in range(2):
         layer.bias.data = layer.bias.data * 2
         x = layer(x)
     x.sum().backward()
+    kept = layer.bias.data
+    layer.bias.data = torch.zeros(2)
+    swapped = layer(x)
     layer.bias.data = kept
-    return layer.bias.grad, layer.bias
+    return layer.bias.grad, layer.bias, swapped
 
 
 def case_contiguous_leaves_the_view_alone():

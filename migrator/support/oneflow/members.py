@@ -40,16 +40,25 @@ def data(input: Tensor) -> Tensor:
     return note_detached(alias, input)
 
 
-def _rebind_leaf(target: Tensor, value: Tensor) -> None:
-    """OneFlow's own assignment drops the gradient, and whatever earlier uses would add to it."""
+def _has_live_alias(target: Tensor, memory: Any) -> bool:
+    return VIEWS.of(target) is not None or any(
+        entry[1].get("_memory", entry) is memory and entry[0] is not target and sys.getrefcount(entry[0]) > 2
+        for entry in list(_Attributes.by_tensor.values())
+    )
 
-    def accumulate(gradient: Tensor) -> None:
-        target.grad = gradient.clone() if target.grad is None else target.grad + gradient
 
+def _rebind_leaf(target: Tensor, value: Tensor, memory: Any) -> None:
+    """OneFlow's own assignment drops the gradient, and whatever earlier uses would add to it.
+
+    So a leaf that is in use takes the values in place, if no alias can tell.
+    """
     alike = value.shape == target.shape and value.dtype == target.dtype and value.device == target.device
+    in_use = alike and target.grad_fn is not None and flow.is_grad_enabled()
+    if in_use and not (hasattr(value, "_memory") or VIEWS.of(value) or _has_live_alias(target, memory)):
+        with no_grad():
+            overwrite(target, value)
+        return
     gradient = target.grad if alike else None
-    if alike and target.grad_fn is not None:
-        original(Tensor, "register_hook")(target, accumulate)
     original(Tensor, "data").__set__(target, without_offset(value))
     if gradient is not None:
         target.grad = gradient
@@ -62,7 +71,7 @@ def set_data(target: Tensor, value: Tensor) -> None:
         return  # as after `x.data += 1`
     _Attributes.by_tensor.get(id(target), (target, {}))[1].pop("_memory", None)
     if target.is_leaf:
-        _rebind_leaf(target, value)
+        _rebind_leaf(target, value, memory)
         return
     if value.shape != target.shape or value.dtype != target.dtype or VIEWS.of(target) is not None:
         refuse("OneFlow cannot give new data to this result; use `x + (new - x).detach()`")
