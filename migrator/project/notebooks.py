@@ -145,6 +145,10 @@ def _code_cells(text: str) -> Iterator[_Cell]:
             case {"cell_type": "code", "source": list() | str() as source}:
                 span = _members(text, cell_start)["source"]
                 yield _Cell(int(index) + 1, span, "".join(map(str, source)))
+            case {"cell_type": "markdown" | "raw"}:
+                pass
+            case _:
+                raise ValueError(f"cell {int(index) + 1} has no source, or no known cell_type")
 
 
 def _members(text: str, start: int) -> dict[str, tuple[int, int]]:

@@ -30,7 +30,7 @@ class _Notice:
 _NOTICES = (
     _Notice(
         codes.NAME_IN_CONFIG,
-        r"\.(ya?ml|gin|json|jsonnet)$",
+        r"\.(ya?ml|gin)$",
         r"(?m)^[^#\n]*?(?<![\w./-])(?P<name>torch(?:vision)?(?:\.(?!(?:org|html|py|txt|ya?ml)\b)[A-Za-z_]\w*)+)",
         "`{name}` is looked up when the program runs, and will not be there",
         "in a module of the source, write `{leaf} = {name}`, name that here, and migrate again",
@@ -59,7 +59,7 @@ _NOTICES = (
     ),
     _Notice(
         codes.LAUNCHER,
-        _DOCKERFILE + r"|\.(ya?ml|json|bat|ps1)$",
+        _DOCKERFILE + r"|\.(ya?ml|bat|ps1)$",
         r"(?m)^[^#\n]*?(?<![\w./-])(?P<name>torchrun)(?![\w.-])",
         "`{name}` starts PyTorch processes",
         "use: python -m {target}.distributed.launch",

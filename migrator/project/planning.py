@@ -24,10 +24,12 @@ from migrator.project.launchers import is_shell_script, rewrite_launchers
 from migrator.project.notices import checkpoint_notice, find_notices, has_notices
 from migrator.project.outcome import Change, Migration
 from migrator.project.settings import Settings
-from migrator.project.text import restore_line_ends, skipped_lines, with_line_feeds
+from migrator.project.text import position, restore_line_ends, skipped_lines, with_line_feeds
+from migrator.rewrite.bundle import module_name
 
 Progress = Callable[[int, int], None]
 
+_PACKAGING_FILES = ("setup.py", "setup.cfg", "pyproject.toml")
 _CACHED_SOURCES = 20
 _MAY_MATTER = re.compile(r"torch|Torch|TORCH|ATen|c10|TH")
 _DEPENDENCY_REASON = "The migrated code needs the target, and not PyTorch."
@@ -79,6 +81,7 @@ class _Planner:
         for path, text in conversion.support_files.items():
             existing = self.entries.get(path)
             self.entries[path] = Entry(text.encode(), existing.mode if existing else 0o644)
+        self._check_module_lists(conversion)
         migration = self._summary(conversion, pin)
         classes = sorted(conversion.support_classes)
         return Plan(self.tree.entries, self.entries, self.tree.empty_folders, classes, migration)
@@ -190,6 +193,20 @@ class _Planner:
                 result.sites,
                 change.findings + result.findings,
             )
+
+    def _check_module_lists(self, conversion: Conversion) -> None:
+        """A distribution of single modules installs only those that it names."""
+        name = module_name(self.settings.target)
+        for path in _PACKAGING_FILES if f"{name}.py" in conversion.support_files else ():
+            entry = self.entries.get(path)
+            text = entry.read().decode(errors="replace") if entry and not entry.is_link else ""
+            if name not in text and (found := re.search("py[_-]modules", text)):
+                message = f"an installed copy would lack `{name}`"
+                self.findings.append(
+                    Finding(
+                        path, *position(text, found.start()), codes.DEPENDENCY, message, "add it to this list"
+                    )
+                )
 
     def _summary(self, conversion: Conversion, pin: Pin | None) -> Migration:
         def reported(findings: list[Finding]) -> list[Finding]:

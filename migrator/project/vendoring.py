@@ -57,8 +57,12 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
             return not rule.spelling(settings.target, "unsupported")
         return table.is_namespace(name)
 
+    has_src_layout = any(re.fullmatch(r"src/[^/]+/__init__\.py", path) for path in entries)
+    home = "src/" if has_src_layout and "src/__init__.py" not in entries else ""
+    own = {path.removeprefix(home).partition("/")[0].removesuffix(".py") for path in uses}
     reaches = {}
-    for given in settings.with_packages:
+    # A package that is there already, as after a run in place, is migrated like the rest.
+    for given in (given for given in settings.with_packages if Path(given).stem not in own):
         root, location = _locate(given, settings.root)
         reaches[root] = Reach(location, is_provided)
 
@@ -71,16 +75,12 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
                 names |= {name for name in module.uses if _root(name) != root}
 
     vendored = Vendored()
-    has_src_layout = any(re.fullmatch(r"src/[^/]+/__init__\.py", path) for path in entries)
-    home = "src/" if has_src_layout and "src/__init__.py" not in entries else ""
     for root, reach in reaches.items():
         importers = [path for path, used in uses.items() if root in map(_root, used)]
         if not (importers or reach.reached):
             raise MigrateError(f"--with {root}: nothing in the source imports it.")
         files = _files(root, reach, vendored, home)
         name = next(iter(files), home).removeprefix(home).partition("/")[0]
-        if any(f"{path}/".startswith(f"{home}{name}/") for path in entries):
-            raise MigrateError(f"--with {root}: the source has its own {home}{name}.")
         vendored.entries |= files
         # A script sees only its own folder, and a link keeps that from being a second copy.
         for folder in {PurePosixPath(path).parent for path in importers if files} - {PurePosixPath(home)}:

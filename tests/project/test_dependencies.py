@@ -4,7 +4,7 @@ import pytest
 import tomli
 import yaml
 
-from tests.project.helpers import NATIVE, places
+from tests.project.helpers import NATIVE, SUPPORT, places
 
 PAIRS = {
     "requirements.txt": (
@@ -114,6 +114,12 @@ def test_the_pin_of_one_part_does_not_decide_for_the_others(migrate):
     migration = migrate({"a.py": NATIVE, "old/b.py": NATIVE, "old/requirements.txt": "torch==0.3.1\n"})
     assert migration.source_version != "0.3"
     assert places(migration) == [("old/requirements.txt", 1, "M301")]
+
+
+def test_a_list_of_single_modules_needs_the_support_module(migrate):
+    assert places(migrate({"a.py": SUPPORT, "setup.py": "setup(py_modules=['a'])\n"})) == [
+        ("setup.py", 1, "M301")
+    ]
 
 
 def test_a_lower_bound_gives_no_version(migrate):

@@ -128,6 +128,7 @@ BAD_FILES = {
     "codec.py": (b"# coding: hex\nimport torch\n", 1, "M201"),
     "deep.py": (b"import torch\nx = torch.ones(1)" + b" + 1" * 30_000 + b"\n", None, "M202"),
     "huge.py": (b"import torch\n" + b"#" * 21_000_000, 1, "M202"),
+    "cell.ipynb": (b'{"cells": [{"cell_type": "Code", "source": "import torch"}]}', 1, "M308"),
     "broken.ipynb": (b'{\n"cells": [', 2, "M308"),
     "requirements.txt": ("torch\n".encode("utf-16"), 1, "M308"),
 }

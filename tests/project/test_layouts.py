@@ -96,6 +96,12 @@ def test_torchvision_brings_only_what_the_rules_lack(migrate, out, installed):
     assert "..ops" not in (out / "torchvision/models/net.py").read_text()
 
 
+def test_a_package_that_came_along_in_place_is_not_brought_again(migrate, installed):
+    options = {"with_packages": ["zoo"], "in_place": True, "allow_dirty": True}
+    assert "zoo/layers/dense.py" in migrate({"a.py": "from zoo.layers import make"}, **options).changed
+    assert migrate(**options).changed == []
+
+
 def test_the_report_suggests_with(migrate):
     (finding,) = migrate({"a.py": "from timm.layers import DropPath\n"}).findings
     assert "--with timm" in finding.hint
