@@ -235,9 +235,11 @@ class _CaseCheck:
         if number == 0:
             if fault.key.startswith("setting"):
                 return building.first_number()
-            return building.first_number() or where_initialised(self.lines, fault, self.traced[0])
+            found = building.first_number() or (None if fault.is_random else building.first_table())
+            return found or where_initialised(self.lines, fault, self.traced[0])
         calling = Locator(self.lines, *(run[number].trace for run in runs))
         self.check.layers = calling.layers()
         found = building.first_number() or calling.first_value()
         found = found or (calling.first_gradient() if fault.key.startswith("gradient") else None)
+        found = found or (calling.first_write() if fault.key.endswith("after the call") else None)
         return found or calling.first_mention(fault.key.removeprefix("gradient of ").partition(" ")[0])

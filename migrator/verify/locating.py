@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from migrator.verify.comparison import Suspect, value_of
 from migrator.verify.lines import Lines
 from migrator.verify.results import LayerError, Location
@@ -40,7 +42,9 @@ class Locator:
         self.lines = lines
         again, theirs = self._keyed(moved, in_port=False), self._keyed(port, in_port=True)
         self.pairs = []
-        for key, event in self._keyed(original, in_port=False).items():
+        ours = self._keyed(original, in_port=False)
+        self.extra = [event for key, event in theirs.items() if key not in ours]
+        for key, event in ours.items():
             pair = _Pair(event, theirs.get(key), Gap())
             if pair.port:
                 pair.gap = _event_gap(event.value, pair.port.value)
@@ -80,6 +84,26 @@ class Locator:
         """In a constructor, where tensors may differ by right."""
         pairs = (pair for pair in self.pairs if pair.differs and isinstance(pair.original.value, float))
         return next(map(self._at, pairs), None)
+
+    def first_table(self) -> Location | None:
+        """In a constructor, among local tensors that are neither weights nor uninitialised."""
+        for pair in self.pairs:
+            value = pair.original.value
+            if (
+                pair.differs
+                and isinstance(value, Digest)
+                and "." not in pair.original.name
+                and not np.isnan(value.sample).any()
+            ):
+                return self._at(pair)
+        return None
+
+    def first_write(self) -> Location | None:
+        """A line that changes a tensor in the port alone."""
+        events = (
+            event for event in self.extra if event.kind == "variable" and isinstance(event.value, Digest)
+        )
+        return next((self.lines.location(None, event.place, event.submodule) for event in events), None)
 
     def first_value(self) -> Location | None:
         skipped: _Pair | None = None  # a line whose effect the port lacks

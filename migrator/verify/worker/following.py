@@ -25,7 +25,7 @@ from .runtime import Runtime, hook_constructors, hook_method
 from .state import entries
 from .stepping import observe_step
 from .tracing import Coverage, Tracer
-from .tree import Tree, after_import
+from .tree import SUPPORT_MODULES, Tree, after_import
 from .values import Run, Stage, dumps, loads
 
 _MOST_CALLS = 12  # whose outputs are kept, in one step
@@ -49,6 +49,8 @@ def start(path: str) -> None:
     after_import(
         ("torch._dynamo",), lambda module: None, whole=True
     )  # optimisers load it; untraced is quicker
+    # The support module may be what first imports the framework.
+    after_import(SUPPORT_MODULES, lambda support: follower.runtime.adopt_support(support), whole=False)
     sys.settrace(follower.trace)
     threading.settrace(follower.trace)
 
