@@ -35,9 +35,9 @@ def main() -> None:
         classes = [s for s in Plan(source, port, Settings(only=(pattern,))).subjects if s.kind == "module"]
         files = sorted({subject.ref.path for subject in classes})[:: args.every]
         names = tuple(subject.name for subject in classes if subject.ref.path in files)
-        result = verify(
-            source, port, Settings(only=names, source_python=reference_python(), budget=args.budget)
-        )
+        others = ("*.py", *(f"!/{path}" for path in files))
+        settings = Settings(only=names, exclude=others, source_python=reference_python(), budget=args.budget)
+        result = verify(source, port, settings)
     for check in result.checks:
         if check.status != "match":
             where = check.location.port if check.location else None
