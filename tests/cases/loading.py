@@ -176,6 +176,20 @@ def case_failures_in_workers():
     )
 
 
+def case_workers_run_threaded_operators():
+    def read(index):
+        x = sample(8, 9, seed=index)
+        return (
+            x.argmax(1),
+            x.topk(2).indices,
+            x.argsort(),
+            x @ x.t(),
+            nn.functional.interpolate(x[None, None], 4),
+        )
+
+    return read(0), list(DataLoader(Records(read, 4), 2, num_workers=2, timeout=60))
+
+
 def case_unordered_batches_are_complete():
     return sorted(DataLoader(range(9), None, num_workers=2, in_order=False, prefetch_factor=1))
 

@@ -73,11 +73,7 @@ def train(folder, log, *arguments):
 
 def run(folder):
     sys.path[0], stem = str(folder), f"{RESULTS}/{folder.name}"
-    share_draws(framework, framework.nn.functional)
     if NAME == "torch":
-        # PyTorch cannot start a second process group under one launcher.
-        framework.distributed.init_process_group = functools.cache(framework.distributed.init_process_group)
-        framework.distributed.destroy_process_group = framework.distributed.barrier
         train(folder, os.devnull, "--steps", 0, "--save", f"{stem}-start.pt")
     else:
         support = importlib.import_module(f"{NAME}_compat")
@@ -86,16 +82,16 @@ def run(folder):
     train(folder, f"{stem}-{NAME}-resumed.log", "--resume", f"{stem}-torch.pt", "--steps", 10)
 
 
-if len(FOLDERS) == 1:
-    run(Path(FOLDERS[0]).resolve())
-    sys.exit()
+share_draws(framework, framework.nn.functional)
 if NAME == "torch":
-    framework.optim.SGD([framework.zeros(1)])  # its first optimiser imports for seconds
-for name in FOLDERS:
-    if not os.fork():  # the fixtures have modules of the same names
-        try:
-            run(Path(name).resolve())
-        except Exception:
-            Path(RESULTS, f"{Path(name).name}-{NAME}.error").write_text(traceback.format_exc())
-        os._exit(0)
-    os.wait()
+    framework.utils.data.dataset.randperm = framework.randperm
+    # PyTorch cannot start a second process group under one launcher.
+    framework.distributed.init_process_group = functools.cache(framework.distributed.init_process_group)
+    framework.distributed.destroy_process_group = framework.distributed.barrier
+for folder in (Path(name).resolve() for name in FOLDERS):
+    try:
+        run(folder)
+    except Exception:
+        Path(RESULTS, f"{folder.name}-{NAME}.error").write_text(traceback.format_exc())
+    for path in folder.iterdir():  # the fixtures have modules of the same names
+        sys.modules.pop(path.stem, None)

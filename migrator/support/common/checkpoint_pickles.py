@@ -26,11 +26,13 @@ def damage_explained(name: str) -> Iterator[None]:
     """Bad bytes can raise almost anything in a decoder, so name the file and the likely cause."""
     try:
         yield
-    except (RefusedPickle, NotImplementedError, ImportError):
+    except (RefusedPickle, ImportError):
         raise
     except CheckpointError as error:
         raise CheckpointError(f"{name} cannot be read: {error}") from None
     except Exception as error:
+        if isinstance(error, NotImplementedError) and str(error).startswith("TODO(migrate)"):
+            raise
         cause = f"{type(error).__name__}: {str(error)[:200]}"
         raise CheckpointError(
             f"{name} is truncated or damaged, or holds what cannot be rebuilt ({cause})"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import functools
 import json
 import operator
@@ -11,7 +13,16 @@ from typing import Any, Callable
 
 import oneflow as flow
 
-from ..linked import Tensor, finish_pending_work, free_port, on_import, refuse, restore_environment, shared
+from ..linked import (
+    Tensor,
+    after_accumulation,
+    finish_pending_work,
+    free_port,
+    on_import,
+    refuse,
+    restore_environment,
+    shared,
+)
 
 _ENGINE_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "RANK", "LOCAL_RANK")
 
@@ -25,6 +36,21 @@ def _hide_engine_variables() -> None:
         entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         at_start = dict(entry.partition("=")[::2] for entry in entries)
         restore_environment({name: at_start.get(name) for name in _ENGINE_VARIABLES})
+
+
+def _restart_thread_pool() -> None:
+    """Build a pool of one thread in the place of the parent's. OneFlow offers no call for this."""
+    library = ctypes.CDLL(flow._oneflow_internal.__file__)
+    with contextlib.suppress(AttributeError, ValueError):  # a build that does not export these
+        pool = ctypes.c_void_p.in_dll(library, "_ZZN7oneflow9SingletonINS_10ThreadPoolEvE7GetPPtrEvE3ptr")
+        if pool.value:
+            library._ZN7oneflow10ThreadPoolC1Ei(pool, 1)
+
+
+@on_import
+def _survive_forks() -> None:
+    """`argmax`, `topk` and others wait for a thread pool, whose threads a forked process does not have."""
+    os.register_at_fork(after_in_child=_restart_thread_pool)
 
 
 def prepare_fork() -> None:
@@ -126,7 +152,7 @@ def on_gradient_stored(parameter: Tensor, callback: Callable[[], None]) -> None:
             staticmethod(flow.autograd.backward),
             _BackwardEnd.backward,
         )
-    parameter._register_post_grad_accumulation_hook(lambda grad: callback())
+    after_accumulation(parameter, lambda grad: callback())
 
 
 def after_backward(callback: Callable[[], None]) -> None:
