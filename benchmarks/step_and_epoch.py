@@ -48,7 +48,8 @@ def parameters():
 
 for name, options in (("SGD", {"momentum": 0.9}), ("Adam", {}), ("AdamW", {"weight_decay": 0.01})):
     if paddle:
-        theirs = getattr(native.optimizer, name.replace("SGD", "Momentum"))(parameters=parameters(), **options)
+        kind = getattr(native.optimizer, name.replace("SGD", "Momentum"))
+        theirs = kind(parameters=parameters(), **options)
     else:
         theirs = getattr(native.optim, name)(parameters(), 0.001, **options)
     compare(f"{name} step", 10, getattr(compat, name)(parameters(), **options).step, theirs.step)

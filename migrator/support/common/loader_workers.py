@@ -25,12 +25,12 @@ from ..linked import (
     cast,
     copy_of_array,
     dtype_name,
+    host_values,
     manual_seed,
     native,
     prepare_fork,
     prepare_worker,
     randint,
-    to_numpy,
 )
 
 _SMALL_BATCH_BYTES = 1 << 15
@@ -60,7 +60,7 @@ class _BatchPickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is not Tensor or value.requires_grad:
             return NotImplemented
-        return _received_tensor, (to_numpy(value), dtype_name(value.dtype))
+        return _received_tensor, (host_values(value), dtype_name(value.dtype))
 
 
 def _send_batch(pipe: Any, number: int, outcome: str, value: Any) -> None:

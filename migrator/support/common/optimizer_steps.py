@@ -140,7 +140,7 @@ class _RuleOptimizer(Optimizer):
             if maximize:
                 grad = -grad
             kernel = kernels[step]
-            if kernel and param.dtype == float32 and param.is_contiguous():
+            if kernel and param.dtype is float32 and param.is_contiguous():
                 kernel(param, grad, state)
             else:
                 self._apply_rule(param, grad, state, options, step)

@@ -11,6 +11,7 @@ import os
 from pathlib import Path
 from typing import Any, Callable
 
+import numpy as np
 import oneflow as flow
 
 from ..linked import (
@@ -60,6 +61,11 @@ def prepare_fork() -> None:
 def prepare_worker() -> None:
     """A forked process cannot use the parent's threads."""
     flow.set_num_threads(1)
+
+
+def host_values(tensor: Tensor) -> np.ndarray:
+    """The values to send to another process, if possible without copying them first."""
+    return tensor.numpy()
 
 
 def spawn_environments(count: int) -> list[dict[str, str]]:

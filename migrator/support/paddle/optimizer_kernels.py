@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import paddle
 
-from ..linked import Tensor
+from ..linked import Tensor, cuda_is_available
 
 
 @functools.lru_cache(maxsize=64)
@@ -18,9 +18,12 @@ def _kernel_rate(value: float, gpu: int) -> Tensor:
     return paddle._C_ops.full([1], value, paddle.float32, place)
 
 
-def _rate_beside(param: Tensor, value: float) -> Tensor:
-    place = param.place
-    return _kernel_rate(value, place.gpu_device_id() if place.is_gpu_place() else -1)
+def _rates(value: float) -> Callable[[Tensor], Tensor]:
+    """Gives the rate on a parameter's device. Without a GPU there is no need to ask each parameter."""
+    if cuda_is_available():
+        return lambda param: _kernel_rate(value, param.place.gpu_device_id() if param.is_cuda else -1)
+    rate = _kernel_rate(value, -1)
+    return lambda param: rate
 
 
 def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
@@ -37,8 +40,10 @@ def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
 
 
 def sgd_kernel(lr: float, momentum: float, decay: float, nesterov: bool) -> Callable[..., None]:
+    rate_for = _rates(lr)
+
     def update(param: Tensor, grad: Tensor, velocity: Tensor | None) -> None:
-        rate = _rate_beside(param, lr)
+        rate = rate_for(param)
         if momentum:
             method = "l2_decay" if decay else ""
             paddle._C_ops.momentum_(
@@ -57,9 +62,10 @@ def adam_kernel(
     no_bias = _kernel_rate(0.0, -1)  # stands for the powers of both betas
     settings = (no_bias, no_bias, None, None, *betas, float(eps))
     tail = (False, 1000, False, True)  # not lazy, no master weights, the powers stay as they are
+    rate_for = _rates(lr)
 
     def update(param: Tensor, grad: Tensor, mean: Tensor, square: Tensor, peak: Tensor | None) -> None:
-        tensors = (param, grad + param * l2 if l2 else grad, _rate_beside(param, lr), mean, square, peak)
+        tensors = (param, grad + param * l2 if l2 else grad, rate_for(param), mean, square, peak)
         if shrink:
             paddle._C_ops.adamw_(*tensors, *settings, 1.0, shrink / lr, True, *tail, peak is not None)
         else:
@@ -69,8 +75,10 @@ def adam_kernel(
 
 
 def adagrad_kernel(lr: float, eps: float, decay: float) -> Callable[..., None]:
+    rate_for = _rates(lr)
+
     def update(param: Tensor, grad: Tensor, total: Tensor) -> None:
         grad = grad + param * decay if decay else grad
-        paddle._C_ops.adagrad_(param, grad, total, _rate_beside(param, lr), None, float(eps), False)
+        paddle._C_ops.adagrad_(param, grad, total, rate_for(param), None, float(eps), False)
 
     return update

@@ -6,9 +6,10 @@ import functools
 import os
 from typing import Any, Callable
 
+import numpy as np
 import paddle
 
-from ..linked import Tensor, on_import
+from ..linked import Tensor, after_accumulation, on_import, to_numpy
 
 
 @on_import
@@ -35,6 +36,12 @@ def prepare_worker() -> None:
     """A forked process can use neither the parent's GPU nor its threads."""
     paddle.set_device("cpu")
     paddle.base.core.set_num_threads(1)
+
+
+def host_values(tensor: Tensor) -> np.ndarray:
+    """The values to send to another process, if possible without copying them first."""
+    plain = tensor.dtype is paddle.float32 and tensor.size and tensor.is_contiguous() and not tensor.offset
+    return np.from_dlpack(tensor) if plain and tensor.place.is_cpu_place() else to_numpy(tensor)
 
 
 def spawn_environments(count: int) -> list[dict[str, str]]:
@@ -123,7 +130,7 @@ def engine_receive(flat: Tensor, peer: int) -> Tensor:
 
 
 def on_gradient_stored(parameter: Tensor, callback: Callable[[], None]) -> None:
-    parameter._register_backward_hook(callback)
+    after_accumulation(parameter, callback)
 
 
 def after_backward(callback: Callable[[], None]) -> None:
