@@ -8,6 +8,7 @@ import math
 from typing import Any, Callable
 
 from ..linked import (
+    HOOKS_RUN_TWICE,
     VIEWS,
     Tensor,
     after_accumulation,
@@ -174,6 +175,7 @@ def replace_in_graph(name: str, replacement: Callable[..., Any]) -> None:
 class _HookHandle(contextlib.AbstractContextManager):
     def __init__(self, hook: Callable[..., Any]) -> None:
         self.hook: Callable[..., Any] | None = hook
+        self.last: tuple[Any, Any] = (None, None)
 
     def remove(self) -> None:
         self.hook = None
@@ -184,6 +186,15 @@ class _HookHandle(contextlib.AbstractContextManager):
     def run(self, gradient: Tensor) -> Any:
         return None if self.hook is None else self.hook(gradient if is_grad_enabled() else gradient.detach())
 
+    def run_on_leaf(self, gradient: Tensor) -> Any:
+        """OneFlow asks twice for one gradient, and Paddle accumulates into the tensor that a hook saw."""
+        (seen, result), self.last = self.last, (None, None)
+        if seen is not gradient:
+            result = self.run(gradient.clone())
+            result = None if result is None else result.clone()
+            self.last = (gradient, result) if HOOKS_RUN_TWICE else self.last
+        return result
+
 
 @op
 def register_hook(input: Tensor, hook: Callable[..., Any]) -> _HookHandle:
@@ -191,7 +202,7 @@ def register_hook(input: Tensor, hook: Callable[..., Any]) -> _HookHandle:
     if not input.requires_grad:
         raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
     handle = _HookHandle(hook)
-    original(Tensor, "register_hook")(input, handle.run)
+    original(Tensor, "register_hook")(input, handle.run_on_leaf if input.is_leaf else handle.run)
     return handle
 
 

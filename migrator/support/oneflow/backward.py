@@ -49,4 +49,5 @@ def set_grad(target: Tensor, value: Tensor | None) -> None:
     target.grad = value
 
 
+HOOKS_RUN_TWICE = True
 saved_tensors_hooks = flow.autograd.graph.saved_tensors_hooks

@@ -35,4 +35,5 @@ def retain_grad(input: Tensor) -> None:
     input.retain_grads()
 
 
+HOOKS_RUN_TWICE = False
 saved_tensors_hooks = paddle.autograd.saved_tensors_hooks
