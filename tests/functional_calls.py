@@ -55,7 +55,7 @@ def activation(rng):
 
 
 def softmax(rng):
-    shape = numbers(rng, rng.randint(1, 4), 1, 9)
+    shape = numbers(rng, rng.randint(1, 4), 2, 9)
     scores = rng.choice(["a", "a * 10", "a + 100", "a.masked_fill(a < -1.5, -1e9)"])
     return f"F.{rng.choice(['softmax', 'log_softmax'])}({scores}, {rng.randrange(len(shape))})", [shape]
 

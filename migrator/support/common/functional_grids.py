@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..linked import Tensor, _fused_grid_sample, cast, gather, masked_fill, matmul, native, transpose
+from ..linked import (
+    Tensor,
+    _fused_grid_sample,
+    _looked_up,
+    cast,
+    gather,
+    masked_fill,
+    matmul,
+    native,
+    transpose,
+)
 from .functional_activations import hardtanh
 from .functional_basics import _empty_result, _fusable, _listed, _table_for
 from .functional_resize import _cubic_weights
@@ -105,7 +115,7 @@ def grid_sample(
     total: Any = 0
     for corner in itertools.product(*axes):
         flat: Any = sum(index * math.prod(sizes[axis + 1 :]) for axis, (index, _) in enumerate(corner))
-        values = gather(planes, 2, flat.expand([batch, channels, flat.shape[2]]))
+        values = _looked_up(gather, planes, 2, flat.expand([batch, channels, flat.shape[2]]))
         total = total + values * math.prod(weight for _, weight in corner)
     return total.reshape(shape)
 

@@ -7,7 +7,19 @@ from typing import Any, Callable
 
 import oneflow as flow
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _fusable, cast, is_alone, masked_fill, needs_grad
+from ..linked import (
+    SECOND_DERIVATIVES,
+    Tensor,
+    _fusable,
+    attach_backward,
+    cast,
+    is_alone,
+    like,
+    masked_fill,
+    needs_grad,
+    scatter_add,
+    zeros,
+)
 
 _kernels = flow._C
 
@@ -130,7 +142,13 @@ def _fused_batch_norm(
     if training and not input.is_cuda and not input.requires_grad:
         return None
     weight, bias = _affine_or_identity(input, [input.shape[1]], weight, bias)
-    return _kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
+    if not (training and input.ndim == 2 and _is_readable(input)):
+        return _kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
+    origin = input.detach()[0]  # so may rows of features, which are cheap to centre on the first
+    result = _kernels.normalization(input - origin, mean, variance, weight, bias, 1, eps, momentum, True)
+    if mean is not None:
+        _kernels.add(mean, origin * momentum, inplace=True)
+    return result
 
 
 def _fused_layer_norm(
@@ -206,3 +224,18 @@ def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
 def _fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
     """OneFlow's own is `log_softmax` and `nll_loss` too."""
     return None
+
+
+def _looked_up(pick: Callable[..., Tensor], input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """`gather` or `index_select`. Their gradient kernels have no gradient, and `scatter_add` has one."""
+    if not (SECOND_DERIVATIVES and needs_grad(input)):
+        return pick(input, dim, index)
+    shape = list(input.shape)
+
+    def backward(grad: Tensor) -> tuple[Tensor]:
+        places = index
+        if index.ndim != grad.ndim:
+            places = index.reshape(-1, *[1] * (grad.ndim - dim - 1)).expand(*grad.shape)
+        return (scatter_add(zeros(shape, **like(grad, {})), dim, cast(places, flow.int64), grad),)
+
+    return attach_backward([input], [pick(input.detach(), dim, index)], backward)[0]
