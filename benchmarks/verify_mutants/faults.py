@@ -123,6 +123,12 @@ clip_ | constant | limit=1.5 | limit=1.51
 clip_ | exception | raise ValueError( | print(
 length_mask | offset | < lengths | <= lengths
 length_mask | dtype | .float() | .long()
+Encoder | gradient | return x + self.drop_path( | return x.detach() + self.drop_path(
+Encoder | mask | self.norm(x), mask | self.norm(x), None
+Encoder | order | x = self.positions(x) | self.positions(x)
+Encoder | epsilon | RMSNorm(config.n_embd) | RMSNorm(config.n_embd, eps=1e-3)
+Encoder | order | return x + self | return self.norm(x) + self
+Encoder | dropout | DropPath() | nn.Dropout(0.2)
 """,
 )
 

@@ -117,7 +117,7 @@ def _summary(verification: Verification) -> Text:
             )
         )
     if marked := sum(check.marked for check in verification.checks):
-        rows.append(("Marks", f"{counted(marked, 'check')} stopped at a TODO(migrate) line"))
+        rows.append(("Marks", f"{counted(marked, 'check')} failed at a TODO(migrate) line"))
     text.append(f" in {verification.seconds:.0f} s\n")
     for label, value in [*rows, *(("Note", note) for note in verification.notes)]:
         text.append(f"  {label:<12}", "dim").append(f"{visible(value)}\n")

@@ -13,7 +13,18 @@ from migrator.verify.locating import Locator, owner_of, where_initialised
 from migrator.verify.processes import Worker, WorkerLost
 from migrator.verify.results import Check, Difference, Location
 from migrator.verify.subjects import Subject
-from migrator.verify.worker.values import Built, Case, Failure, Place, Ref, Stage, Variant, describe, leaves
+from migrator.verify.worker.values import (
+    TO_SPARSE,
+    Built,
+    Case,
+    Failure,
+    Place,
+    Ref,
+    Stage,
+    Variant,
+    describe,
+    leaves,
+)
 
 MOST_DIFFERENCES = 12
 
@@ -148,7 +159,8 @@ class _CaseCheck:
 
     def _translate(self) -> None:
         worker = self.pair.port
-        values = leaves([self.case.subject, [(call.args, call.kwargs) for call in self.case.calls]])
+        parts = leaves([self.case.subject, [(call.args, call.kwargs) for call in self.case.calls]])
+        values = (TO_SPARSE if getattr(part, "sparse", False) else part for part in parts)
         refs = {
             ref
             for ref in values
@@ -156,7 +168,9 @@ class _CaseCheck:
         }
         wanted = tuple(sorted(refs - worker.translated, key=repr))
         if wanted and worker.setup.framework != "torch":
-            worker.ask("translate", list(wanted), *_translation(wanted, worker.setup.framework))
+            worker.ask(
+                "translate", self.case.owner, list(wanted), *_translation(wanted, worker.setup.framework)
+            )
             worker.translated |= refs
 
     def _text(self, number: int) -> str:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from migrator.analysis.source_version import parse_version
-from migrator.model import MigrateError
+from migrator.model import MARK, MigrateError
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck, Recording, follow
 from migrator.verify.finder import Finder
@@ -91,6 +91,7 @@ class Session:
         checks += [check for check in self.plan.unreadable if check.name in names]
         for check in checks:
             check.reproduce = self.plan.reproduce(check)
+            check.marked |= bool(check.location and check.location.port and MARK in check.location.port.text)
         self.notes.update(
             note for side in self._sides for worker in side.workers.values() for note in worker.notes
         )

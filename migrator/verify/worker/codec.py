@@ -19,7 +19,7 @@ import numpy as np
 
 from .frameworks import Framework
 from .tree import Tree
-from .values import Built, Opaque, Record, Ref, TensorValue
+from .values import TO_SPARSE, Built, Opaque, Record, Ref, TensorValue
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis))
 _OWN = "verify"  # the module of references that each side resolves for itself
@@ -139,7 +139,8 @@ class Codec:
             return self.decode(item, tensor)
 
         if isinstance(value, TensorValue):
-            return (tensor or self.framework.tensor)(value)
+            made = (tensor or self.framework.tensor)(value)
+            return self.resolve(TO_SPARSE)(made) if value.sparse else made
         if isinstance(value, np.ndarray):
             return value.copy()
         if isinstance(value, (list, tuple)):
@@ -166,7 +167,7 @@ class Codec:
         if ref == DEVICE:
             return self.framework.tensor(TensorValue(np.zeros(1, "float32"), "float32")).device
         if ref == STAND_IN.maker:
-            base = getattr(next(iter(self.framework.supports), None), "Module", self.framework.Module)
+            base = self.framework.from_support("Module") or self.framework.Module
             return type("StandIn", (base,), {"forward": lambda self, *a, **k: _function(*a, **k)})
         return self.tree.resolve(ref)
 

@@ -25,6 +25,9 @@ class Framework:
         self.Tensor = self.native.Tensor
         self.Module = getattr(self.native.nn, "Layer", None) or self.native.nn.Module
 
+    def from_support(self, name: str) -> Any:
+        return next((getattr(support, name) for support in self.supports if hasattr(support, name)), None)
+
     def gpu(self) -> str | None:
         cuda = self.native.cuda
         return str(cuda.get_device_name(0)) if cuda.is_available() else None
@@ -93,11 +96,7 @@ class Framework:
         return TensorValue(self.array(tensor), self.dtype(tensor), self.is_sparse(tensor))
 
     def tensor(self, value: TensorValue) -> Any:
-        made = self.native.tensor(value.array, dtype=getattr(self.native, value.dtype), device=self.device)
-        return self._sparse(made) if value.sparse else made
-
-    def _sparse(self, dense: Any) -> Any:
-        return dense.to_sparse()
+        return self.native.tensor(value.array, dtype=getattr(self.native, value.dtype), device=self.device)
 
     def like(self, model: Any, array: np.ndarray) -> Any:
         """These values, with the dtype and device of `model`."""
@@ -149,9 +148,6 @@ class OneFlow(Framework):
     def is_sparse(self, tensor: Any) -> bool:
         return not isinstance(tensor, self.native.Tensor)
 
-    def _sparse(self, dense: Any) -> Any:
-        return self.supports[0].to_sparse(dense)
-
     def array(self, tensor: Any) -> np.ndarray:
         tensor = (tensor.to_dense() if self.is_sparse(tensor) else tensor).detach()
         return np.array((tensor.float() if self.dtype(tensor) in _NOT_IN_NUMPY else tensor).numpy())
@@ -195,12 +191,7 @@ class Paddle(Framework):
 
     def tensor(self, value: TensorValue) -> Any:
         made = self.native.to_tensor(value.array, place="cpu" if self.device == "cpu" else "gpu:0")
-        made = made.astype(value.dtype) if value.dtype in _NOT_IN_NUMPY else made
-        return self._sparse(made) if value.sparse else made
-
-    def _sparse(self, dense: Any) -> Any:
-        own = getattr(self.supports[0], "to_sparse", None) if self.supports else None
-        return own(dense) if own else dense.to_sparse_coo(dense.ndim)
+        return made.astype(value.dtype) if value.dtype in _NOT_IN_NUMPY else made
 
     def like(self, model: Any, array: np.ndarray) -> Any:
         dtype = self.dtype(model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 import types
@@ -43,8 +44,12 @@ class Server:
         lines, self.lines = self.lines, []
         return stages, lines
 
-    def translate(self, refs: list[Ref], text: str, supports: dict[str, str]) -> None:
+    def translate(self, subject: Ref, refs: list[Ref], text: str, supports: dict[str, str]) -> None:
         """Learn what PyTorch's names became. `text` lists them in `values`, and imports `supports`."""
+        with contextlib.suppress(Exception, SystemExit):  # the run that follows reports it
+            self.runtime.codec.resolve(
+                subject
+            )  # first, so that the port's own support classes are the shared ones
         own = {name: sys.modules.get(name) for name in supports}
         for name, source in supports.items():
             sys.modules[name] = types.ModuleType(name)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+import numpy as np
+
 from .draws import nudge
 from .running import note_draws, same
 from .runtime import Runtime
@@ -41,7 +43,7 @@ def observe_step(
         after = entry.value()
         stage.values[f"updated {name}"] = after
         # An update is far smaller than its weight, whose tolerance would hide a wrong one.
-        stage.values[f"update of {name}"] = TensorValue(after.array - before[name], after.dtype)
+        stage.values[f"update of {name}"] = TensorValue(np.asarray(after.array - before[name]), after.dtype)
         _take(entry, leader, f"updated {name}", variant)
     return result
 

@@ -43,6 +43,9 @@ class Ref:
     path: str = ""
 
 
+TO_SPARSE = Ref("torch", "Tensor.to_sparse")
+
+
 @dataclass
 class Built:
     """The result of calling something."""
@@ -222,9 +225,7 @@ def calls_from(call: Call, is_module: bool, *, thorough: bool) -> list[Call]:
                 or not (value.array < 0).any()
             ):
                 return value
-            return replace(
-                value, array=(value.array * factor).astype(value.array.dtype).reshape(value.array.shape)
-            )
+            return replace(value, array=np.asarray(value.array * factor, value.array.dtype))
 
         return replace(
             call, args=transform(call.args, scale), kwargs=transform(call.kwargs, scale), **changes
