@@ -76,7 +76,7 @@ def pad(input: Tensor, pad: Any, mode: str = "constant", value: float | None = N
         )
     pairs = list(zip(amounts[::2], amounts[1::2]))[::-1]
     if mode == "constant":
-        fill = value.item() if isinstance(value, TENSOR_TYPES) else value or 0  # type: ignore[union-attr]
+        fill = value.item() if isinstance(value, TENSOR_TYPES) else value or 0
         result = _pad_constant(input, pairs, fill)
     elif value:
         raise RuntimeError(f'Padding mode "{mode}" doesn\'t take in value argument')

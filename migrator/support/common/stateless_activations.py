@@ -174,7 +174,7 @@ class Threshold(_Activation):
 class Hardtanh(_Activation):
     """With `inplace=True` it writes its input."""
 
-    _shown = ("min_val", "max_val")
+    _shown: tuple[str, ...] = ("min_val", "max_val")
 
     def __init__(
         self,
