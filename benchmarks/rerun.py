@@ -29,6 +29,7 @@ def show(label: str, runs: list[tuple[float, float]]) -> None:
 
 
 if __name__ == "__main__":
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed copy has its bytecode.
     show("--help", [timed("--help") for _ in range(9)])
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["XDG_CACHE_HOME"] = scratch
