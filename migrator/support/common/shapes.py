@@ -236,6 +236,8 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     if len(shapes) < 2:
         return tensors
     shape = list(broadcast_shapes(*shapes))
+    if -1 in shape:  # a traced size, which only the native operator can look up
+        return tuple(native.broadcast_tensors(list(tensors)))
     return tuple(expand(tensor, shape) for tensor in tensors)
 
 
