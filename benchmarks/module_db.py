@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from benchmarks import module_samples
 from migrator.convert import convert
@@ -21,7 +22,7 @@ from migrator.environments import cache_folder
 from migrator.model import MARK, Options
 from tests.harness import PRELUDE, TARGETS, assert_same, case_names, run_cases
 
-VERDICTS = ("wrong", "error", "marked", "equal")  # a module has the first that any of its samples has
+VERDICTS = ("wrong", "error", "marked", "rounding", "equal")  # a module has its samples' first
 
 Verdicts = dict[str, list[tuple[str, str]]]  # by module, each sample's verdict and what went wrong
 
@@ -66,22 +67,55 @@ def _judge(want: Any, got: Any, is_marked: bool) -> tuple[str, str]:
     return "equal", ""
 
 
-def sweep(chosen: dict[str, Any], target: str) -> Verdicts:
-    files = _all_files(chosen.values())
+def _converted(files: dict[str, str], target: str) -> tuple[dict[str, str], set[str]]:
+    """The migrated files, and the paths of those that have a mark."""
     code = {path: text for path, text in files.items() if path.endswith(".py")}
     conversion = convert(code, Options(target, source_version="2.13"))
-    files |= {path: result.text for path, result in conversion.files.items()} | conversion.support_files
+    texts = {path: result.text for path, result in conversion.files.items()}
+    marked = {path for path, result in conversion.files.items() if result.findings}
+    return files | texts | conversion.support_files, marked
+
+
+def _is_near(want: Any, got: Any) -> bool:
+    if type(want) is not type(got) or not isinstance(want, tuple | dict | list):
+        return want == got
+    if isinstance(want, tuple):
+        arrays = [np.frombuffer(each[2][2], each[2][0]) for each in (want, got)]
+        return want[2][:2] == got[2][:2] and np.allclose(arrays[1], arrays[0], 1e-3, 1e-4, equal_nan=True)
+    if isinstance(want, dict):
+        return list(want) == list(got) and _is_near(list(want.values()), list(got.values()))
+    return len(want) == len(got) and all(map(_is_near, want, got))
+
+
+def _equal_in_float64(chosen: dict[str, Any], cases: list[str], target: str) -> set[str]:
+    """Rounding shrinks with the precision, and another formula does not."""
+    files = _all_files(chosen[name] for name in {case.partition(":")[0] for case in cases})
+    files["driver.py"] = files["driver.py"].replace("PRECISION = torch.float32", "PRECISION = torch.float64")
+    want, got = run_cases(files, cases, "torch"), run_cases(_converted(files, target)[0], cases, target)
+    return {
+        case for case in cases if "value" in want[case] and _judge(want[case], got[case], False)[0] == "equal"
+    }
+
+
+def sweep(chosen: dict[str, Any], target: str) -> Verdicts:
+    files, marked = _converted(_all_files(chosen.values()), target)
     wanted = {
         name: {case: outcome for case, outcome in entry["outcomes"].items() if "value" in outcome}
         for name, entry in chosen.items()
     }
     got = run_cases(files, [case for cases in wanted.values() for case in cases], target)
-    verdicts: Verdicts = {}
+    found, near = {}, []
     for name, cases in wanted.items():
-        is_marked = bool(conversion.files[f"{name}.py"].findings)
-        found = {case: _judge(want, got[case], is_marked) for case, want in cases.items()}
-        verdicts[name] = [(verdict, f"{case}\n{detail}") for case, (verdict, detail) in found.items()]
-    return verdicts
+        for case, want in cases.items():
+            found[case] = _judge(want, got[case], f"{name}.py" in marked)
+            if found[case][0] != "equal" and _is_near(want["value"], got[case].get("value")):
+                near.append(case)
+    for case in _equal_in_float64(chosen, near, target) if near else ():
+        found[case] = ("rounding", found[case][1])
+    return {
+        name: [(found[case][0], f"{case}\n{found[case][1]}") for case in cases]
+        for name, cases in wanted.items()
+    }
 
 
 def _report(target: str, verdicts: Verdicts, verbose: bool) -> bool:

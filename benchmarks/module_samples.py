@@ -17,6 +17,8 @@ import torch
 from prelude import filled, sample
 from torch import nn
 
+PRECISION = torch.float32
+
 
 @functools.lru_cache(None)
 def _arrays(name):
@@ -25,7 +27,8 @@ def _arrays(name):
 
 def given(name, place):
     dtype, shape, values = _arrays(name)[place]
-    return torch.tensor(np.array(values, dtype).reshape(shape))
+    tensor = torch.tensor(np.array(values, dtype).reshape(shape))
+    return tensor.to(PRECISION) if is_float(tensor) else tensor
 
 
 def tensors_in(value):
@@ -59,7 +62,7 @@ def one_pass(module, make_inputs, differentiated):
 
 def exercise(module, make_inputs, differentiated):
     """A training pass and then an evaluation pass. Dropout is off: the frameworks draw other numbers."""
-    for layer in module.modules():
+    for layer in module.to(PRECISION).modules():
         if isinstance(layer, nn.Dropout):
             layer.p = 0.0
         if isinstance(layer, nn.MultiheadAttention):
