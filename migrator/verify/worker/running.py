@@ -27,6 +27,10 @@ def hooked(hooks: list[Hook], hook: Hook) -> Iterator[None]:
         hooks.remove(hook)
 
 
+def autograd_mode(runtime: Runtime, call: Call) -> Any:
+    return runtime.framework.native.no_grad() if call.inference else contextlib.nullcontext()
+
+
 class Births:
     """A construction hook that notes the line at which each module was made."""
 
@@ -170,7 +174,7 @@ class CaseRun:
         before = self._changeable(arguments, modules)
         function = self.subject if call.method in ("", "forward") else getattr(self.subject, call.method)
         self.runtime.restart(number)
-        with self._watched():
+        with autograd_mode(self.runtime, call), self._watched():
             outputs = list(self.codec.flatten("output", function(*args, **kwargs)))
         stage.values.update(self.codec.frozen(outputs))
         stage.has_effect = any(part is not None and not isinstance(part, Opaque) for _, part in outputs)

@@ -80,6 +80,7 @@ class Call:
     training: bool = True
     jitter: bool = False  # first move the weights off their initial values, where zeros and ones hide faults
     gradients: bool = True
+    inference: bool = False  # it runs only with autograd off
     raises: bool = False
 
 

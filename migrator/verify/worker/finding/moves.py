@@ -142,6 +142,8 @@ def _kinds(trial: Trial, inputs: dict[str, Slot]) -> Iterator[Move]:
     for kind in kinds:
         yield {path: Fill(old.axes, kind) for path, old in fills.items() if old.kind == "normal"}
         yield from ({path: Fill(old.axes, kind)} for path, old in reversed(list(fills.items())))
+    if re.search(r"requires.grad", message):
+        yield {"inference": True}
     if re.search(r"(?i)out of (range|bounds)|smaller than num_classes", message):
         yield {"size.V": 2, "size.K": 2}
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..codec import Namespace
 from ..guard import OutOfTime, cpu_limit
-from ..running import hooked
+from ..running import autograd_mode, hooked
 from ..runtime import Runtime
 from ..tracing import traced
 from ..values import Built, Call, Failure, Record, Ref
@@ -134,8 +134,10 @@ class Trial:
         self.built = True
         args, kwargs = self._arguments([signature], "call.", True)
         self.call = Call(problem.method if problem.is_module else "", args, kwargs)
+        self.call.inference = "inference" in self.choices
         args, kwargs = self._live((args, kwargs))
-        with hooked(self.runtime.call_hooks, self._count), traced(self._trace):
+        mode = autograd_mode(self.runtime, self.call)
+        with hooked(self.runtime.call_hooks, self._count), mode, traced(self._trace):
             result = function(*args, **kwargs)
         self.made_module = isinstance(result, self.runtime.framework.Module)
         for value in self.codec.frozen(self.codec.flatten("", result)).values():
