@@ -139,13 +139,13 @@ class LBFGS(Optimizer):
             _write_back(param, position[start : start + math.prod(shape)].reshape(shape))
             start += math.prod(shape)
 
-    def step(self, closure: Callable[[], Any]) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any]) -> Any:
         options = self.param_groups[0]
         params = options["params"]
         if options["line_search_fn"] not in (None, "strong_wolfe"):
             raise RuntimeError("only 'strong_wolfe' is supported")
         state = self.state[params[0]]
-        losses = []
+        losses: list[Any] = []
 
         def evaluate() -> tuple[float, Tensor]:
             with enable_grad():

@@ -170,7 +170,7 @@ class Optimizer:
         saved, own = ([len(group["params"]) for group in side] for side in (groups, self.param_groups))
         if saved != own:
             raise ValueError(f"The saved parameter groups have the sizes {saved}, and the optimizer's {own}")
-        params = {}
+        params: dict[Any, Tensor] = {}
         for group, current in zip(groups, self.param_groups):
             params.update(zip(group["params"], current["params"]))
             group["params"] = current["params"]

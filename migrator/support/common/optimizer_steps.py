@@ -75,6 +75,18 @@ class _RuleOptimizer(Optimizer):
     """An optimiser given by a formula, and by the target's fused kernel where that is the same formula."""
 
     _counts_steps = True
+    state_was_read = False
+
+    @property
+    def state(self) -> Any:
+        """Until other code has seen the state, no queued operator can be using it."""
+        self.state_was_read = True
+        return vars(self)["state"]
+
+    @state.setter
+    def state(self, state: Any) -> None:
+        self.state_was_read = self.state_was_read or "state" in vars(self)
+        self.__dict__["state"] = state
 
     def __init__(self, params: Any, defaults: dict[str, Any]) -> None:
         _check_options(defaults)
@@ -127,7 +139,8 @@ class _RuleOptimizer(Optimizer):
     def _step_group(self, options: dict[str, Any]) -> None:
         pairs = [(param, grad) for param in options["params"] if (grad := param.grad) is not None]
         stateful = self._counts_steps or options["momentum"]
-        states = [self.state[param] if stateful else {} for param, _ in pairs]
+        state_of = vars(self)["state"]
+        states: list[Any] = [state_of[param] if stateful else {} for param, _ in pairs]
         steps = [0] * len(pairs)
         if self._counts_steps:
             for (param, _), state in zip(pairs, states):

@@ -11,6 +11,8 @@ from ..linked import LRScheduler, Optimizer, _callable_state, _cosine_descent, _
 class CosineAnnealingWarmRestarts(LRScheduler):
     """The target's schedule does not edit the optimiser's groups, or take a fractional epoch."""
 
+    last_epoch: int
+
     def __init__(
         self,
         optimizer: Optimizer,

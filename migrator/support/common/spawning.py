@@ -103,7 +103,8 @@ def start_processes(
     """Passes each process its index, and prepares the target's engine for `init_process_group`."""
     context, starter = ProcessContext(), multiprocessing.get_context(start_method)
     prepare_fork()
-    for index, extra in enumerate(spawn_environments(nprocs) if start_method == "spawn" else [{}] * nprocs):
+    extras: list[Any] = spawn_environments(nprocs) if start_method == "spawn" else [{}] * nprocs
+    for index, extra in enumerate(extras):
         call = _ThroughFile((fn, args), Path(context.folder.name, str(index)))
         process = starter.Process(target=_run_spawned, args=(call, index), daemon=daemon)  # type: ignore[attr-defined]
         before = {name: os.environ.get(name) for name in extra}

@@ -34,7 +34,7 @@ def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
             memory = np.array(float(state["step"]), np.float32)
             step = state["step"] = flow.from_numpy(memory)
             counters[id(state)] = step, memory
-        elif not counts:
+        elif not counts and optimizer.state_was_read:
             step.numpy()  # waits for the queued host operators, which may read or write a count
         count = memory.item() + 1
         memory[()] = count
