@@ -175,7 +175,7 @@ class _Names:
         elif kind is ast.alias:
             self.bound.add(node.asname or node.name.partition(".")[0])
         elif kind is not ast.Constant and isinstance(node, ast.AST):
-            if kind is ast.ExceptHandler and node.name:
+            if isinstance(node, ast.ExceptHandler) and node.name:
                 self.bound.add(node.name)
             self._fields(node)
 

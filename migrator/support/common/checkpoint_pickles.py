@@ -8,7 +8,7 @@ import pickle
 import re
 import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO, Callable
+from typing import Any, ClassVar, BinaryIO, Callable
 
 import numpy as np
 
@@ -89,7 +89,7 @@ def plain_global_name(module: str, name: str) -> str:
 class GuardedUnpickler(pickle._Unpickler):
     """Asks `resolve` for every global, and sets state only on objects that `may_fill` approves."""
 
-    dispatch = dict(pickle._Unpickler.dispatch)  # type: ignore[attr-defined]
+    dispatch: ClassVar[dict[int, Any]] = dict(pickle._Unpickler.dispatch)
     stack: list[Any]
     memo: Any
 

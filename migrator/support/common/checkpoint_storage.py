@@ -106,7 +106,7 @@ class StoredTensor:
         file.seek(self.storage.start + self.offset * dtype.itemsize)
         file.readinto(flat.view(np.uint8))  # type: ignore[attr-defined]
         file.seek(here)
-        flat = flat.view(dtype.newbyteorder(self.storage.byte_order))
+        flat = flat.view(dtype.newbyteorder(self.storage.byte_order))  # type: ignore[arg-type]
         steps = [stride * dtype.itemsize if size > 1 else 0 for size, stride in zip(self.shape, self.strides)]
         return np.lib.stride_tricks.as_strided(flat, self.shape, steps).astype(dtype, order="C", copy=False)
 

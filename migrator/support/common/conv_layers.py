@@ -235,8 +235,9 @@ class _TransposedConvolution(_ConvTransposeNd):
         if padding_mode != "zeros":
             raise ValueError(f'Only "zeros" padding mode is supported for {type(self).__name__}')
         spread = modules_ntuple(type(self)._spatial_rank)
-        geometry: Any = (*map(spread, (kernel_size, stride, padding, dilation)), True, spread(output_padding))
-        super().__init__(in_channels, out_channels, *geometry, groups, bias, padding_mode, device, dtype)
+        geometry = [*map(spread, (kernel_size, stride, padding, dilation)), True, spread(output_padding)]
+        rest: list[Any] = [*geometry, groups, bias, padding_mode, device, dtype]
+        super().__init__(in_channels, out_channels, *rest)
 
     def forward(self, input: Tensor, output_size: Any = None) -> Tensor:
         stride, padding, dilation = self.stride, self.padding, self.dilation

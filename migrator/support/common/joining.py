@@ -141,7 +141,7 @@ def split(
 ) -> tuple[Tensor, ...]:
     """PyTorch's `split` takes the size of the pieces, not their number, and gives a tuple of views."""
     size = split_size_or_sections if split_size is None else split_size
-    if hasattr(size, "__len__") and getattr(size, "ndim", 1):
+    if hasattr(size, "__len__") and getattr(size, "ndim", 1) != 0:
         return split_with_sizes(tensor, list(size), dim)
     length, size = tensor.shape[_axis(dim, tensor.ndim)], int(size)
     sizes = [min(size, length - start) for start in range(0, length, size)] if length else [0]

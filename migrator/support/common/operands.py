@@ -19,7 +19,8 @@ _WHOLE_DTYPES = (native.int64, native.int32, *_SHORT_INTEGERS)
 @functools.cache
 def named_result(name: str, *fields: str) -> Any:
     """The tuple type of a result whose parts have names, such as `.values` and `.indices`."""
-    kind: Any = collections.namedtuple(name, fields)  # type: ignore[misc]
+    make: Any = collections.namedtuple
+    kind = make(name, fields)
     kind.__reduce__ = lambda self: (_rebuild_named_result, (name, fields, tuple(self)))
     return kind
 

@@ -18,6 +18,6 @@ def _require_version() -> None:
         raise ImportError(f"This code needs OneFlow 0.9 or newer, and {flow.__version__} is installed.")
 
 
-def cast(tensor: Tensor, dtype: flow.dtype) -> Tensor:
+def cast(tensor: flow.Tensor, dtype: flow.dtype) -> flow.Tensor:
     """Convert to a dtype; a tensor that has it already is returned itself."""
     return tensor if tensor.dtype == dtype else tensor.to(dtype)

@@ -27,7 +27,7 @@ def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
     NumPy memory.
     """
     counters = vars(optimizer).setdefault("_step_counters", {})
-    counts = []
+    counts: list[Any] = []
     for state in states:
         step, memory = counters.get(id(state), (None, None))
         if step is not state["step"]:

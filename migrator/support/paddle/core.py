@@ -21,6 +21,6 @@ def _require_version() -> None:
         raise ImportError(f"This code needs Paddle 3.3 or newer, and {paddle.__version__} is installed.")
 
 
-def cast(tensor: Tensor, dtype: paddle.dtype) -> Tensor:
+def cast(tensor: paddle.Tensor, dtype: paddle.dtype) -> paddle.Tensor:
     """Convert to a dtype; a tensor that has it already is returned itself."""
     return tensor if tensor.dtype == dtype else tensor.astype(dtype)
