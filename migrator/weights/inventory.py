@@ -10,9 +10,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from migrator.support.common.checkpoint_pickles import CheckpointError, Inert, damage_explained, inert_class
-from migrator.support.common.checkpoint_reader import CheckpointReader
-from migrator.support.common.checkpoint_storage import (
+from migrator.support.common.storage.checkpoint_pickles import (
+    CheckpointError,
+    Inert,
+    damage_explained,
+    inert_class,
+)
+from migrator.support.common.storage.checkpoint_reader import CheckpointReader
+from migrator.support.common.storage.checkpoint_storage import (
     STORED_DTYPES,
     StoredBytes,
     StoredTensor,

@@ -7,7 +7,7 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from migrator.support.common.checkpoint_storage import STORED_DTYPES, StoredTensor
+from migrator.support.common.storage.checkpoint_storage import STORED_DTYPES, StoredTensor
 
 ONEFLOW_INDEX = "pickled_data"
 

@@ -1,0 +1,1 @@
+"""Work on several devices and processes."""

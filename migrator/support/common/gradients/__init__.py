@@ -1,0 +1,1 @@
+"""`torch.autograd` and `torch.func`."""

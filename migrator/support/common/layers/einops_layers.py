@@ -1,0 +1,99 @@
+"""The layers of einops, as modules with PyTorch's interface."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from ...linked import TENSOR_TYPES, Module, Parameter, Tensor, amax, amin, einsum, empty, init_uniform_, prod
+
+
+class Rearrange(Module):
+    """`einops.rearrange` as a layer. The target's own einops layer lacks PyTorch's module interface."""
+
+    def __init__(self, pattern: str, **axes_lengths: int) -> None:
+        super().__init__()
+        self.pattern, self.axes_lengths = pattern, axes_lengths
+
+    def forward(self, input: Tensor) -> Tensor:
+        import einops
+
+        return einops.rearrange(input, self.pattern, **self.axes_lengths)
+
+    def extra_repr(self) -> str:
+        return ", ".join(
+            [repr(self.pattern), *(f"{name}={size}" for name, size in self.axes_lengths.items())]
+        )
+
+
+def einops_reduce(tensor: Any, pattern: str, reduction: Any, **axes_lengths: int) -> Any:
+    """`einops.reduce`, whose back ends give other gradients than PyTorch at ties and at zero factors."""
+    import einops
+
+    if isinstance(tensor[0] if isinstance(tensor, list) and tensor else tensor, TENSOR_TYPES):
+        reduction = {"max": amax, "min": amin, "prod": _product_of_axes}.get(reduction, reduction)
+    return einops.reduce(tensor, pattern, reduction, **axes_lengths)
+
+
+def _product_of_axes(input: Tensor, axes: tuple[int, ...]) -> Tensor:
+    for axis in sorted(axes, reverse=True):
+        input = prod(input, axis)
+    return input
+
+
+class Reduce(Module):
+    """`einops.reduce` as a layer. The target's own einops layer lacks PyTorch's module interface."""
+
+    def __init__(self, pattern: str, reduction: str, **axes_lengths: int) -> None:
+        super().__init__()
+        self.pattern, self.reduction, self.axes_lengths = pattern, reduction, axes_lengths
+
+    def forward(self, input: Tensor) -> Tensor:
+        return einops_reduce(input, self.pattern, self.reduction, **self.axes_lengths)
+
+
+def _axis_names(side: str) -> list[str]:
+    return re.findall(r"\.\.\.|\w+", side)
+
+
+class EinMix(Module):
+    """A linear layer over named axes, with the parameters and initial values that it has on PyTorch."""
+
+    def __init__(self, pattern: str, weight_shape: str, bias_shape: str | None = None, **axes_lengths: int):
+        super().__init__()
+        self.pattern, self.weight_shape, self.bias_shape = pattern, weight_shape, bias_shape
+        self.axes_lengths = axes_lengths
+        mixed, biased = _axis_names(weight_shape), _axis_names(bias_shape or "")
+        outputs = _axis_names(pattern.partition("->")[2])
+        unknown = sorted({*mixed, *biased} - set(axes_lengths))
+        if unknown:
+            import einops
+
+            raise einops.EinopsError(f"The lengths of the axes {unknown} must be given.")
+        fan_in = math.prod(axes_lengths[name] for name in mixed if name not in outputs)
+        self.weight = self._uniform([axes_lengths[name] for name in mixed], math.sqrt(3 / fan_in))
+        if bias_shape is None:
+            self.register_parameter("bias", None)
+        else:
+            shape = [axes_lengths[name] if name in biased else 1 for name in outputs if name != "..."]
+            self.bias = self._uniform(shape, math.sqrt(1 / fan_in))
+
+    @staticmethod
+    def _uniform(shape: list[int], bound: float) -> Any:
+        return Parameter(init_uniform_(empty(shape), -bound, bound))
+
+    def _regrouped(self, value: Tensor, source: str, target: str) -> Tensor:
+        import einops
+
+        lengths = {name: size for name, size in self.axes_lengths.items() if name in _axis_names(source)}
+        return einops.rearrange(value, f"{source} -> {target}", **lengths)
+
+    def forward(self, input: Tensor) -> Tensor:
+        left, _, right = self.pattern.partition("->")
+        sides = [_axis_names(side) for side in (left, self.weight_shape, right)]
+        names = sorted({name for side in sides for name in side} - {"..."})
+        letters = {"...": "...", **{name: chr(ord("a") + place) for place, name in enumerate(names)}}
+        equation = "{},{}->{}".format(*("".join(letters[name] for name in side) for side in sides))
+        result = einsum(equation, self._regrouped(input, left, " ".join(sides[0])), self.weight)
+        return self._regrouped(result if self.bias is None else result + self.bias, " ".join(sides[2]), right)

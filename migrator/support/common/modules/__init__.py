@@ -1,0 +1,1 @@
+"""`nn.Module`, its containers and `nn.utils`."""

@@ -1,0 +1,252 @@
+"""The base class of all layers."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections import OrderedDict
+from typing import Any, Callable
+
+from ...linked import (
+    _NATIVE_REGISTRIES,
+    NativeLayer,
+    Tensor,
+    _ModuleState,
+    _native_layer_state,
+    _replace_data,
+    as_dtype,
+    empty_like,
+    is_complex,
+    is_floating_point,
+    is_lazy,
+    native,
+    no_grad,
+    refuse,
+    tensor_type,
+    to,
+)
+
+_MODULE_REGISTRIES = (
+    "_parameters",
+    "_buffers",
+    "_modules",
+    "_forward_pre_hooks",
+    "_forward_pre_hooks_with_kwargs",
+    "_forward_hooks",
+    "_forward_hooks_with_kwargs",
+    "_forward_hooks_always_called",
+    "_backward_pre_hooks",
+    "_backward_hooks",
+    "_state_dict_pre_hooks",
+    "_state_dict_post_hooks",
+    "_load_state_dict_pre_hooks",
+    "_load_state_dict_post_hooks",
+)
+
+
+class _NativeMethod:
+    """A method that only the target has. A member of that name hides it, except from the target."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, module: Any, owner: Any) -> Any:
+        name, method = self.name, getattr(NativeLayer, self.name)
+        if module is None:
+            return method
+        if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] != native.__name__:
+            state = vars(module)
+            if name in state:
+                return state[name]
+            if any(name in state.get(registry, ()) for registry in ("_parameters", "_buffers", "_modules")):
+                return NativeLayer.__getattr__(module, name)
+            if hasattr(super(NativeLayer, module), name):  # from a mixin that is listed after Module
+                return getattr(super(NativeLayer, module), name)
+        return method.__get__(module, owner)
+
+    def __set__(self, module: Any, value: Any) -> None:
+        vars(module)[self.name] = value
+
+    def __delete__(self, module: Any) -> None:
+        del vars(module)[self.name]
+
+
+def _yields_native_methods(cls: Any) -> Any:
+    own = {name for base in cls.__mro__[: cls.__mro__.index(NativeLayer)] for name in vars(base)}
+    for name, member in vars(NativeLayer).items():
+        if callable(member) and name not in own and not name.startswith("__"):
+            setattr(cls, name, _NativeMethod(name))
+    return cls
+
+
+@functools.cache
+def _native_state_names() -> frozenset[str]:
+    return frozenset(_native_layer_state("Module")) - {
+        *_MODULE_REGISTRIES,
+        "_non_persistent_buffers_set",
+        "training",
+    }
+
+
+def _is_native_name(name: str) -> bool:
+    """Say whether only the target gives modules an attribute of this name, so that it is free in PyTorch."""
+    return isinstance(vars(Module).get(name), _NativeMethod) or name in _native_state_names()
+
+
+def _restore_module_state(module: Any, saved: dict[str, Any]) -> None:
+    cls, state = type(module), vars(module)
+    taken = {*state, *saved.get("_parameters", ()), *saved.get("_buffers", ()), *saved.get("_modules", ())}
+    for name, value in _native_layer_state(cls.__name__).items():
+        if name not in taken and not hasattr(cls, name):
+            state[name] = value
+    state.update({name: OrderedDict() for name in _MODULE_REGISTRIES}, _non_persistent_buffers_set=set())
+    state.update(saved)
+    state.update({theirs: state[ours] for ours, theirs in _NATIVE_REGISTRIES.items()})
+
+
+def _convert_tensors(module: Any, convert: Callable[[Tensor], Tensor]) -> None:
+    """Convert a module's own tensors. Parameters keep their identity, which optimisers and ties rely on."""
+    with no_grad():
+        for parameter in module._parameters.values():
+            if parameter is not None and (converted := convert(parameter)) is not parameter:
+                gradient = parameter.grad
+                gradient = None if gradient is None else convert(gradient.clone())
+                parameter.grad = None
+                _replace_data(parameter, converted)
+                if gradient is not None:
+                    parameter.grad = gradient
+    for name, buffer in module._buffers.items():
+        if is_lazy(buffer):
+            _replace_data(buffer, convert(buffer.detach()))
+        elif buffer is not None:
+            module._buffers[name] = convert(buffer)
+
+
+def _describe_module(name: str, extra: str, children: list[tuple[str, str]]) -> str:
+    lines = extra.split("\n") if extra else []
+    if len(lines) < 2 and not children:
+        return f"{name}({extra})"
+    lines += [f"({key}): " + text.replace("\n", "\n  ") for key, text in children]
+    return "\n  ".join([f"{name}(", *lines]) + "\n)"
+
+
+@_yields_native_methods
+class Module(_ModuleState):
+    """A native layer with PyTorch's module API: iterators, hooks, buffers, state dicts and conversions."""
+
+    dump_patches = False
+    call_super_init = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if (args or kwargs) and not self.call_super_init:
+            raise TypeError(f"{type(self).__name__}.__init__() takes no arguments")
+        _restore_module_state(self, {"training": True})
+        if self.call_super_init:
+            super(NativeLayer, self).__init__(*args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _restore_module_state(self, state)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(
+            f'Module [{type(self).__name__}] is missing the required "forward" function'
+        )
+
+    def train(self, mode: bool = True) -> Any:
+        if not isinstance(mode, bool):
+            raise ValueError("training mode is expected to be boolean")
+        self.training = mode
+        for child in self.children():
+            child.train(mode)
+        return self
+
+    def eval(self) -> Any:
+        return self.train(False)
+
+    def requires_grad_(self, requires_grad: bool = True) -> Any:
+        for parameter in self.parameters():
+            parameter.requires_grad = requires_grad
+        return self
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        for parameter in self.parameters():
+            if parameter.grad is not None:
+                parameter.grad = None if set_to_none else native.zeros_like(parameter.grad)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], *recurse_or_native: Any, recurse: bool = True) -> Any:
+        if len(recurse_or_native) > 1:  # a native parent is being converted
+            return NativeLayer._apply(self, fn, *recurse_or_native)
+        for child in self.children() if recurse and all(recurse_or_native) else ():
+            if isinstance(child, Module):
+                child._apply(fn)
+            else:
+                Module._apply(child, fn)
+        _convert_tensors(self, fn)
+        return self
+
+    def to(self, *args: Any, device: Any = None, dtype: Any = None, tensor: Any = None, **hints: Any) -> Any:
+        """`non_blocking` and `memory_format` change no value, so they are passed over."""
+        for argument in (*args, tensor):
+            if isinstance(argument, Tensor):
+                device, dtype = argument.device, argument.dtype
+            elif isinstance(argument, native.dtype) or argument is float or argument is complex:
+                dtype = argument
+            elif argument is not None and not isinstance(argument, bool):
+                device = argument
+        if dtype is not None:
+            dtype = as_dtype(dtype)
+            if "float" not in str(dtype).lower() and "complex" not in str(dtype).lower():
+                raise TypeError(f"Module.to only accepts floating point or complex dtypes, but got {dtype}")
+
+        def convert(held: Tensor) -> Tensor:
+            return to(
+                held, device=device, dtype=dtype if is_floating_point(held) or is_complex(held) else None
+            )
+
+        return self._apply(convert)
+
+    def _cast_floats(self, dtype: Any) -> Any:
+        return self._apply(lambda held: to(held, dtype=dtype) if is_floating_point(held) else held)
+
+    def float(self) -> Any:
+        return self._cast_floats(native.float32)
+
+    def double(self) -> Any:
+        return self._cast_floats(native.float64)
+
+    def half(self) -> Any:
+        return self._cast_floats(native.float16)
+
+    def bfloat16(self) -> Any:
+        return self._cast_floats(native.bfloat16)
+
+    def type(self, dst_type: Any) -> Any:
+        return self._apply(lambda held: tensor_type(held, dst_type))
+
+    def cuda(self, device: Any = None) -> Any:
+        return self._apply(lambda held: to(held, device="cuda" if device is None else device))
+
+    def cpu(self) -> Any:
+        return self._apply(lambda held: to(held, device="cpu"))
+
+    def to_empty(self, *, device: Any, recurse: bool = True) -> Any:
+        return self._apply(lambda held: empty_like(held, device=device), recurse=recurse)
+
+    def share_memory(self) -> Any:
+        refuse("modules cannot be shared between processes; send their state_dict through a queue")
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Compiling changes no value, so the module stays eager."""
+
+    def _get_name(self) -> str:
+        return self.__class__.__name__
+
+    def extra_repr(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        children = [(name, repr(child)) for name, child in self._modules.items()]
+        return _describe_module(self._get_name(), self.extra_repr(), children)

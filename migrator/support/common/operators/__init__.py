@@ -1,0 +1,1 @@
+"""The named operators of `torch` and `torch.Tensor`."""

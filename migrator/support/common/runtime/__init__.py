@@ -1,0 +1,1 @@
+"""How support functions are called, and PyTorch's switches."""

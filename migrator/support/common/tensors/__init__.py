@@ -1,0 +1,1 @@
+"""Making, converting, aliasing and indexing tensors."""
