@@ -66,7 +66,7 @@ Bottleneck | epsilon | eps=1e-3 | eps=1e-5
 Bottleneck | momentum | momentum=0.05 | momentum=0.95
 Bottleneck | momentum | momentum=0.05 | momentum=0.051
 Bottleneck | initial | "fan_out" | "fan_in"
-Bottleneck | initial | torch.zeros(1) | torch.zeros(1) + 1e-4
+Bottleneck | initial | torch.zeros(()) | torch.zeros(()) + 1e-4
 Bottleneck | constant | 0.2) | 0.19)
 Bottleneck | dropout | 0.3, self.training | 0.31, self.training
 Bottleneck | dropout | 0.3, self.training | 0.3, True

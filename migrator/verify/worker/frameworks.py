@@ -202,7 +202,10 @@ class Paddle(Framework):
     def write(self, tensor: Any, array: np.ndarray) -> None:
         if array.size:
             with self.native.no_grad():
-                tensor.detach()[...] = self.like(tensor, array)
+                if 0 < array.ndim < 7:
+                    tensor.detach()[...] = self.like(tensor, array)
+                else:  # subscript assignment has no kernel for these ranks
+                    tensor.set_value(self.like(tensor, array))
 
     def weighted_sum(self, tensor: Any, weights: np.ndarray) -> Any:
         if self.dtype(tensor).startswith("complex"):
