@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import textwrap
 
@@ -9,6 +10,7 @@ import click
 
 from benchmarks.op_db import coverage
 from benchmarks.op_db.cases import Library
+from benchmarks.op_db.store import Store
 from benchmarks.op_db.sweep import VERDICTS, Result, sweep
 from migrator.environments import interpreter
 from migrator.rewrite.entries import FRAMEWORKS
@@ -24,43 +26,61 @@ def _show(result: Result, limit: int) -> None:
         click.echo(textwrap.indent(f"{verdict}: {text}", "    "))
 
 
+def _all_stored(library: Library, target: str) -> list[Result]:
+    results = {name: Store(library.folder, target).load(name) for name in library.names()}
+    if missing := [name for name, result in results.items() if result is None]:
+        raise click.UsageError(f"{len(missing)} operators have no result on {target}. Run with --resume.")
+    return list(filter(None, results.values()))
+
+
 @click.command()
 @click.argument("globs", nargs=-1)
 @click.option("--target", "-t", "targets", type=click.Choice(FRAMEWORKS), multiple=True, default=FRAMEWORKS)
 @click.option("--skip", multiple=True, metavar="GLOB", help="Leave out these operators.")
 @click.option("--most", type=int, help="Run a seeded choice of at most this many cases of each operator.")
 @click.option("--show", default=2, show_default=True, help="Failing cases to print for each operator.")
-@click.option("--write", is_flag=True, help="Write docs/coverage.md. This needs all operators.")
+@click.option("--resume", is_flag=True, help="Run only the operators with no stored result.")
+@click.option("--retry", is_flag=True, help="Like --resume, and also those with an unexpected stored result.")
+@click.option("--write", is_flag=True, help="Then write docs/coverage.md from the stored results.")
 def main(
     globs: tuple[str, ...],
     targets: tuple[str, ...],
     skip: tuple[str, ...],
     most: int | None,
     show: int,
+    resume: bool,
+    retry: bool,
     write: bool,
 ) -> None:
     """Migrate and run PyTorch's samples of the operators that match GLOBS, such as 'linalg.*', or of all."""
-    if write and (globs or skip or set(targets) != set(FRAMEWORKS)):
-        raise click.UsageError("--write needs all operators and targets.")
+    if most and (resume or retry or write):
+        raise click.UsageError(
+            "Results of --most are not stored, so it takes no --resume, --retry or --write."
+        )
     library = Library()
     left_out = library.names(skip)
     names = [name for name in library.names(globs or ("*",)) if name not in left_out]
-    operators = [operator.sampled(most) for operator in map(library.load, names) if operator.cases]
-    if not operators:
-        raise click.UsageError("No operator with samples matches.")
-    results: dict[str, list[Result]] = {target: [] for target in targets}
+    if not names:
+        raise click.UsageError("No operator matches.")
     surprises = 0
     for target in targets:
-        for result in sweep(operators, target, interpreter(target)):
-            results[target].append(result)
+        store, results = Store(library.folder, target), []
+        stored = filter(None, map(store.load, names if resume or retry else ()))
+        kept = {one.name: one for one in stored if not retry or coverage.is_expected(one, target)}
+        operators = (library.load(name).sampled(most) for name in names if name not in kept)
+        for result in itertools.chain(kept.values(), sweep(operators, target, interpreter(target))):
+            results.append(result)
+            if not most:
+                store.save(result)
             # A choice of cases may miss those for which an operator is listed.
             if not coverage.is_expected(result, target) and not (most and result.verdict == "equal"):
                 surprises += 1
                 _show(result, show)
-        by_operator, by_case = map(coverage.summary, coverage.tally(results[target]))
+        by_operator, by_case = map(coverage.summary, coverage.tally(results))
         click.echo(f"{target} operators: {by_operator}\n{target} cases: {by_case}")
     if write:
-        coverage.PAGE.write_text(coverage.page(results, most), encoding="utf-8")
+        page = coverage.page({target: _all_stored(library, target) for target in FRAMEWORKS})
+        coverage.PAGE.write_text(page, encoding="utf-8")
     sys.exit(1 if surprises else 0)
 
 

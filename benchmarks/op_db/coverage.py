@@ -19,7 +19,8 @@ _TITLES = {"paddle": "Paddle", "oneflow": "OneFlow"}
 _INTRODUCTION = """\
 # Operator coverage
 
-`python -m benchmarks.op_db {options}` generates this page from `op_db` of PyTorch {version}, on the CPU.
+`python -m benchmarks.op_db --write` generates this page from all samples in `op_db` of PyTorch {version}, on
+the CPU. It shows the latest stored result of each operator: a full run, updated by later runs of single operators.
 [Tensor operators](operators.md#the-sweep) describes the sweep and its verdicts.
 
 An operator counts if it runs on the CPU in float32 and no part of its name starts with an underscore. Its
@@ -39,7 +40,7 @@ def is_expected(result: Result, target: str) -> bool:
 
 def tally(results: Sequence[Result]) -> tuple[Counter[str], Counter[str]]:
     """The verdicts of the operators that count, and of their cases."""
-    scored = [result for result in results if result.scored]
+    scored = [result for result in results if result.scored and result.counts]
     return Counter(result.verdict for result in scored), sum((result.counts for result in scored), Counter())
 
 
@@ -48,15 +49,16 @@ def summary(counts: Counter[str]) -> str:
     return f"{parts} ({counts['equal'] / max(counts.total(), 1):.1%} equal)"
 
 
-def page(results: dict[str, list[Result]], most: int | None) -> str:
-    options = f"--most {most} --write" if most else "--write"
+def page(results: dict[str, list[Result]]) -> str:
     lines = [
-        _INTRODUCTION.format(version=version("torch"), options=options),
+        _INTRODUCTION.format(version=version("torch")),
         "| Target | Operators | Cases |",
         "|---|---|---|",
     ]
     for target, found in results.items():
         lines.append(f"| {_TITLES[target]} | {' | '.join(map(summary, tally(found)))} |")
+    without = [f"`{one.name}`" for one in next(iter(results.values())) if not one.counts]
+    lines += ["", f"Not counted, as no sample runs on PyTorch's CPU as source text: {', '.join(without)}."]
     for target, found in results.items():
         groups = defaultdict(list)
         for result in found:

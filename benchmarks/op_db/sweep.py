@@ -8,7 +8,7 @@ import pickle
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from migrator.convert import convert
 from migrator.model import MARK, FileResult, Options
 
 VERDICTS = ("equal", "marked", "error", "wrong")  # from best to worst
+CASES_A_BATCH = 8000  # enough to hide the start of a worker, and few enough for memory
 
 
 @dataclass
@@ -113,8 +114,22 @@ def _judge(job: _Job, outcome: Any) -> None:
     job.result.failures.append((verdict, f"{job.migrated}  # {inputs}\n{problem}"))
 
 
-def sweep(operators: Sequence[Operator], target: str, python: str) -> Iterator[Result]:
+def sweep(operators: Iterable[Operator], target: str, python: str) -> Iterator[Result]:
     """Judge the cases of some operators on one target, whose interpreter is `python`."""
+    batch: list[Operator] = []
+    for operator in operators:
+        if not operator.cases:
+            yield Result(operator.name, operator.scored)
+            continue
+        batch.append(operator)
+        if sum(len(one.cases) for one in batch) >= CASES_A_BATCH:
+            yield from _sweep_batch(batch, target, python)
+            batch = []
+    if batch:
+        yield from _sweep_batch(batch, target, python)
+
+
+def _sweep_batch(operators: Sequence[Operator], target: str, python: str) -> Iterator[Result]:
     sources = {}
     for number, operator in enumerate(operators):
         functions = (f"def {name}{text}\n" for text, name in _function_names(operator).items())

@@ -5,6 +5,7 @@ Values cross between interpreters as plain data, since their NumPy versions diff
 
 from __future__ import annotations
 
+import gc
 import importlib
 import math
 import os
@@ -103,6 +104,7 @@ def main(framework: str, folder: str, start: str) -> None:
     with open(os.path.join(folder, "jobs"), "rb") as file:
         jobs = pickle.load(file)
     importlib.import_module(jobs[0][0])  # a support module that cannot load stops the sweep at once
+    gc.freeze()  # or each collection walks the framework and all jobs
     results.write(READY)
     for module, name, specs, passes in jobs[int(start) :]:
         results.flush()
