@@ -18,6 +18,9 @@ from migrator.rewrite.table import Table, load_table
 
 GOALS = {5: 1.0, 2: 0.95}  # the share of names that must have a rule, by the least number of projects
 
+# Tensors have these, but code that names them nearly always means another object.
+_OF_OTHER_OBJECTS = {".name", ".index", ".solve"}
+
 _TENSOR_LEVEL = {
     *("Tensor", "accelerator", "autograd", "backends", "cuda", "distributions", "fft", "functional", "jit"),
     *("linalg", "random", "sparse", "special"),
@@ -53,6 +56,8 @@ def main(usage: Path) -> None:
     projects: dict[str, int] = {}
     for line in usage.read_text(encoding="utf-8-sig").splitlines():
         name, count, *_ = [*line.split("\t"), ""]
+        if name in _OF_OTHER_OBJECTS:
+            continue
         name = TENSOR + name if name.startswith(".") else name
         if count.isdigit() and is_tensor_level(name):
             projects[name] = max(int(count), projects.get(name, 0))

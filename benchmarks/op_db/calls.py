@@ -34,11 +34,17 @@ _SIGN_FREE_SVD = "(r[0].shape, r[0][..., : r[1].shape[-1]].abs(), r[1], r[2].sha
 INVARIANTS = {
     "linalg.svd": _SIGN_FREE_SVD.format("..., : r[1].shape[-1], :"),
     "svd": _SIGN_FREE_SVD.format("..., : r[1].shape[-1]"),
-    "linalg.eigh": "(r[0], r[1].abs())",
+    **dict.fromkeys(["linalg.eig", "linalg.eigh"], "(r[0], r[1].abs())"),
 }
 
 # Which of several equal elements these pick is not specified. Integer and bool samples have such ties.
 TIED_INDICES = ("topk", "kthvalue", "mode")
+
+# Without `stable=True`, PyTorch reorders the ties of a long vector. What the indices pick is compared.
+UNSTABLE_ORDERS = {"sort": "(r[0], t0[r[1]])", "argsort": "t0[r]"}
+
+# PyTorch leaves the `out=` argument of these unwritten when they transform a single axis.
+OUT_UNWRITTEN = ("fft.ihfftn",)
 
 # Their values are whatever the memory held.
 UNINITIALISED = ("empty", "new_empty", "resize_", "resize_as_")

@@ -20,7 +20,7 @@ _INTRODUCTION = """\
 # Operator coverage
 
 `python -m benchmarks.op_db --write` generates this page from all samples in `op_db` of PyTorch {version}, on
-the CPU. It shows the latest stored result of each operator: a full run, updated by later runs of single operators.
+the CPU. It shows each operator's latest stored result: a full run, updated by later runs of some operators.
 [Tensor operators](operators.md#the-sweep) describes the sweep and its verdicts.
 
 An operator counts if it runs on the CPU in float32 and no part of its name starts with an underscore. Its

@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-from benchmarks.op_db.calls import TIED_INDICES, UNINITIALISED
+from benchmarks.op_db.calls import OUT_UNWRITTEN, TIED_INDICES, UNINITIALISED, UNSTABLE_ORDERS
 from benchmarks.op_db.cases import Case, Operator, recipe
 from benchmarks.op_db.worker import Plain, Runner, unpack
 
@@ -85,7 +85,7 @@ def _forms(entry: Any, sample: Any, rare: bool) -> Iterator[tuple[str, str]]:
         yield "function", special or f"torch.{name}({{0}}, {{rest}})"
     if special and name not in ("where", "polygamma"):
         return
-    names = [name, *(alias.name for alias in entry.aliases if rare and not special)]
+    names = [name, *(alias.name.removeprefix("torch.") for alias in entry.aliases if rare and not special)]
     for other in names:
         if other != name and _is_function(other):
             yield "alias", f"torch.{other}({{0}}, {{rest}})"
@@ -94,7 +94,7 @@ def _forms(entry: Any, sample: Any, rare: bool) -> Iterator[tuple[str, str]]:
         writing = other.removesuffix("_") + "_"
         if on_tensor and not sample.broadcasts_input and hasattr(torch.Tensor, writing):
             yield "in-place", f"{{0}}.{writing}({{rest}})"
-    if rare and entry.supports_out and not special:
+    if rare and entry.supports_out and not special and name not in OUT_UNWRITTEN:
         yield "out", f"torch.{name}({{0}}, {{rest}}, out=out)"
 
 
@@ -119,6 +119,8 @@ def _statements(entry: Any, form: str, call: str, inputs: list[Plain], dtype: st
     invariant = recipe(entry.full_name)[1]
     if entry.name in TIED_INDICES and dtype != "float32":
         invariant = "(r[0], r[1] * 0)"
+    if entry.name in UNSTABLE_ORDERS and "stable=True" not in call and math.prod(inputs[0]["shape"]) > 1000:
+        invariant = UNSTABLE_ORDERS[entry.name] if len(inputs[0]["shape"]) == 1 else None
     if getattr(result, "layout", torch.strided) != torch.strided:
         invariant = "r.to_dense()"
     if form != "out":

@@ -9,7 +9,7 @@ from migrator import codes
 from migrator.analysis import values as v
 from migrator.analysis.facts import Facts
 from migrator.analysis.results import may_be_tensor_constant
-from migrator.rewrite import calls
+from migrator.rewrite import calls, shape_changes
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.entries import Rule
 
@@ -122,8 +122,9 @@ def _call_support(context: FileContext, node: ast.Attribute, rule: Rule, call: a
         rest = arguments[arguments.index("(") + 1 :]
         comma = "," if call.args or call.keywords else ""
         space = " " if comma and not breaks and not rest[0].isspace() else ""
+        opening = shape_changes.call_opening(context, node, call, function)
         context.replace(
-            call, f"{function}({receiver}{comma}{space}{breaks if comma or '#' in breaks else ''}{rest}"
+            call, f"{opening}{receiver}{comma}{space}{breaks if comma or '#' in breaks else ''}{rest}"
         )
     else:
         context.replace(node, f"{context.support(node, 'bound')}({function}, {receiver}{breaks})")

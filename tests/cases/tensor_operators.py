@@ -8,7 +8,9 @@ import torch
 from prelude import gradients, raises, sample
 
 KNOWN = {
-    "case_shape_change_in_place_keeps_the_gradient": {"oneflow": "a result in the graph keeps its shape"},
+    "case_shape_change_seen_through_another_name": {"oneflow": "a result in the graph keeps its shape"},
+    "case_shape_change_of_what_a_call_passes_on": {"oneflow": "a result in the graph keeps its shape"},
+    "case_shape_change_seen_by_the_caller": {"oneflow": "a result in the graph keeps its shape"},
     "case_bytes_viewed_as_another_dtype": {"oneflow": "OneFlow cannot reinterpret memory"},
 }
 
@@ -101,6 +103,43 @@ def case_shape_change_in_place_keeps_the_gradient():
         return doubled, (x * 3).t_(), (x[None] * x).squeeze_(0)
 
     return gradients(lambda x: torch.cat([part.flatten() for part in steps(x)]), sample(3, 4)), steps(grid())
+
+
+def case_shape_changes_of_views_and_used_results():
+    def steps(x):
+        hidden = x * 2
+        early = hidden.sum(1)
+        row = hidden[1]
+        row.unsqueeze_(0)
+        hidden.t_()
+        hidden = hidden.unsqueeze_(0).transpose_(0, 2)
+        row.mul_(3)
+        last = x.sin()
+        return early, row, hidden, last.unsqueeze_(-1)
+
+    return gradients(lambda x: torch.cat([part.flatten() for part in steps(x)]), sample(3, 4)), steps(grid())
+
+
+def case_shape_change_seen_through_another_name():
+    hidden = sample(3, 4).requires_grad_() * 2
+    other = hidden
+    hidden.unsqueeze_(0)
+    return other
+
+
+def case_shape_change_of_what_a_call_passes_on():
+    hidden = sample(3, 4).requires_grad_() * 2
+    hidden.contiguous().unsqueeze_(0)
+    return hidden
+
+
+def case_shape_change_seen_by_the_caller():
+    def widen(x):
+        x.unsqueeze_(0)
+
+    hidden = sample(3, 4).requires_grad_() * 2
+    widen(hidden)
+    return hidden
 
 
 def case_frequent_methods_on_awkward_arguments():

@@ -85,3 +85,22 @@ def test_file_that_imports_a_tensor_file_is_migrated():
         "run.py": "import model\ny = model.make().max(1)\n",
     }
     assert project(files).files["run.py"].text.endswith("y = compat.max(model.make(), 1)\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("x.t_(); return x", "x = compat.on_unshared(compat.t_, x)"),
+        ("return x.t_()", "return compat.on_unshared(compat.t_, x)"),
+        ("x = x.t_(); return x", "x = compat.on_unshared(compat.t_, x)"),
+        ("y = x.t_(); return y", "y = compat.on_unshared(compat.t_, x)"),
+        ("return (x * 2).t_()", "return compat.on_temporary(compat.t_, x * 2)"),
+        ("y = x.t_(); return x, y", "y = compat.t_(x)"),
+        ("return x if x.t_().ndim else 0", "if compat.t_(x).ndim"),
+        ("g = lambda: x; return g, x.t_()", "return g, compat.t_(x)"),
+        ("for i in range(2): y = x.t_()", "y = compat.t_(x)"),
+        ("outer.t_()", "    compat.t_(outer)"),
+    ],
+)
+def test_shape_change_on_oneflow_gives_up_only_a_name_that_cannot_tell(body, expected):
+    assert expected in code(f"def f(x):\n    {body}\n", "oneflow")

@@ -111,7 +111,9 @@ def _kernel_reinterpret(tensor: Tensor, dtype: Any) -> Tensor:
 
 def _kernel_become(tensor: Tensor, view: Tensor) -> Tensor:
     if tensor.requires_grad and not tensor.is_leaf:
-        refuse("OneFlow cannot change a shape in place under autograd; assign the out-of-place result")
+        refuse(
+            "OneFlow cannot change the shape of a shared result in the graph; assign the out-of-place result"
+        )
     tensor.data = without_offset(view.detach())
     return tensor
 

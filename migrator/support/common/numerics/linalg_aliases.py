@@ -25,9 +25,11 @@ from ...linked import (
     linalg_lu_solve,
     linalg_matrix_exp,
     linalg_matrix_power,
+    linalg_matrix_rank,
     linalg_pinv,
     linalg_qr,
     linalg_slogdet,
+    linalg_solve,
     linalg_solve_triangular,
     linalg_svd,
     matmul,
@@ -40,6 +42,7 @@ from ...linked import (
     zeros_like,
 )
 
+_OldSolveResult = named_result("solve", "solution", "LU")
 _OldSvdResult = named_result("svd", "U", "S", "V")
 _TriangularSolveResult = named_result("triangular_solve", "solution", "cloned_coefficient")
 _GeqrfResult = named_result("geqrf", "a", "tau")
@@ -131,6 +134,16 @@ def symeig(input: Tensor, eigenvectors: bool = False, upper: bool = True) -> Any
     return (
         result if eigenvectors else type(result)(result[0], empty(0, dtype=input.dtype, device=input.device))
     )
+
+
+def solve(input: Tensor, A: Tensor) -> Any:
+    """Solve a system as PyTorch 1.x did: the right-hand side is first, and the LU factors come back too."""
+    return _OldSolveResult(linalg_solve(A, input), linalg_lu_factor_ex(A)[0])
+
+
+def matrix_rank(input: Tensor, tol: float | None = None, symmetric: bool = False) -> Tensor:
+    """The rank as PyTorch 1.x gave it."""
+    return linalg_matrix_rank(input, atol=tol, rtol=None if tol is None else 0.0, hermitian=symmetric)
 
 
 @op
