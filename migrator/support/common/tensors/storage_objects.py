@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NoReturn
 
-from ..linked import Tensor, data_ptr, dtype_size, native, op, refuse, storage_layout, zeros
+from ...linked import Tensor, data_ptr, dtype_size, native, op, refuse, storage_layout, zeros
 
 
-class _StorageOf:
+class _StorageHandle:
     """Tells tensors that share memory apart from others, and makes the buffer of a collate function."""
 
     def __init__(self, owner: Tensor, dtype: Any) -> None:
@@ -37,10 +37,10 @@ class _StorageOf:
 @op
 def storage(input: Tensor) -> Any:
     """The target has no storage objects. This one gives its address, and refuses most other uses."""
-    return _StorageOf(input, input.dtype)
+    return _StorageHandle(input, input.dtype)
 
 
 @op
 def untyped_storage(input: Tensor) -> Any:
     """`storage`, in bytes."""
-    return _StorageOf(input, native.uint8)
+    return _StorageHandle(input, native.uint8)
