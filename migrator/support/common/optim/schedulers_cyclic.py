@@ -32,8 +32,6 @@ class CosineAnnealingWarmRestarts(LRScheduler):
         level = _cosine_descent(self.T_cur / self.T_i)
         return [self.eta_min + (base - self.eta_min) * level for base in self.base_lrs]
 
-    last_epoch: Any
-
     def step(self, epoch: Any = None) -> None:
         if epoch is None and self.last_epoch >= 0:
             epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1
