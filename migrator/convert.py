@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 
+from migrator.analysis.dependents import needs_pytorch
 from migrator.analysis.modules import Project
 from migrator.analysis.source_version import guess_version, parse_version
 from migrator.analysis.summary import Summary, summarise
@@ -20,7 +21,6 @@ from migrator.rewrite.bundle import (
     module_name,
 )
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
-from migrator.rewrite.imports import NEEDS_PYTORCH
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
 from migrator.rewrite.table import Table, load_table
@@ -119,8 +119,10 @@ def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
 
 def _imports_dependent(path: str, project: Project) -> bool:
     """A package such as timm gives tensors, and its import needs a mark."""
-    imports = project.summaries[path].imports
-    return any(not source.level and source.module.partition(".")[0] in NEEDS_PYTORCH for source in imports)
+    roots = {
+        source.module.partition(".")[0] for source in project.summaries[path].imports if not source.level
+    }
+    return any(needs_pytorch(root) and project.find_top(path, root) is None for root in roots)
 
 
 def _with_importers(paths: set[str], importers: dict[str, set[str]]) -> set[str]:

@@ -8,6 +8,7 @@ import re
 from typing import Any
 
 from migrator import codes
+from migrator.analysis.dependents import needs_pytorch
 from migrator.analysis.facts import ImportStatement
 from migrator.analysis.summary import imported
 from migrator.analysis.values import Value
@@ -16,17 +17,6 @@ from migrator.rewrite.context import TITLES, FileContext
 from migrator.rewrite.marks import split_lines
 from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
 from migrator.rewrite.table import is_torch_name
-
-NEEDS_PYTORCH = frozenset(
-    """
-    accelerate apex bitsandbytes deepspeed detectron2 dgl diffusers e3nn efficientnet_pytorch fairscale
-    fairseq fastai flash_attn functorch fvcore gpytorch horovod ignite kornia lightning lpips mmcv mmdet
-    mmengine monai open_clip peft pretrainedmodels ptflops pyro pytorch3d pytorch_lightning
-    pytorch_msssim segmentation_models_pytorch sentence_transformers stable_baselines3 thop timm
-    torch_cluster torch_geometric torch_scatter torch_sparse torchaudio torchdiffeq torchinfo
-    torchmetrics torchsummary torchtext transformers triton xformers
-    """.split()
-)
 
 _COMMENT = re.compile(r"#[^\r\n]*")
 
@@ -203,7 +193,7 @@ class ImportRewriter:
 
     def _mark_dependents(self, node: ImportStatement, values: list[Value]) -> None:
         roots = {value.detail.partition(".")[0] for value in values if value[::2] == ("name", "import")}
-        for root in sorted(roots & NEEDS_PYTORCH):
+        for root in sorted(filter(needs_pytorch, roots)):
             hint = f"migrate it along with `--with {root}`, or use a {TITLES[self.context.target]} library"
             self.context.mark(node, codes.NEEDS_PYTORCH, f"{root} needs PyTorch", hint)
 

@@ -50,7 +50,10 @@ def test_imports(before, after):
 
 
 def test_package_that_needs_pytorch_is_marked():
-    assert [found.code for found in file("import torch\nimport timm\n").findings] == ["M106"]
+    assert [found.code for found in file("import torch\nimport timm\nimport torch_any\n").findings] == [
+        "M106"
+    ] * 2
+    assert project({"main.py": "import torch_utils\n", "torch_utils.py": ""}).files["main.py"].findings == []
 
 
 MODEL = "import torch\ntorch.nn.Linear\n"

@@ -11,8 +11,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from migrator import codes
+from migrator.analysis import dependents
 from migrator.model import Finding
-from migrator.rewrite.imports import NEEDS_PYTORCH
 
 TARGET_REQUIREMENTS = {
     "paddle": ["paddlepaddle>=3.3"],
@@ -61,7 +61,7 @@ def parse_requirement(text: str) -> Requirement | None:
 
 def needs_pytorch(distribution: str) -> bool:
     name = canonicalize_name(distribution)
-    return _IMPORT_NAMES.get(name, name.replace("-", "_")) in NEEDS_PYTORCH or "torch" in name
+    return "torch" in name or dependents.needs_pytorch(_IMPORT_NAMES.get(name, name.replace("-", "_")))
 
 
 class Replacer:

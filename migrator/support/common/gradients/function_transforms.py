@@ -15,27 +15,12 @@ from ...linked import (
     select,
     stack,
 )
-
-
-def _mapped(function: Callable[..., Any], first: Any, *others: Any) -> Any:
-    """Apply a function to the leaves of nested tuples, lists and dicts that have one structure."""
-    if isinstance(first, dict):
-        return {key: _mapped(function, first[key], *(other[key] for other in others)) for key in first}
-    if isinstance(first, (tuple, list)):
-        parts = [_mapped(function, *row) for row in zip(first, *others)]
-        return type(first)(*parts) if hasattr(first, "_fields") else type(first)(parts)
-    return function(first, *others)
-
-
-def _leaves_of(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    _mapped(found.append, tree)
-    return found
+from ..runtime.trees import tree_leaves, tree_map
 
 
 def _axis_for_each(axes: Any, tree: Any) -> Any:
     """An axis that is given for a container holds for all that is in it."""
-    return _mapped(lambda axis, part: _mapped(lambda leaf: axis, part), axes, tree)
+    return tree_map(lambda axis, part: tree_map(lambda leaf: axis, part), axes, tree)
 
 
 def vmap(
@@ -47,16 +32,18 @@ def vmap(
 
     def batched(*args: Any, **kwargs: Any) -> Any:
         axes = _axis_for_each(in_dims, args)
-        sizes = {x.shape[axis] for x, axis in zip(_leaves_of(args), _leaves_of(axes)) if axis is not None}
+        sizes = {x.shape[axis] for x, axis in zip(tree_leaves(args), tree_leaves(axes)) if axis is not None}
         if len(sizes) != 1:
             raise ValueError(f"vmap: the mapped axes must have one size, but have {sorted(sizes)}")
 
         def entry(row: int) -> Any:
-            return _mapped(lambda x, axis: x if axis is None else select(x, axis, row), args, axes)
+            return tree_map(lambda x, axis: x if axis is None else select(x, axis, row), args, axes)
 
         results = [func(*entry(row), **kwargs) for row in range(sizes.pop())]
         out_axes = _axis_for_each(out_dims, results[0])
-        return _mapped(lambda axis, *rows: rows[0] if axis is None else stack(rows, axis), out_axes, *results)
+        return tree_map(
+            lambda axis, *rows: rows[0] if axis is None else stack(rows, axis), out_axes, *results
+        )
 
     return batched
 
@@ -76,17 +63,17 @@ def func_grad_and_value(func: Callable[..., Any], argnums: Any = 0, has_aux: boo
     def differentiate(*args: Any, **kwargs: Any) -> Any:
         record = is_grad_enabled()
         with enable_grad():
-            chosen = _mapped(_as_variable, _chosen_arguments(args, argnums))
+            chosen = tree_map(_as_variable, _chosen_arguments(args, argnums))
             value = func(*_with_arguments(args, argnums, chosen), **kwargs)
             found = iter(
                 autograd_grad(
                     value[0] if has_aux else value,
-                    _leaves_of(chosen),
+                    tree_leaves(chosen),
                     create_graph=record,
                     materialize_grads=True,
                 )
             )
-        return _mapped(lambda variable: next(found), chosen), value
+        return tree_map(lambda variable: next(found), chosen), value
 
     return differentiate
 
