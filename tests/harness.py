@@ -81,7 +81,7 @@ def assert_same(want, got, where="result"):
         expected, actual = _array(want), _array(got)
         if expected.dtype.kind in "fc":
             tolerance = _TOLERANCE.get(want[1], 1e-4)
-            ordinary = np.abs(expected[np.abs(expected) < 1e8])
+            ordinary = np.abs(expected[np.abs(expected).astype("float64") < 1e8])
             scale = max(float(ordinary.mean()) if ordinary.size else 0.0, 1e-2)
             np.testing.assert_allclose(
                 actual, expected, rtol=tolerance, atol=tolerance * scale, err_msg=where

@@ -7,7 +7,6 @@ import pytest
 
 from migrator.rewrite.bundle import Needs, build_bundle, bundle
 from migrator.rewrite.definitions import defined_name, definitions, read_definitions, support_paths
-from migrator.rewrite.entries import TENSOR
 from migrator.rewrite.table import load_table
 
 pytestmark = pytest.mark.parametrize("target", ["paddle", "oneflow"])
@@ -44,32 +43,31 @@ def test_top_level_holds_only_what_the_bundler_copies(target):
     assert stray == []
 
 
-def needs_of_every_rule(target):
-    needs = Needs()
-    for rule in load_table().rules.values():
-        always_fits = any(found.role == "exact" and not found.receiver for found in rule.spellings[target])
-        patch = rule.spelling(target, "patch")
-        if patch:
-            needs.patches.add(rule.name)
-        elif not (always_fits or rule.spelling(target, "unsupported")):
-            needs.names.add(rule.support.partition(".")[0])
-    return needs
+def calls_support(rule, target):
+    always_fits = any(found.role == "exact" and not found.receiver for found in rule.spellings[target])
+    return not (always_fits or rule.spelling(target, "patch", "unsupported"))
 
 
 def test_every_rule_has_its_support_definition(target):
-    assert sorted(build_bundle(target, needs_of_every_rule(target), load_table()).missing) == []
+    rules = load_table().rules.values()
+    needs = Needs(
+        names={rule.support.partition(".")[0] for rule in rules if calls_support(rule, target)},
+        patches={rule.name for rule in rules if rule.spelling(target, "patch")},
+    )
+    assert sorted(build_bundle(target, needs, load_table()).missing) == []
 
 
 def test_method_support_hands_other_objects_their_own_method(target):
-    found, used, undecorated = definitions(target), needs_of_every_rule(target).names, []
-    for name, rule in load_table().rules.items():
-        definition = found.get(rule.support)
-        if name == f"{TENSOR}.{rule.leaf}" and rule.support in used and not rule.spelling(target, "patch"):
-            if definition is None or not isinstance(definition.node, ast.FunctionDef):
-                continue
+    undecorated = []
+    for name, rule in load_table().members.items():
+        definition = definitions(target).get(rule.support)
+        is_static = name == "_make_subclass"
+        if calls_support(rule, target) and isinstance(getattr(definition, "node", None), ast.FunctionDef):
             decorators = {ast.unparse(node) for node in definition.decorators}
-            right = {f"op_named('{rule.leaf}')", f"attribute('{rule.leaf}')"}
-            if decorators.isdisjoint(right | ({"op"} if rule.support == rule.leaf else set())):
+            right = {f"op_named('{name}')", f"attribute('{name}')"} | (
+                {"op"} if rule.support == name else set()
+            )
+            if decorators.isdisjoint(right) and not is_static:
                 undecorated.append(name)
     assert undecorated == []
 

@@ -81,8 +81,10 @@ def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
 
 
 def _fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
-    """The CPU kernel is off by about 1e-6, which second derivatives magnify."""
-    return None if SECOND_DERIVATIVES else _kernels.log_softmax(input, axis).contiguous()
+    """The CPU kernel is off by about 1e-6, so that a certain class gets a log-probability above zero."""
+    if SECOND_DERIVATIVES or not input.is_cuda:
+        return None
+    return _kernels.log_softmax(input, axis).contiguous()
 
 
 def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
