@@ -13,12 +13,12 @@ from benchmarks.op_db.sweep import sweep
 from migrator.environments import interpreter
 from tests.harness import TARGETS
 
-OPERATORS, CASES_EACH = 100, 10
+OPERATORS, SAMPLES_EACH, CASES_EACH = 120, 3, 10
 
 
 @functools.cache
 def chosen_operators():
-    library = Library()
+    library = Library(SAMPLES_EACH)
     names = random.Random(0).sample(sorted(library.names()), OPERATORS)
     return [library.load(name).sampled(CASES_EACH) for name in names]
 

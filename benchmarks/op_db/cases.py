@@ -68,7 +68,9 @@ def _cached(path: Path, make: Any) -> bytes:
 class Library:
     """PyTorch's samples and results. Only what is not in the cache imports PyTorch."""
 
-    def __init__(self) -> None:
+    def __init__(self, samples: int | None = None) -> None:
+        """With `samples`, only a seeded choice of that many is recorded for each operator and dtype."""
+        self.samples = samples
         self.folder = cache_folder() / "op_db" / f"torch-{version('torch')}-format-{FORMAT}"
 
     def names(self, patterns: Sequence[str] = ("*",)) -> list[str]:
@@ -90,7 +92,8 @@ class Library:
         def record() -> bytes:
             from benchmarks.op_db.oracle import record_operator
 
-            return pickle.dumps(record_operator(name))
+            return pickle.dumps(record_operator(name, self.samples))
 
         digest = zlib.crc32(repr(recipe(name)).encode())
-        return pickle.loads(_cached(self.folder / f"{name}-{digest:x}.pickle", record))
+        folder = self.folder / f"{self.samples}-samples" if self.samples else self.folder
+        return pickle.loads(_cached(folder / f"{name}-{digest:x}.pickle", record))

@@ -174,7 +174,7 @@ def _sample_cases(entry: Any, sample: Any, dtype: str, rare: bool) -> Iterator[C
             )
 
 
-def record_operator(name: str) -> Operator:
+def record_operator(name: str, most_samples: int | None) -> Operator:
     entry, cases, dropped = ENTRIES[name], [], 0
     warnings.simplefilter("ignore")
     for dtype in DTYPES:
@@ -185,6 +185,9 @@ def record_operator(name: str) -> Operator:
         np.random.seed(0)
         with_grad = dtype == "float32" and entry.supports_autograd
         samples = entry.sample_inputs("cpu", getattr(torch, dtype), requires_grad=with_grad, set_seed=False)
+        if most_samples:
+            every = list(samples)
+            samples = random.Random(name).sample(every, min(most_samples, len(every)))
         for number, sample in enumerate(samples):
             found = list(_sample_cases(entry, sample, dtype, number < SAMPLES_FOR_RARE_FORMS))
             cases += found
