@@ -58,7 +58,10 @@ def page(results: dict[str, list[Result]]) -> str:
     for target, found in results.items():
         lines.append(f"| {_TITLES[target]} | {' | '.join(map(summary, tally(found)))} |")
     without = [f"`{one.name}`" for one in next(iter(results.values())) if not one.counts]
-    lines += ["", f"Not counted, as no sample runs on PyTorch's CPU as source text: {', '.join(without)}."]
+    lines += [
+        "",
+        f"Not counted, for want of a public call with CPU samples in these dtypes: {', '.join(without)}.",
+    ]
     for target, found in results.items():
         groups = defaultdict(list)
         for result in found:

@@ -70,7 +70,8 @@ class _Writer:
             return f'float("{value}")'
         if isinstance(value, torch.device):
             return f'torch.device("{value}")'
-        return f"torch.nn.{value}" if isinstance(value, torch.nn.Module) else repr(value)
+        is_of_nn = isinstance(value, torch.nn.Module | torch.nn.LinearCrossEntropyOptions)
+        return f"torch.nn.{value}" if is_of_nn else repr(value)
 
 
 def _is_function(name: str) -> bool:
