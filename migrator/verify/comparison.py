@@ -128,6 +128,9 @@ class Comparison:
         if key.startswith("update of"):  # it is the difference of two rounded weights
             weights = wanted.values[key.replace("update of", "updated", 1)].array
             return gap(ours, theirs, 3 * np.spacing(np.abs(weights)))
+        variance = "running_mean" in key and value_of(wanted, key.replace("running_mean", "running_var"))
+        if isinstance(variance, TensorValue):  # a mean that is zero on paper holds the last bit of its terms
+            return gap(ours, theirs, np.spacing(np.sqrt(np.abs(variance.array))))
         return gap(ours, theirs)
 
     def judge_initialisation(

@@ -22,6 +22,15 @@ def test_masked_values_do_not_hide_an_error_beside_them():
     assert array_gap(wanted, np.nextafter(wanted, 0), "float32").is_close
 
 
+@pytest.mark.parametrize(("error", "faults"), [(1e-8, 0), (1e-6, 1)])
+def test_running_mean_near_zero_is_judged_by_the_spread_of_its_terms(error, faults):
+    def run(mean):
+        values = {"running_mean": np.full(4, mean, "float32"), "running_var": np.ones(4, "float32")}
+        return {"1": Stage("train", {key: TensorValue(array, "float32") for key, array in values.items()})}
+
+    assert len(Comparison(run(1e-10), run(error)).faults) == faults
+
+
 def test_nan_equals_only_nan():
     with_nan = np.array([1.0, np.nan], "float32")
     assert array_gap(with_nan, with_nan * np.float32(1.0000001), "float32").is_close
