@@ -5,7 +5,18 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable
 
-from ..linked import DETACHED, VIEWS, Tensor, as_strided, squeeze, swapaxes, t, transpose, unsqueeze
+from ..linked import (
+    DETACHED,
+    ON_ARRAYS,
+    VIEWS,
+    Tensor,
+    as_strided,
+    squeeze,
+    swapaxes,
+    t,
+    transpose,
+    unsqueeze,
+)
 
 _OUT_OF_PLACE = {
     "as_strided_": as_strided,
@@ -25,13 +36,20 @@ def _references_to_argument(value: Any) -> int:
 _REFERENCES_TO_TEMPORARY = _references_to_argument(object())
 
 
+def _needs_view(tensor: Tensor) -> bool:
+    """In place, a result in the graph is refused, and a view with an offset would lose its base."""
+    return not tensor.is_leaf or (
+        tensor.is_eager and not tensor.requires_grad and tensor.storage_offset() > 0
+    )
+
+
 def _shape_changer(names: int) -> Callable[..., Any]:
     """For a receiver that is held by this many `names`, which the caller assigns or never reads again."""
 
     def change_shape(change: Callable[..., Any], input: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A result in the graph cannot change its shape, so a view replaces it if nothing else holds it."""
-        if isinstance(input, Tensor) and not input.is_leaf:
-            in_tables = (id(input) in VIEWS.by_member) + (id(input) in DETACHED.by_member)
+        if isinstance(input, Tensor) and _needs_view(input):
+            in_tables = [id(input) in table.by_member for table in (VIEWS, DETACHED, ON_ARRAYS)].count(True)
             if sys.getrefcount(input) <= _REFERENCES_TO_TEMPORARY + names + in_tables:
                 return _OUT_OF_PLACE[change.__name__](input, *args, **kwargs)
         result = change(input, *args, **kwargs)

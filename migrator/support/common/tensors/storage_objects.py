@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from typing import Any
 
 from ...linked import Tensor, data_ptr, dtype_size, native, op, refuse, storage_layout, zeros
 
@@ -23,7 +23,7 @@ class _StorageHandle:
         """An ordinary tensor will do, as loader workers send their batches by value."""
         return zeros(size, dtype=self.dtype)
 
-    def _refuse(self, *args: Any) -> NoReturn:
+    def _refuse(self, *args: Any) -> Any:
         refuse("a storage has only data_ptr, element_size and _new_shared here; use the tensor itself")
 
     def __getattr__(self, name: str) -> Any:

@@ -169,6 +169,11 @@ is_xpu = _lacking("is_xpu", lambda input: False)
 is_sparse_csr = _lacking("is_sparse_csr", lambda input: False)
 layout = _lacking("layout", lambda input: strided)
 grad_fn = _lacking("grad_fn", lambda input: None if input.is_leaf else input.grad_fn)
+volatile = _lacking("volatile", lambda input: False)
+
+
+def set_volatile(target: Tensor, value: bool) -> None:
+    """Has no effect, as in PyTorch since 0.4."""
 
 
 @attribute("mT")
