@@ -1,10 +1,11 @@
 """Run each configuration in PyTorch's `optim_db` for 20 steps, on PyTorch and migrated, and compare.
 
-Usage: python -m benchmarks.optim_db [--target TARGET] [--count N]
+Usage: python -m benchmarks.optim_db [--target TARGET] [--count N] [--only REGEX]
 """
 
 import argparse
 import random
+import re
 import sys
 from unittest import mock
 
@@ -109,8 +110,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--target", choices=TARGETS)
     parser.add_argument("--count", type=int, help="run a seeded sample of this size")
+    parser.add_argument("--only", default="", help="run the configurations whose source this pattern finds")
     options = parser.parse_args()
-    calls = some(configurations(), options.count)
+    calls = some([call for call in configurations() if re.search(options.only, call)], options.count)
     failures = sweep(calls, [options.target] if options.target else TARGETS)
     for target, differing in failures.items():
         for call, difference in differing.items():

@@ -65,7 +65,8 @@ def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: floa
             if key in parameters:
                 data = (data[0] + data[1] * noise(key, value.shape)).astype("float32")
             value.set_value(data) if hasattr(value, "set_value") else value.copy_(tensor(data))
-    shape = (1, *model.pretrained_cfg["input_size"])
+    # With one image, PyTorch's own batch norm on the CPU misreads a gradient that arrives transposed.
+    shape = (2, *model.pretrained_cfg["input_size"])
     image = tensor(noise("image", shape) * (1 + nudge * noise("nudge", shape)))
     image.requires_grad = True
     output = model(image)

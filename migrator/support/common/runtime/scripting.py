@@ -24,6 +24,16 @@ def eager(target: Any = None, *args: Any, **options: Any) -> Any:
     return eager if target is None or isinstance(target, (bool, str)) else target
 
 
+def jit_ignore(target: Any = None, **options: Any) -> Any:
+    """Nothing is scripted, so there is nothing to leave out."""
+    return eager(target, **options)
+
+
+def is_scripting() -> bool:
+    """Migrated code always runs eagerly."""
+    return False
+
+
 class ScriptModule(Module):
     """An ordinary module."""
 
