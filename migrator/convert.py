@@ -24,7 +24,7 @@ from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
 from migrator.rewrite.table import Table, load_table
-from migrator.workers import Cache, map_files
+from migrator.workers import Cache, map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
@@ -36,6 +36,7 @@ DIFFERENTIATES_GRADIENTS = re.compile(
 )
 
 
+@rare_collections()
 def convert(sources: dict[str, str], options: Options, progress: Progress | None = None) -> Conversion:
     """Migrate Python files, given as text by their paths. Nothing is read from disk, and nothing is run."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))

@@ -22,6 +22,7 @@ from migrator.model import Options
 from migrator.rewrite.table import rule_paths
 
 _FEWEST_FILES_FOR_A_POOL = 24
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 500_000
 _ONLY_WORDS = bytes(
     byte if chr(byte).isalnum() or byte > 127 or byte == ord("_") else 32 for byte in range(256)
 )
@@ -107,17 +108,21 @@ def map_files(
 def _runner(
     function: Callable[[Any, Any], Any], shared: Any, jobs: int
 ) -> Iterator[Callable[[list[Any]], Iterator[Any]]]:
+    if jobs == 1:
+        yield lambda items: (function(item, shared) for item in items)
+        return
+    method = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    with ProcessPoolExecutor(jobs, method, _start, (function, shared, sys.getrecursionlimit())) as pool:
+        yield lambda items: pool.map(_call, items, chunksize=4)
+
+
+@contextlib.contextmanager
+def rare_collections() -> Iterator[None]:
+    """Syntax trees are many small objects in no cycle, so looking for garbage among them is wasted."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)  # syntax trees are many small objects, and few of them are garbage
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:
-        if jobs == 1:
-            yield lambda items: (function(item, shared) for item in items)
-        else:
-            method = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-            with ProcessPoolExecutor(
-                jobs, method, _start, (function, shared, sys.getrecursionlimit())
-            ) as pool:
-                yield lambda items: pool.map(_call, items, chunksize=4)
+        yield
     finally:
         gc.set_threshold(*thresholds)
 
@@ -126,6 +131,7 @@ def _start(function: Callable[[Any, Any], Any], shared: Any, recursion_limit: in
     global _work
     _work = function, shared
     sys.setrecursionlimit(recursion_limit)
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 
 def _call(item: Any) -> Any:
