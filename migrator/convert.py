@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import posixpath
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
 
 from migrator.analysis.dependents import needs_pytorch
 from migrator.analysis.modules import Project
+from migrator.analysis.second_derivatives import differentiates_gradients
 from migrator.analysis.source_version import guess_version, parse_version
 from migrator.analysis.summary import Summary, summarise
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
@@ -29,11 +29,6 @@ from migrator.workers import Cache, map_files, rare_collections
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
 Progress = Callable[[int, int], None]
-
-# Most fused kernels have no second derivative, and the choice must be made before the forward pass.
-DIFFERENTIATES_GRADIENTS = re.compile(
-    r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)|\b(?:hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck|func\.grad\w*)\("""
-)
 
 
 @rare_collections()
@@ -88,7 +83,7 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
         wave = reached - finished
 
     apis = {site.api for result in files.values() for site in result.sites if site.kind == "support"}
-    if any(DIFFERENTIATES_GRADIENTS.search(sources[path]) for path in finished):
+    if any(differentiates_gradients(sources[path]) for path in finished):
         needs.names.add(SECOND_DERIVATIVES)
     name = f"{module_name(options.target)}.py"
     for path in (path for path in sources if folders and posixpath.basename(path) == name):
@@ -141,7 +136,7 @@ def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:
         (source.module or source.name or "").partition(".")[0] for source in project.summaries[path].imports
     }
     is_migrated = not roots.isdisjoint({target, module_name(target)}) and not project.imports_torch(path)
-    return is_migrated or SKIP_FILE.search(text) is not None
+    return is_migrated or ("skip-file" in text and SKIP_FILE.search(text) is not None)
 
 
 def _support(

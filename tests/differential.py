@@ -2,7 +2,7 @@
 
 import pytest
 
-from migrator.convert import DIFFERENTIATES_GRADIENTS
+from migrator.analysis.second_derivatives import differentiates_gradients
 from tests.harness import PRELUDE, migrated, reference_python, run_cases
 
 
@@ -11,7 +11,7 @@ class Runs:
 
     def __init__(self, modules):
         self.modules = modules
-        self.second_order = {name for name, text in modules.items() if DIFFERENTIATES_GRADIENTS.search(text)}
+        self.second_order = {name for name, text in modules.items() if differentiates_gradients(text)}
         self.outcomes = {}
 
     def avoids_fused_kernels(self, case):

@@ -13,6 +13,7 @@ _BEFORE_0_4 = re.compile(r"volatile\s*=\s*(?:True|False)|masked_copy_?\(|loss\w*
 _UP_TO_0_4 = re.compile(r"async(?<!\wasync)\s*=")
 # Spellings that PyTorch 0.4 introduced. Code that has them ran on 0.4 or later, whatever else it kept.
 _FROM_0_4 = re.compile(r"torch\.(?:no_grad|device|tensor)\(|\.item\(\)|nn\.init\.\w+_\(")
+_OLD_WORDS = ("volatile", "masked_copy", ".data[0]", "async")  # much quicker to look for than the patterns
 _COMMENT = re.compile(r"#[^\r\n]*")
 
 
@@ -25,10 +26,11 @@ def parse_version(text: str) -> tuple[int, int]:
 
 def guess_version(sources: dict[str, str]) -> tuple[str, str]:
     """A version, and what it rests on."""
-    old = _first(_BEFORE_0_4, sources)
+    suspects = {path: text for path, text in sources.items() if any(word in text for word in _OLD_WORDS)}
+    old = _first(_BEFORE_0_4, suspects)
     if old and not _first(_FROM_0_4, sources):
         return "0.3", old
-    if old := old or _first(_UP_TO_0_4, sources):
+    if old := old or _first(_UP_TO_0_4, suspects):
         return "0.4", old
     return CURRENT, "no older spelling was found"
 
