@@ -143,6 +143,6 @@ def _support(
     target: str, needs: Needs, apis: set[str], table: Table
 ) -> tuple[str, frozenset[str], dict[str, str]]:
     bundle = build_bundle(target, needs, table)
-    reasons = {api: docstring(target, table.rules[api].support) for api in apis if api in table.rules}
+    reasons = {api: docstring(target, rule.support) for api in apis if (rule := table.longest(api)[0])}
     record = replace(needs, names=needs.names | bundle.classes).record()
     return bundle.text + record, bundle.classes, reasons
