@@ -222,3 +222,8 @@ def case_clipping_reaches_the_optimiser():
         layer.weight,
         raises(lambda: nn.utils.clip_grad_norm_(layer.bias, 1, error_if_nonfinite=True)),
     )
+
+
+def case_batch_norm_of_activations_far_from_zero():
+    norm, image = nn.BatchNorm2d(3), (sample(2, 3, 8, 12) * 0.05 + 5).requires_grad_()
+    return norm(image), norm.running_mean, norm.running_var

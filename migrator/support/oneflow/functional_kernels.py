@@ -145,12 +145,14 @@ def _fused_batch_norm(
     if training and not input.is_cuda and not input.requires_grad:
         return None
     weight, bias = _affine_or_identity(input, [input.shape[1]], weight, bias)
-    if not (training and input.ndim == 2 and _is_readable(input)):
+    if not (training and _is_readable(input)):
         return _kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
-    origin = input.detach()[0]  # so may rows of features, which are cheap to centre on the first
+    origin = input.detach()[:1]  # so may activations, which are cheap to centre on the first sample
+    if input.ndim > 2:
+        origin = origin.mean(list(range(2, input.ndim)), keepdim=True)
     result = _kernels.normalization(input - origin, mean, variance, weight, bias, 1, eps, momentum, True)
     if mean is not None:
-        _kernels.add(mean, origin * momentum, inplace=True)
+        _kernels.add(mean, origin.reshape(-1) * momentum, inplace=True)
     return result
 
 
