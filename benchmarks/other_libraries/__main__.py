@@ -1,0 +1,220 @@
+"""python -m benchmarks.other_libraries TARGET [PACKAGE...] [--retry | --again | --marks]
+
+Migrate each package, import every module of the port, verify each module class with no inputs given, and
+step each optimiser on both sides. Verdicts are stored, and a run checks only the classes that have none.
+Set MIGRATE_VISION_PYTHON to an interpreter that has torchvision.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from benchmarks.libraries_used import WORK, installed, reference_python
+from benchmarks.other_libraries.packages import PACKAGES, Package, output_of, with_dependencies
+from migrator import migrate
+from migrator.environments import interpreter
+from migrator.model import MARK
+from migrator.project.outcome import Migration
+from migrator.verify import Check, Settings, verify
+from migrator.verify.plan import Plan
+
+HOME = WORK / "other_libraries-1"
+HERE = Path(__file__).parent
+STEP_TOLERANCE = 1e-4  # of the largest movement, beside float32's rounding of the weights
+COLUMNS = ("unverified", "match", "marked", "error", "mismatch")
+GOALS = {"paddle": 0.95, "oneflow": 0.90}
+
+_IMPORT_ALL = """
+import importlib, json, sys
+failed = {}
+for name in sys.argv[2:]:
+    try:
+        importlib.import_module(name)
+    except BaseException as error:
+        failed[name] = repr(error)
+with open(sys.argv[1], "w") as file:
+    json.dump(failed, file)
+"""
+
+
+def _written_by(python: str, tree: Path, *before: str | Path, after: tuple[str, ...] = ()) -> Any:
+    """The JSON that a program writes to the path that it gets between these arguments."""
+    with TemporaryDirectory() as folder:
+        result, variables = Path(folder, "result.json"), {**os.environ, "PYTHONPATH": str(tree)}
+        command = [python, *map(str, before), str(result), *after]
+        run = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True)
+        if not result.exists():
+            raise SystemExit(run.stderr[-3000:])
+        return json.loads(result.read_text())
+
+
+def _step_verdict(name: str, want: list[float] | str, got: list[float] | str) -> Check:
+    if isinstance(want, str):
+        return Check(name, "function", "unverified", f"the original failed: {want.splitlines()[-1]}")
+    if isinstance(got, str):
+        return Check(name, "function", "error", got.splitlines()[-1], marked=MARK in got, details=got)
+    error, size = np.abs(np.subtract(want, got)).max(), np.abs(want).max()
+    if error <= STEP_TOLERANCE * size + 2 * np.finfo("float32").eps:
+        return Check(name, "function", "match")
+    return Check(name, "function", "mismatch", f"weights are off by {error:.2g} after moving by {size:.2g}")
+
+
+class Trial:
+    """One package on one target."""
+
+    def __init__(self, package: Package, target: str) -> None:
+        self.package, self.target = package, target
+        self.source, self.port = installed(package.requirement), HOME / target / package.name
+        self.original_python = with_dependencies(reference_python(), original=True)
+        self.port_python = with_dependencies(interpreter(target), original=False)
+        self._file = HOME / target / f"{package.requirement}.json"
+        self.stored = json.loads(self._file.read_text()) if self._file.exists() else {}
+
+    @cached_property
+    def migration(self) -> Migration:
+        locate = "import importlib.util as u; print(u.find_spec({!r}).submodule_search_locations[0])"
+        brought = [output_of(self.original_python, locate.format(name)) for name in self.package.brought]
+        shutil.rmtree(self.port, ignore_errors=True)
+        return migrate(self.source, self.target, out=self.port, with_packages=brought, jobs=1)
+
+    def run(self, *, retry: bool, budget: float, only: list[str]) -> None:
+        def is_due(part: str) -> bool:
+            verdicts = self.stored.get(part)
+            return verdicts is None or (
+                retry and any(each["status"] != "match" for each in verdicts.values())
+            )
+
+        parts = {
+            "imports": self._imports,
+            "optimisers": self._optimisers,
+            "classes": lambda: self._classes(budget, only),
+        }
+        for part, check in parts.items():
+            if only and part == "classes" or not only and is_due(part):
+                assert self.migration.out
+                kept = self.stored.get(part, {}) if part == "classes" else {}
+                self.stored[part] = kept | {each.name: asdict(each) for each in check()}
+                self._file.write_text(json.dumps(self.stored, indent=1))
+
+    def _imports(self) -> list[Check]:
+        """The modules that PyTorch can import and the target cannot."""
+        paths = (path.relative_to(self.source).with_suffix("") for path in sorted(self.source.rglob("*.py")))
+        names = [".".join(path.parts).removesuffix(".__init__") for path in paths if path.stem != "__main__"]
+        failed = _written_by(self.port_python, self.port, "-c", _IMPORT_ALL, after=tuple(names))
+        excused = failed and _written_by(
+            self.original_python, self.source, "-c", _IMPORT_ALL, after=tuple(failed)
+        )
+        return [
+            Check(name, "script", "error", reason, marked=MARK in reason)
+            for name, reason in failed.items()
+            if name not in excused
+        ]
+
+    def _optimisers(self) -> list[Check]:
+        if not (module := self.package.optimisers):
+            return []
+        script = HERE / "optimiser_steps.py"
+        want = _written_by(self.original_python, self.source, script, module)
+        with TemporaryDirectory() as folder:
+            migrate(script, self.target, out=Path(folder, "port"), jobs=1)
+            got = _written_by(self.port_python, self.port, Path(folder, "port", script.name), module)
+        return [
+            _step_verdict(name, moved, got.get(name, "it is no optimiser")) for name, moved in want.items()
+        ]
+
+    def _classes(self, budget: float, only: list[str]) -> list[Check]:
+        exclude, stored = self.package.exclude, self.stored.get("classes", {})
+        names = [
+            subject.name
+            for subject in Plan(self.source, self.port, Settings(exclude=exclude, only=tuple(only))).subjects
+            if subject.kind == "module" and (only or stored.get(subject.name, {}).get("status") != "match")
+        ]
+        settings = Settings(
+            only=tuple(names),
+            exclude=exclude,
+            source_python=self.original_python,
+            target_python=self.port_python,
+            budget=budget,
+            jobs=1,
+        )
+        return verify(self.source, self.port, settings).checks if names else []
+
+    def counts(self, part: str) -> Counter[str]:
+        verdicts = self.stored.get(part, {}).values()
+        return Counter(
+            "marked" if each["marked"] and each["status"] in ("error", "mismatch") else each["status"]
+            for each in verdicts
+        )
+
+    def print_failures(self) -> None:
+        for check in (check for part in self.stored.values() for check in part.values()):
+            if check["status"] != "match":
+                line = (check["location"] or {}).get("port")
+                where = f" at {line['path']}:{line['number']}" if line else ""
+                print(f"{check['status']:<10} {check['name']}: {check['reason'][:240]}{where}", flush=True)
+
+
+def _print_table(trials: list[Trial], part: str) -> Counter[str]:
+    rows = {trial.package.requirement: trial.counts(part) for trial in trials if trial.counts(part)}
+    total = sum(rows.values(), Counter())
+    print(f"\n{'':<36}", *(f"{title:>10}" for title in (part, *COLUMNS)))
+    for name, counts in {**rows, "all": total}.items():
+        print(
+            f"{name:<36}", *(f"{count:>10}" for count in (counts.total(), *map(counts.__getitem__, COLUMNS)))
+        )
+    return total
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("target", choices=GOALS)
+    parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(PACKAGES)}")
+    parser.add_argument("--retry", action="store_true", help="also check what did not match")
+    parser.add_argument("--again", action="store_true", help="forget the stored verdicts")
+    parser.add_argument("--marks", action="store_true", help="only migrate, and list the marks")
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="GLOB", help="check just these classes"
+    )
+    parser.add_argument("--budget", type=float, default=3.0, help="CPU seconds to find one class's inputs")
+    args = parser.parse_args()
+    if unknown := set(args.packages) - set(PACKAGES):
+        parser.error(f"no such package: {', '.join(sorted(unknown))}")
+    trials = [Trial(PACKAGES[name], args.target) for name in args.packages or PACKAGES]
+    for trial in trials:
+        if args.marks:
+            for finding in trial.migration.findings:
+                print(f"{finding.path}:{finding.line} {finding.code} {finding.message}", flush=True)
+            continue
+        if args.again:
+            trial.stored = {}
+        trial.run(retry=args.retry, budget=args.budget, only=args.only)
+        trial.print_failures()
+    if not args.marks:
+        imports, optimisers, classes = (_print_table(trials, p) for p in ("imports", "optimisers", "classes"))
+        judged = classes.total() - classes["unverified"]
+        unverified, matching = (
+            classes["unverified"] / (classes.total() or 1),
+            classes["match"] / (judged or 1),
+        )
+        print(
+            f"\n{args.target}: {unverified:.1%} of the classes are unverified; {matching:.1%} of the rest match"
+        )
+        unmarked = any(counts["error"] or counts["mismatch"] for counts in (imports, optimisers, classes))
+        sys.exit(unverified > 0.25 or (judged > 0 and matching < GOALS[args.target]) or unmarked)
+
+
+if __name__ == "__main__":
+    main()
