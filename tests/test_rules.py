@@ -33,7 +33,7 @@ INPUTS = {
     "index": "torch.tensor([2, 0, 1])",
     "mask": "torch.tensor(np.array([[1, 0, 1, 1], [0, 1, 0, 0], [1, 1, 0, 1]], dtype=bool))",
 }
-PACKAGES = ("torchvision", "einops", "safetensors", "io", "copy", "pickle", "os", "tempfile")
+PACKAGES = ("torchvision", "einops", "einx", "safetensors", "io", "copy", "pickle", "os", "tempfile")
 
 
 def as_function(name, example):

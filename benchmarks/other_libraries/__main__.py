@@ -209,9 +209,7 @@ def main() -> None:
             classes["unverified"] / (classes.total() or 1),
             classes["match"] / (judged or 1),
         )
-        print(
-            f"\n{args.target}: {unverified:.1%} of the classes are unverified; {matching:.1%} of the rest match"
-        )
+        print(f"\n{args.target}: {unverified:.1%} are unverified; {matching:.1%} of the rest match")
         unmarked = any(counts["error"] or counts["mismatch"] for counts in (imports, optimisers, classes))
         sys.exit(unverified > 0.25 or (judged > 0 and matching < GOALS[args.target]) or unmarked)
 

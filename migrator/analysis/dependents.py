@@ -2,7 +2,7 @@
 
 _WITHOUT_TORCH_IN_THE_NAME = frozenset(
     """
-    accelerate apex assoc_scan bitsandbytes deepspeed detectron2 dgl diffusers e3nn einx fairscale fairseq
+    accelerate apex assoc_scan bitsandbytes deepspeed detectron2 dgl diffusers e3nn fairscale fairseq
     fastai flash_attn fvcore horovod ignite kornia lightning lpips mmcv mmdet mmengine monai open_clip peft
     pretrainedmodels ptflops pyro sentence_transformers stable_baselines3 thop timm transformers triton
     xformers

@@ -121,7 +121,7 @@ class Expressions:
         dotted = f"{owner.detail}.{attribute}"
         if dotted in ("math.pi", "math.e", "math.inf", "numpy.pi", "numpy.inf"):
             return v.FLOAT
-        return owner._replace(detail=dotted)
+        return owner if dotted == "torch.torch" else owner._replace(detail=dotted)
 
     def _Call(self, node: ast.Call) -> Value:
         callee = self.visit(node.func)

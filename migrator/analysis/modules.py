@@ -140,9 +140,11 @@ class Project:
         folder = posixpath.dirname(path)
         # Only a real module on the import path hides an installed one; a bare folder does not.
         installed = name in self.table.roots or name in sys.stdlib_module_names or name == "numpy"
+        # A package imports its parts by its own name, but a script of that name means another module.
+        itself = None if posixpath.basename(path) == "__init__.py" and not installed else module_of(path)
         for root in [*ancestors(folder), "src"]:
             module = posixpath.join(root, name)
-            on_path = root not in self.packages and module != module_of(path)
+            on_path = root not in self.packages and module != itself
             if on_path and (module in self.files or (module in self.folders and not installed)):
                 return module
         if installed:

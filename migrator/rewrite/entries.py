@@ -29,6 +29,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(["example", *FRAMEWORKS], (str, list)),
     "aliases": (list,),
     "flatten": (bool, str),
+    "never_met": (bool,),
 }
 
 
@@ -47,6 +48,7 @@ class Rule:
     spellings: dict[str, tuple[Spelling, ...]]
     derived: tuple[str, str] | None = None  # the generator of `support`, and the definition it starts from
     flatten: str | None = None
+    never_met: bool = False  # where it is unsupported, no value equals it or is an instance of it
 
     @property
     def leaf(self) -> str:
@@ -113,6 +115,7 @@ def _expand(namespace: str, key: str, entry: dict[str, Any], prefix: str, topic:
             for target in FRAMEWORKS
         },
         flatten=name if entry.get("flatten") is True else entry.get("flatten") or None,
+        never_met=entry.get("never_met", False),
     )
     forms = entry.get("forms", "method" if namespace == TENSOR else "function").split()
     for other in [name, *entry.get("aliases", [])]:

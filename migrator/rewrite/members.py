@@ -34,9 +34,8 @@ MODULE_METHODS = frozenset(
     register_parameter state_dict train zero_grad
     """.split()
 )
-_GAP = re.compile(
-    r"(?P<closing>(?:(?:\s|\\|#[^\r\n]*)*\))*)(?P<before>(?:\s|\\|#[^\r\n]*)*)\.(?P<after>.*)", re.S
-)
+_BLANK = r"(?:\s|\\|#[^\r\n]*[\r\n])*"  # a comment goes on to its line's end, whatever it holds
+_GAP = re.compile(rf"(?P<closing>(?:{_BLANK}\))*)(?P<before>{_BLANK})\.(?P<after>.*)", re.S)
 
 
 def receiver_kind(node: ast.Attribute, facts: Facts) -> str:

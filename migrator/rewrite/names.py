@@ -219,11 +219,21 @@ def _unsupported(context: FileContext, node: ast.expr, api: str, rule: Rule | No
             text = context.quote(node, f'("{api}"{deferred})')
             context.replace(outer, context.support(node, "unsupported") + text)
     name = context.facts.value(node).detail
-    if not _is_probed(context, name) and not (
+    if _stand_in_is_exact(context.facts, node, rule):
+        context.site(node, name, "support", "compat.unsupported", edited=True)
+    elif not _is_probed(context, name) and not (
         isinstance(node, ast.Name) and node.id in context.facts.rebound
     ):
         context.mark(node, *context.lack(name, rule))
         context.site(node, name, "marked", "", edited=True)
+
+
+def _stand_in_is_exact(facts: Facts, node: ast.expr, rule: Rule | None) -> bool:
+    """An annotation does nothing, and a test for what no value can be is rightly false."""
+    use, parent = use_of(node, facts), facts.parents[node]
+    tester = facts.parents[parent] if isinstance(parent, ast.Tuple | ast.List | ast.Set) else parent
+    is_tested = use == "type" or isinstance(tester, ast.Compare)
+    return use == "annotation" or bool(rule and rule.never_met and is_tested)
 
 
 def _is_used(context: FileContext, node: ast.AST) -> bool:

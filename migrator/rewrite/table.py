@@ -10,7 +10,7 @@ from migrator.model import MigrateError
 from migrator.rewrite.entries import TENSOR, Rule, read_rules
 
 # Every name below these belongs to PyTorch, whether it has a rule or not.
-TORCH_ROOTS = ("torch", "torchvision", "einops.layers.torch", "safetensors.torch")
+TORCH_ROOTS = ("torch", "torchvision", "einops.layers.torch", "einx", "safetensors.torch")
 
 _PACKAGE = Path(__file__).parents[1]
 RULES_FOLDER = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent / "rules"

@@ -196,3 +196,8 @@ def case_operands_on_strided_views():
     block *= x[:2, :2].clone().t()
     x[0] -= x[1]
     return x, column.t() @ x, -block, block > 0
+
+
+def case_no_tensor_has_a_dtype_that_the_target_lacks():
+    kinds = [torch.zeros(1, dtype=kind).dtype for kind in (torch.uint8, torch.int32, torch.bfloat16)]
+    return [(kind in {torch.int16, torch.uint16, torch.int32}, kind != torch.uint32) for kind in kinds]

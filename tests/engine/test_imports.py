@@ -102,3 +102,14 @@ def test_migrating_the_output_again_changes_nothing():
 def test_users_own_file_is_not_replaced_by_the_support_module():
     with pytest.raises(MigrateError, match="Rename that file"):
         project({"main.py": MODEL, "paddle_compat.py": "mine = 1\n"})
+
+
+def test_package_imports_its_parts_by_its_own_name():
+    files = {
+        "torchthing/__init__.py": "from torchthing.core import nn\n",
+        "torchthing/core.py": "from torch import nn\n",
+        "main.py": "import torchthing\ntorchthing.nn.Linear\n",
+    }
+    converted = project(files).files
+    assert not any(result.findings for result in converted.values())
+    assert converted["main.py"].text.endswith("compat.Linear\n")

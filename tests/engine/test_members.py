@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.engine.pairs import code, project
+from tests.engine.pairs import code, file, project
 
 
 @pytest.mark.parametrize(
@@ -104,3 +104,10 @@ def test_file_that_imports_a_tensor_file_is_migrated():
 )
 def test_shape_change_on_oneflow_gives_up_only_a_name_that_cannot_tell(body, expected):
     assert expected in code(f"def f(x):\n    {body}\n", "oneflow")
+
+
+@pytest.mark.parametrize("comment", ["# max(dim)", "# one. two", "# (a). b)"])
+def test_comment_before_the_dot_may_hold_brackets_and_dots(comment):
+    result = file(f"import torch\ny = (\n    x.max(1)  {comment}\n    .max(2)\n)\n")
+    assert not result.findings
+    assert f"compat.max(compat.max(x, 1),  {comment}\n    2)" in result.text

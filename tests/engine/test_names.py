@@ -108,3 +108,21 @@ def test_known_difference_is_migrated_and_marked():
 @pytest.mark.parametrize("rest", [" + \\\n    1", ' + """a\nb"""'])
 def test_mark_goes_where_a_comment_can_stand(rest):
     assert code(f"torch.histc(x){rest}\n").startswith(f"compat.histc(x){rest}  # TODO(migrate)")
+
+
+@pytest.mark.parametrize(
+    ("line", "is_marked"),
+    [
+        ("x.dtype in (torch.uint16, torch.float32)", False),
+        ("x.dtype == torch.uint16", False),
+        ("def f(a: torch.Unheard | None): pass", False),
+        ("x.to(torch.uint16)", True),
+        ("isinstance(x, torch.Unheard)", True),
+    ],
+)
+def test_missing_name_is_marked_only_where_it_can_matter(line, is_marked):
+    assert bool(file(f"import torch\n{line}\n").findings) == is_marked
+
+
+def test_torch_holds_itself():
+    assert code("torch.torch.float32\n") == code("torch.float32\n")

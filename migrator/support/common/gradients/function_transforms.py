@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 from ...linked import (
     Tensor,
@@ -90,6 +90,40 @@ def func_grad(func: Callable[..., Any], argnums: Any = 0, has_aux: bool = False)
         return (gradient, value[1]) if has_aux else gradient
 
     return differentiate
+
+
+def func_vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
+    """The target lacks it."""
+    with enable_grad():
+        variables = tree_map(_as_variable, primals)
+        value = func(*variables)
+    result = value[0] if has_aux else value
+
+    def pull_back(cotangents: Any, retain_graph: bool = True, create_graph: bool | None = None) -> Any:
+        pairs = [pair for pair in zip(tree_leaves(result), tree_leaves(cotangents)) if needs_grad(pair[0])]
+        slopes = autograd_grad(
+            [output for output, _ in pairs],
+            tree_leaves(variables),
+            [seed for _, seed in pairs],
+            retain_graph=retain_graph,
+            create_graph=is_grad_enabled() if create_graph is None else create_graph,
+            materialize_grads=True,
+        )
+        found = iter(slopes)
+        return tree_map(lambda variable: next(found), variables)
+
+    shown = result if is_grad_enabled() else tree_map(lambda output: output.detach(), result)
+    return (shown, pull_back, value[1]) if has_aux else (shown, pull_back)
+
+
+class UnpackedDualTensor(NamedTuple):
+    primal: Tensor
+    tangent: None
+
+
+def unpack_dual(tensor: Tensor, *, level: Any = None) -> UnpackedDualTensor:
+    """The target has no forward mode, so no tensor has a tangent."""
+    return UnpackedDualTensor(tensor, None)
 
 
 def func_jacrev(func: Callable[..., Any], argnums: Any = 0, *, has_aux: bool = False, **options: Any) -> Any:

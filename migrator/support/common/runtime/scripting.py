@@ -109,6 +109,33 @@ def choose_branch(pred: Any, true_fn: Any, false_fn: Any, operands: Any = ()) ->
     return (true_fn if pred else false_fn)(*operands)
 
 
+def while_loop(cond_fn: Any, body_fn: Any, carried_inputs: Any) -> Any:
+    """A `while` statement as a function."""
+    while cond_fn(*carried_inputs):
+        carried_inputs = body_fn(*carried_inputs)
+    return tuple(carried_inputs)
+
+
+def sym_int(a: Any) -> int:
+    """Sizes are never symbolic."""
+    return int(a)
+
+
+def sym_float(a: Any) -> float:
+    """Sizes are never symbolic."""
+    return float(a)
+
+
+def dispatch_depth() -> int:
+    """No mode can intercept the target's operators."""
+    return 0
+
+
+def assert_async(input: Tensor, assert_msg: str = "Expected a tensor with a single nonzero value") -> None:
+    """Checks at once, so it waits for a GPU."""
+    check_true(input, lambda: assert_msg)
+
+
 def assert_true(condition: Any, message: Any = None) -> None:
     """An `assert` statement as a function."""
     if not condition:

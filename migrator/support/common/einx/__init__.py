@@ -1,0 +1,1 @@
+"""The operations of einx, which has no back end for either target."""
