@@ -49,7 +49,7 @@ class Project:
             name for found in summaries.values() for name in found.exports
         }
         self.has_star_imports = any(summary.stars for summary in summaries.values())
-        self.defines_cuda = any(summary.defines_cuda for summary in summaries.values())
+        self.own_methods = {name for summary in summaries.values() for name in summary.own_methods}
         self.assigned_names = {
             f"{owner.detail}.{rest}"
             for path, summary in summaries.items()

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+# Calls of these are edited on any receiver, unless the project has a method of that name.
+_WATCHED_METHODS = ("cuda", "view")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -27,7 +29,7 @@ class Summary:
     assigned: set[tuple[Import, str]] = field(default_factory=set)  # `module.attribute = ...`
     shared_names: set[str] = field(default_factory=set)  # declared `global` or `nonlocal` somewhere
     has_main_guard: bool = False
-    defines_cuda: bool = False
+    own_methods: set[str] = field(default_factory=set)  # those of `_WATCHED_METHODS` that it defines
 
 
 def statements(body: list[ast.stmt], *, enter_scopes: bool = True) -> Iterator[ast.stmt]:
@@ -83,8 +85,8 @@ def summarise(tree: ast.Module) -> Summary:
                 root, _, rest = (dotted_name(target) or "").partition(".")
                 if rest and root in bound:
                     summary.assigned.add((bound[root], rest))
-        elif isinstance(node, ast.FunctionDef) and node.name == "cuda":
-            summary.defines_cuda = True
+        elif isinstance(node, ast.FunctionDef) and node.name in _WATCHED_METHODS:
+            summary.own_methods.add(node.name)
         elif isinstance(node, ast.Global | ast.Nonlocal):
             summary.shared_names.update(node.names)
     for node in statements(tree.body, enter_scopes=False):

@@ -91,8 +91,12 @@ def _describe(spelling: Spelling) -> Text:
         return Text(f"{spelling.role}: {text}", KIND_STYLES["marked"])
     if spelling.role == "patch":
         return Text("stays as it is; the support module patches the tensor class", KIND_STYLES["support"])
+    if spelling.role in ("marker", "false"):
+        place = "as a decorator" if spelling.role == "marker" else "where it cannot decide an `and` or `or`"
+        return Text.assemble(("dropped", KIND_STYLES["native"]), f" {place}")
+    when = f" when the result is {spelling.use.replace('_', ' ')}" if spelling.use else ""
     if spelling.role != "call":
-        use = {"type": " as a type", "annotation": " in annotations"}.get(spelling.role, "")
+        use = {"type": " as a type", "annotation": " in annotations"}.get(spelling.role, when)
         return Text.assemble((text, KIND_STYLES["native"]), use)
     arguments = [
         slot.native if slot.native == slot.parameter else f"{slot.native}={slot.parameter}"
@@ -104,4 +108,4 @@ def _describe(spelling: Spelling) -> Text:
     ]
     conditions = " and ".join(f"{name} is {' or '.join(kinds)}" for name, kinds in known if kinds)
     call = f"{text}({', '.join(arguments)})"
-    return Text.assemble((call, KIND_STYLES["native"]), f" where {conditions}" if conditions else "")
+    return Text.assemble((call, KIND_STYLES["native"]), f" where {conditions}" if conditions else "", when)

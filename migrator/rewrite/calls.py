@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from migrator.analysis import values as v
 from migrator.analysis.facts import Facts
+from migrator.analysis.uses import USES
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.entries import TENSOR, Rule
 from migrator.rewrite.spelling import CONDITIONS, Signature, Slot, Spelling
@@ -17,6 +18,7 @@ _KINDS = {
     "tensor": v.TENSOR_KINDS,
     "sequence": {"sequence", "shape"},
 }
+_DTYPE = re.compile(r"torch\.(float(32|64)?|double|long|int(8|32|64)?|uint8|bool)")
 _PLACEHOLDER = re.compile(r"_argument(\d+)_")
 
 _Passed = list[tuple[str, ast.expr, str | None]]
@@ -36,7 +38,13 @@ def meets(node: ast.expr, conditions: tuple[str, ...], facts: Facts) -> bool:
     """Say whether the code shows that a value meets one of the conditions."""
     value = facts.value(node.value).item if isinstance(node, ast.Starred) else facts.value(node)
     for condition in conditions:
-        if condition in CONDITIONS:
+        if condition == "dtype":
+            if _is_dtype(node, facts):
+                return True
+        elif condition == "member":
+            if _is_member_of_layer(node, facts):
+                return True
+        elif condition in CONDITIONS:
             if value.kind in _KINDS.get(condition, {condition}) and value.detail != "optional":
                 return True
         elif isinstance(node, ast.Constant | ast.UnaryOp) and ast.unparse(node) == repr(
@@ -46,7 +54,26 @@ def meets(node: ast.expr, conditions: tuple[str, ...], facts: Facts) -> bool:
     return not conditions
 
 
+def _is_dtype(node: ast.expr, facts: Facts) -> bool:
+    """One of PyTorch's dtypes, and not `float` or `int`, which PyTorch takes too."""
+    value = facts.value(node)
+    if value.kind == "name":
+        return _DTYPE.fullmatch(value.detail) is not None
+    return isinstance(node, ast.Attribute) and node.attr == "dtype"
+
+
+def _is_member_of_layer(node: ast.expr, facts: Facts) -> bool:
+    """`layer.weight` and `layer.bias`, which are dense and laid out in order."""
+    return isinstance(node, ast.Attribute) and node.attr in ("weight", "bias")
+
+
+def is_used_as(node: ast.AST, spelling: Spelling, facts: Facts) -> bool:
+    return spelling.use is None or USES[spelling.use](node, facts)
+
+
 def fit(call: ast.Call, spelling: Spelling, rule: Rule, facts: Facts) -> Fit | None:
+    if not is_used_as(call, spelling, facts):
+        return None
     if spelling.role == "exact":
         return Fit(spelling)
     passed = _bind(call, rule.signature, drop_receiver=spelling.is_method and _lists_receiver(rule))

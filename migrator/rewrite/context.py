@@ -48,6 +48,7 @@ class FileContext:
         self.native_namespaces: set[str] = (
             set()
         )  # imported names, such as `nn`, that now hold the target's twin
+        self.shortened: set[ast.BoolOp] = set()  # each keeps all but one of its operands
         self.dynamic_names = self._dynamic_names(text)
         self._skipped = {self.edits.place(found.start())[0] for found in _SKIP.finditer(self.edits.source)}
 

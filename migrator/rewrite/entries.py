@@ -143,8 +143,8 @@ def _form(base: Rule, home: str, leaf: str, form: str) -> Rule:
             return spelling.is_method == is_method and same_form
         return True
 
-    def renames(spelling: Spelling) -> bool:
-        return spelling.is_method and spelling.text != f".{own_name}"
+    def size_of_change(spelling: Spelling) -> tuple[bool, bool]:
+        return spelling.role == "patch", spelling.is_method and spelling.text != f".{own_name}"
 
     return replace(
         base,
@@ -153,7 +153,7 @@ def _form(base: Rule, home: str, leaf: str, form: str) -> Rule:
         derived=derived,
         returns="same" if writes else base.returns,
         spellings={
-            target: tuple(sorted(filter(applies, found), key=renames))
+            target: tuple(sorted(filter(applies, found), key=size_of_change))
             for target, found in base.spellings.items()
         },
     )

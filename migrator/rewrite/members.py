@@ -88,10 +88,12 @@ def rewrite_member(context: FileContext, node: ast.Attribute, rule: Rule) -> Non
             return context.record(node, rule, "support", "a patch", edited=False)
         if not (spelling.is_method and calls.meets(node.value, spelling.receiver, facts)):
             continue
+        if not calls.is_used_as(call or node, spelling, facts):
+            continue
         found = calls.fit(call, spelling, rule, facts) if call and calls.is_plain(context, call) else None
         found = calls.Fit(spelling) if spelling.role == "exact" else found
         edits = bool(found and (found.changes_arguments or spelling.text != f".{node.attr}"))
-        if found and (kind == "tensor" or not edits):
+        if found and (kind == "tensor" or not edits or _is_view_by_sizes(context, node, call)):
             if edits:
                 text = context.edits.text_of(node).removesuffix(node.attr) + spelling.text[1:]
                 context.replace(
@@ -99,6 +101,13 @@ def rewrite_member(context: FileContext, node: ast.Attribute, rule: Rule) -> Non
                 )
             return context.record(call or node, rule, "native", spelling.text, edits)
     _call_support(context, node, rule, call)
+
+
+def _is_view_by_sizes(context: FileContext, node: ast.Attribute, call: ast.Call | None) -> bool:
+    """An array's `view` takes types, so only a tensor's takes sizes, unless the project defines one."""
+    if node.attr != "view" or call is None or "view" in context.project.own_methods:
+        return False
+    return any(calls.meets(argument, ("int",), context.facts) for argument in call.args)
 
 
 def _patch_if_missing(context: FileContext, node: ast.AST, rule: Rule) -> None:
@@ -177,7 +186,7 @@ def rewrite_unknown_member(context: FileContext, node: ast.Attribute) -> None:
 def _move_to_device(context: FileContext, node: ast.Attribute, call: ast.Call) -> bool:
     """`x.cuda(0, non_blocking=True)` becomes `x.to(device, non_blocking=True)`, for modules too."""
     receiver = context.facts.value(node.value)
-    has_own = context.project.defines_cuda and not receiver.is_tensor
+    has_own = "cuda" in context.project.own_methods and not receiver.is_tensor
     keywords = [keyword.arg for keyword in call.keywords]
     is_simple = (
         len(call.args) <= 1

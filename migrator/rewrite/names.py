@@ -12,6 +12,7 @@ from migrator.analysis.values import Value
 from migrator.rewrite import calls
 from migrator.rewrite.bundle import EVERY_MEMBER, namespace_name
 from migrator.rewrite.context import FileContext
+from migrator.rewrite.dropping import drop
 from migrator.rewrite.entries import TENSOR, Rule
 from migrator.rewrite.spelling import Spelling
 
@@ -94,9 +95,12 @@ def _spell(context: FileContext, node: ast.expr, rule: Rule, use: str) -> None:
         hint = "migrated calls may not go through it; call the new function by name"
         context.mark(node, codes.KNOWN_DIFFERENCE, f"{rule.name} is replaced", hint)
         return context.site(node, rule.name, "marked", "", edited=True)
+    if drop(context, node, rule):
+        return
     for spelling in rule.spellings[context.target]:
         if spelling.is_method:
-            if spelling.role == "exact" and not spelling.receiver:  # `torch.Tensor.abs`, as a value
+            # `torch.Tensor.abs`, as a value
+            if spelling.role == "exact" and not (spelling.receiver or spelling.use):
                 name = f"{context.native_name}.Tensor{spelling.text}"
                 return context.record(
                     node, rule, "native", name, context.replace(node, _native(context, node, name))

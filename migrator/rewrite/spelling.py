@@ -8,18 +8,22 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from migrator.analysis.uses import USES
+
 CONDITIONS = frozenset(
-    ["int", "float", "number", "bool", "str", "sequence", "tensor", "float_tensor", "mask"]
+    ["int", "float", "number", "bool", "str", "sequence", "tensor", "float_tensor", "mask", "dtype", "member"]
 )
 
-_SPELLING = re.compile(r"(?P<name>[\w.]+)(?:\((?P<arguments>.*)\))?(?: if (?P<receiver>[\w|]+))?")
+_SPELLING = re.compile(
+    r"(?P<name>[\w.]+)(?:\((?P<arguments>.*)\))?(?: if (?P<receiver>[\w|]+))?(?: when (?P<use>\w+))?"
+)
 _SLOT = re.compile(
     r"(?:(?P<native>\w+)=)?(?P<parameter>[A-Za-z_]\w*)(?P<early>!)?(?::(?P<condition>.+?))?(?P<late>!)?"
 )
 _VARIADIC = re.compile(r"(?P<packed>\[)?\*(?P<parameter>\w+)(?::(?P<condition>[^\]]+))?\]?")
 _TOP_LEVEL_COMMA = re.compile(r",\s*(?![^\[(]*[\])])")
 
-Role = Literal["exact", "call", "type", "annotation", "patch", "unsupported", "differs"]
+Role = Literal["exact", "call", "type", "annotation", "marker", "false", "patch", "unsupported", "differs"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class Spelling:
     slots: tuple[Slot, ...] = ()
     constants: tuple[tuple[str, str], ...] = ()
     receiver: tuple[str, ...] = ()
+    use: str | None = None  # the only use of the result for which it is exact
 
     @property
     def is_method(self) -> bool:
@@ -78,20 +83,24 @@ def parse_signature(text: str) -> Signature:
 def parse_spelling(text: str, signature: Signature | None) -> Spelling:
     """Read one spelling. Raises ValueError with a message for the rule's author."""
     word, _, rest = text.partition(" ")
-    roles: tuple[Role, ...] = ("type", "annotation", "patch", "unsupported", "differs")
+    roles: tuple[Role, ...] = ("type", "annotation", "marker", "false", "patch", "unsupported", "differs")
     for role in roles:
         if word.rstrip(":") == role:
             return Spelling(role, rest.strip())
     match = _SPELLING.fullmatch(text)
     if not match:
         raise ValueError(f"`{text}` is not a spelling")
-    receiver = _conditions(match["receiver"])
+    receiver, use = _conditions(match["receiver"]), match["use"]
+    if use and use not in USES:
+        raise ValueError(f"`{use}` is not one of {', '.join(USES)}")
     if match["arguments"] is None:
-        return Spelling("exact", match["name"], receiver=receiver)
+        if use and not text.startswith("."):
+            raise ValueError(f"`{text}` names a use of the result, so it must list its arguments")
+        return Spelling("exact", match["name"], receiver=receiver, use=use)
     if signature is None and match["arguments"].strip():
         raise ValueError(f"`{text}` lists arguments, so the rule needs a `signature`")
     slots, constants = _parse_arguments(match["arguments"], signature.names if signature else frozenset())
-    return Spelling("call", match["name"], slots, constants, receiver)
+    return Spelling("call", match["name"], slots, constants, receiver, use)
 
 
 def _parse_arguments(
