@@ -73,8 +73,8 @@ class _EinxCall:
         if [value for value in values if callable(value)]:
             _einx_refuse(description, "is given a function in place of a tensor")
         self.description = description
-        if parameters.pop("keepdims", None):
-            description = description.replace("[", "([").replace("]", "])")
+        if parameters.pop("keepdims", None) and "->" not in description:
+            description += " -> " + description.replace("[", "([").replace("]", "])")
         self.device = next(value for value in values if isinstance(value, TENSOR_TYPES)).device
         self.values = [as_tensor(v, device=self.device) if isinstance(v, np.ndarray) else v for v in values]
         shapes = tuple(tuple(map(int, getattr(value, "shape", ()))) for value in self.values)
@@ -152,8 +152,11 @@ def _einx_elementwise(call: _EinxCall, function: Callable[..., Tensor]) -> Tenso
 
 def _einx_reduction(call: _EinxCall, function: Callable[..., Tensor]) -> Tensor:
     marked = [axis for axis in call.axes[0] if axis.marked]
-    left = [([axis for axis in axes if not axis.marked], axes) for axes in call.inputs[0]]
-    output = call.output([kept for kept, axes in left if kept or not axes or axes[0].grouped])
+    output = [
+        [axis for axis in axes if not axis.marked]
+        for axes in call.output(call.inputs[0])
+        if not axes or axes[0].grouped or not axes[0].marked
+    ]
     staying = {axis.name for axis in _einx_axes(output)}
     value, others = call.with_last(marked or [axis for axis in call.axes[0] if axis.name not in staying])
     return call.finished(function(value, -1), others, output)
