@@ -53,6 +53,12 @@ _POSITIVE = click.FloatRange(0, min_open=True)
     "--budget", type=_POSITIVE, default=Settings.budget, help="CPU seconds to find one check's inputs."
 )
 @click.option(
+    "--reuse",
+    type=click.Choice(["exact", "found", "nothing"]),
+    default=Settings.reuse,
+    help="Which earlier searches for inputs stand. found: also those with another budget, if they succeeded.",
+)
+@click.option(
     "--timeout",
     type=_POSITIVE,
     default=Settings.timeout,

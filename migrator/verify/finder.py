@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from migrator.verify.cache import InputCache, Search
 from migrator.verify.lanes import Lanes
 from migrator.verify.plan import Plan
 from migrator.verify.processes import WorkerLost
@@ -34,12 +35,16 @@ class Finder:
     found: dict[Subject, Found] = field(default_factory=dict)
     modernised: set[Subject] = field(default_factory=set)  # those that run only so
 
+    def __post_init__(self) -> None:
+        self._cache = InputCache(self.original)
+
     @cached_property
     def _hints(self) -> dict[str, list[object]]:
         return find_hints(self.plan.source)
 
     def find(self, subjects: list[Subject]) -> None:
         """Those that are stuck get a second try, with all that their folder has shown."""
+        self._cache.prepare()
         self._search_files(subjects)
         stuck = [s for s in subjects if not (self.found[s].cases or self.found[s].final or self.given[s.ref])]
         folders = set(map(_folder, stuck))
@@ -75,25 +80,38 @@ class Finder:
         modules = [recipe for recipe in recipes if isinstance(recipe, Built)][:_MOST_MODULES]
         found = self.found.get(subject)
         if found is None or (found.wants_modules and not seen):
-            found = self._try_both_originals(lane, subject, modules, bool(seen or self.given[subject.ref]))
+            found = self._recall_or_try(lane, subject, modules, bool(seen or self.given[subject.ref]))
         for case in seen:
             calls = calls_from(case.calls[0], isinstance(case.subject, Built), thorough=not found.cases)
             found = replace(found, cases=[*found.cases, replace(case, calls=calls)])
         self.found[subject] = found
 
-    def _try_both_originals(self, lane: int, subject: Subject, modules: list[Built], seen: bool) -> Found:
+    def _recall_or_try(self, lane: int, subject: Subject, modules: list[Built], seen: bool) -> Found:
+        key = self._cache.key(modules, seen)
+        search = self._cache.get(subject.ref, key)
+        if search is None:
+            search = self._try_both_originals(lane, subject, modules, seen)
+            if search[0].repeatable:
+                self._cache.put(subject.ref, key, search)
+        if search[1]:
+            self.modernised.add(subject)
+        return search[0]
+
+    def _try_both_originals(self, lane: int, subject: Subject, modules: list[Built], seen: bool) -> Search:
         def ask(side: Side) -> Found:
             try:
                 return side.worker(lane).ask(
                     "find", subject.ref, self._hints, modules, seen, side.settings.budget
                 )
             except WorkerLost as lost:
-                return Found(reason=f"a trial call ended the original: {lost}", details=lost.failure.details)
+                reason = f"a trial call ended the original: {lost}"
+                return Found(reason=reason, details=lost.failure.details, repeatable=False)
 
         found = ask(self.original)
         modern = None if found.cases or found.irrelevant else self.modern()
         blamed = subject.ref.path + found.reason + found.details
-        if modern and any(path in blamed for path in modern.tree.replaced) and (other := ask(modern)).cases:
-            self.modernised.add(subject)
-            return other
-        return found
+        if modern and any(path in blamed for path in modern.tree.replaced):
+            other = ask(modern)
+            # How the original is modernised depends on the engine and on the port's --source-version.
+            return replace(other if other.cases else found, repeatable=False), bool(other.cases)
+        return found, False

@@ -31,6 +31,7 @@ _REPEATED = (
     "timeout",
     "memory",
     "seed",
+    "reuse",
 )
 
 

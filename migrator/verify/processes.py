@@ -43,6 +43,9 @@ def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> d
         "TORCHDYNAMO_DISABLE": "1",
         "NVIDIA_TF32_OVERRIDE": "0",
         "CUBLAS_WORKSPACE_CONFIG": ":4096:8",
+        # glibc would hand each freed tensor back to the system, and fault the next one in page by page.
+        "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+        "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
     }
     if setup.device == "cpu" and has_gpu_driver():  # Paddle's launcher takes the variable as a sign of a GPU
         variables["CUDA_VISIBLE_DEVICES"] = ""

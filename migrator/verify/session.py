@@ -74,7 +74,13 @@ class Session:
             side.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def run(self, names: list[str], progress: Callable[[int, int], None] | None = None) -> Verification:
+    def run(
+        self,
+        names: list[str],
+        progress: Callable[[int, int], None] | None = None,
+        done: Callable[[Check], None] = lambda check: None,
+    ) -> Verification:
+        """`done` gets the check of each module and function as soon as it ends."""
         started = time.monotonic()
         sides = self.original.describe(), self.port.describe()
         subjects = [subject for subject in self.plan.subjects if subject.name in names]
@@ -84,14 +90,19 @@ class Session:
         self.lanes.advance()
         self.finder.find(subjects)
         verdicts: dict[Subject, Check | None] = {}
-        self.lanes.each(
-            subjects, lambda lane, subject: verdicts.update({subject: self._check(lane, subject)})
-        )
+
+        def judge(lane: int, subject: Subject) -> None:
+            verdicts[subject] = verdict = self._check(lane, subject)
+            if verdict:
+                verdict.marked |= _is_at_mark(verdict)
+                done(verdict)
+
+        self.lanes.each(subjects, judge)
         checks += [check for subject in subjects if (check := verdicts[subject])]
         checks += [check for check in self.plan.unreadable if check.name in names]
         for check in checks:
             check.reproduce = self.plan.reproduce(check)
-            check.marked |= bool(check.location and check.location.port and MARK in check.location.port.text)
+            check.marked |= _is_at_mark(check)
         self.notes.update(
             note for side in self._sides for worker in side.workers.values() for note in worker.notes
         )
@@ -203,6 +214,10 @@ class Session:
         check = against(modern)
         check.notes += [_MODERNISED] * (check.status != "unverified")
         return check
+
+
+def _is_at_mark(check: Check) -> bool:
+    return bool(check.location and check.location.port and MARK in check.location.port.text)
 
 
 def _both_modes(case: Case) -> list[Call]:

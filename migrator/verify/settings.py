@@ -27,3 +27,4 @@ class Settings:
     timeout: float = 300.0  # seconds for one side of one check
     memory: float = 4.0  # GiB that a worker may add to what its framework needs
     seed: int = 0
+    reuse: str = "exact"  # which earlier searches for inputs stand: exact, found or nothing

@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import sys
+import sysconfig
 from contextlib import contextmanager
 from typing import Any, Iterator
 
@@ -29,9 +30,13 @@ class OutOfTime(BaseException):
 def confine(scratch: str) -> None:
     """Refuse the network, other programs, and changes to files outside the scratch folder."""
     allowed = (os.path.join(os.path.realpath(scratch), ""), os.devnull)
+    installed = os.path.join(os.path.realpath(sysconfig.get_path("purelib")), "")
 
     def check(path: Any) -> None:
-        if not isinstance(path, int) and not os.path.realpath(os.fsdecode(path)).startswith(allowed):
+        real = os.devnull if isinstance(path, int) else os.path.realpath(os.fsdecode(path))
+        # Without its bytecode, a large package would be compiled anew in every worker.
+        is_bytecode = real.startswith(installed) and "__pycache__" in real.split(os.sep)[-2:]
+        if not real.startswith(allowed) and not is_bytecode:
             raise PermissionError(f"verify does not let a trial call change {os.fsdecode(path)}")
 
     def audit(event: str, args: tuple[Any, ...]) -> None:

@@ -19,7 +19,8 @@ from .values import Case, Place, Ref, Setup, Stage, Variant, dumps, loads
 
 
 class Server:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, scratch: str) -> None:
+        self.scratch = scratch
         self.runtime = Runtime(setup, Tree(setup))
         self.lines: list[Place] = []
         self.coverage = Coverage(self.runtime.tree, lambda place: self.lines.append(place))
@@ -27,6 +28,14 @@ class Server:
     def describe(self) -> tuple[str, str | None]:
         framework = self.runtime.framework
         return str(framework.native.__version__), framework.gpu()
+
+    def installed(self) -> list[str]:
+        """The interpreter's version, and its packages with theirs."""
+        folders = [
+            folder for folder in sys.path if not folder.startswith(self.scratch) and os.path.isdir(folder)
+        ]
+        names = (name for folder in folders for name in os.listdir(folder))
+        return [sys.version, *sorted(name for name in names if name.endswith((".dist-info", ".egg-info")))]
 
     def find(self, *args: Any) -> Any:
         from .finding.cases import find_cases
@@ -71,7 +80,7 @@ def main() -> None:
     setup, scratch = loads(requests.recv_bytes())
     sys.path[:] = filter(None, sys.path)
     os.chdir(setup.root)
-    server = Server(setup)
+    server = Server(setup, scratch)
     warnings.simplefilter("ignore")
     replies.send_bytes(dumps(server.describe()))
     if setup.device == "cpu":  # CUDA reserves address space far beyond what it uses

@@ -108,6 +108,7 @@ class Found:
     final: bool = False  # knowing more of the tree will not help
     wants_modules: bool = False  # other modules of the tree may be what it needs as arguments
     irrelevant: bool = False  # the class turned out not to be a module
+    repeatable: bool = True  # the next search would end the same way, so this one may be kept
 
 
 @dataclass

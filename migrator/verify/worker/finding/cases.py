@@ -17,12 +17,13 @@ from ..tracing import traced
 from ..values import Built, Case, Found, Ref, calls_from
 from .choices import Default, Fill
 from .moves import Move, in_turn
-from .search import search
+from .search import LIGHT, lighten, search
 from .trial import Problem, Trial
 from .vocabulary import IMAGE, LAYERS, TOKENS, VECTORS, role
 
 _MOST_CASES = 6
 _LARGE = 80_000_000
+_HEAVY = 12_000_000  # the bulk of a trial that is compared as it is, with no variations
 
 
 def find_cases(
@@ -33,9 +34,8 @@ def find_cases(
         subject = runtime.codec.resolve(ref)
     except (Exception, SystemExit) as error:
         failure = runtime.tree.failure(error)
-        return Found(
-            reason=f"the original cannot be imported: {failure}", details=failure.details, final=True
-        )
+        reason = f"the original cannot be imported: {failure}"
+        return Found(reason=reason, details=failure.details, final=True, repeatable=False)
     is_class = inspect.isclass(subject)
     if is_class and issubclass(subject, runtime.framework.native.autograd.Function):
         ref, is_class = replace(ref, name=ref.name + ".apply"), False
@@ -60,7 +60,8 @@ def find_cases(
                 if slot.choice != Default() or slot.name in trial.words
             ),
         )
-    if problem.most_weights == _LARGE:
+    trial = lighten(trial, seconds)
+    if trial.bulk > _HEAVY:
         return Found(
             [Case(trial.subject, [trial.call, replace(trial.call, training=False)])], _calls_within(trial)
         )
@@ -100,7 +101,7 @@ def _variations(base: Trial, seconds: float) -> tuple[list[Trial], list[Trial]]:
         if is_set and not _stands_alone(move):
             continue
         trial = Trial(problem, {**(base if _stands_alone(move) else mixed).choices, **move}).run()
-        if trial.failure or trial.flaw:
+        if trial.failure or trial.flaw or trial.bulk > max(2 * base.bulk, 2 * LIGHT):
             refusals += [trial] * trial.deliberate
         elif _stands_alone(move) or trial.covered - lines and mixed.covered - trial.covered - base.covered:
             if len(kept) < _MOST_CASES and (trial.covered - lines or not _is_text(move)):

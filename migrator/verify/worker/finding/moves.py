@@ -131,6 +131,22 @@ def _shrink(settings: dict[str, Slot]) -> Iterator[Move]:
         yield {path: value for path, value in values.items() if value is not None}
 
 
+def lighter(trial: Trial) -> Iterator[Move]:
+    """Smaller sizes for a trial that works: all at once, and then one at a time."""
+    settings = {path: slot for path, slot in trial.slots.items() if not slot.in_call}
+    together = list(_shrink(settings))
+    yield from together
+    for path, small in together[0].items():
+        yield {path: small}
+        old = settings[path].default if settings[path].choice == Default() else settings[path].choice
+        if type(old) is int:
+            yield from ({path: old // divisor} for divisor in (4, 2) if old // divisor > small)
+    for letters in (("H", "W"), ("N",), ("T",), ("D",), ("C",)):
+        for divisor in (4, 2):
+            if all(trial.letters.get(letter, 0) >= 8 * divisor for letter in letters):
+                yield {"size." + letter: trial.letters[letter] // divisor for letter in letters}
+
+
 def _kinds(trial: Trial, inputs: dict[str, Slot]) -> Iterator[Move]:
     """Keep the shapes, and change what the tensors hold."""
     message = trial.failure.message if trial.failure else ""

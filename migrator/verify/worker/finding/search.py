@@ -8,9 +8,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Iterator
 
-from .moves import Move, moves
+from .moves import Move, lighter, moves
 from .trial import BUILT, Problem, Trial
 
+LIGHT = 500_000  # the bulk of a trial that is not worth making smaller
 _MOST_TRIALS = 1200
 _NOT_THE_INPUTS = ("ImportError", "ModuleNotFoundError", "NameError", "PermissionError", "FileNotFoundError")
 _ALIKE = 3  # how many trials that fail in the same way are followed up
@@ -59,8 +60,27 @@ def _tidy(trial: Trial) -> Trial:
         simpler = Trial(
             trial.problem, {key: value for key, value in trial.choices.items() if key != path}
         ).run()
-        if simpler.failure is None and not simpler.flaw:
+        if simpler.failure is None and not simpler.flaw and simpler.bulk <= max(trial.bulk, LIGHT):
             trial = simpler
+    return trial
+
+
+def lighten(trial: Trial, seconds: float) -> Trial:
+    """Real sizes prove no more than small ones, and a comparison runs each case many times."""
+    deadline, failed = time.process_time() + seconds, []
+    while trial.bulk > LIGHT:
+        for move in lighter(trial):
+            if time.process_time() > deadline:
+                return trial
+            if move and move not in failed:
+                other = Trial(trial.problem, {**trial.choices, **move}).run()
+                works = other.failure is None and not other.flaw and other.covered >= trial.covered
+                if works and other.bulk < 0.9 * trial.bulk:
+                    trial = other
+                    break
+                failed.append(move)
+        else:
+            break
     return trial
 
 

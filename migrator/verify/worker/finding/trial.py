@@ -25,6 +25,7 @@ from .usage import Usage, attribute_usage, usage_of
 from .vocabulary import for_input, for_setting
 
 BUILT = 1000  # the progress that a finished construction is worth
+_WEIGHT = 4  # a value that is sent and compared costs this many that only pass between layers
 _WHOLE_MODELS = ("net", "network", "model", "encoder", "backbone", "teacher", "student")
 _EMPTY = inspect.Parameter.empty
 
@@ -97,6 +98,7 @@ class Trial:
         self.call = Call("", (), {})
         self.built = self.too_large = self.deliberate = self.made_module = self.has_config = False
         self.gave_tensor = False
+        self.bulk = 0  # values in its weights, inputs and results, which is what a comparison will cost
         self.failure: Failure | None = None
         self.flaw = ""  # of a result that is of little use
         self.words: set[str] = set()  # in the lines that failed
@@ -139,6 +141,7 @@ class Trial:
         mode = autograd_mode(self.runtime, self.call)
         with hooked(self.runtime.call_hooks, self._count), mode, traced(self._trace):
             result = function(*args, **kwargs)
+        self.bulk += _WEIGHT * self._values([args, list(kwargs.values()), result])
         self.made_module = isinstance(result, self.runtime.framework.Module)
         for value in self.codec.frozen(self.codec.flatten("", result)).values():
             array = getattr(value, "array", None)
@@ -155,6 +158,8 @@ class Trial:
         self.covered |= self.problem.cache[2]
         module = self.problem.cache[1]
         self.runtime.framework.move(module)
+        if isinstance(module, self.runtime.framework.Module):
+            self.bulk += _WEIGHT * self._values(list(module.parameters()))
         return module
 
     @contextlib.contextmanager
@@ -178,7 +183,16 @@ class Trial:
     def _count(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
         result = work()
         self.finished.add(id(module))
+        self.bulk += self._values(result)
         return result
+
+    def _values(self, value: Any) -> int:
+        if isinstance(value, (list, tuple)):
+            return sum(map(self._values, value))
+        framework = self.runtime.framework
+        return (
+            int(value.numel()) if isinstance(value, framework.Tensor) and framework.has_values(value) else 0
+        )
 
     def _trace(self, frame: Any, event: str, argument: Any) -> Any:
         if not self.runtime.tree.path(frame.f_code.co_filename):

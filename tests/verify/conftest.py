@@ -1,0 +1,1 @@
+from tests.project.conftest import _private_cache  # noqa: F401

@@ -1,0 +1,65 @@
+"""Searches for inputs, and their reuse. PyTorch is on both sides."""
+
+import contextlib
+from dataclasses import replace
+
+import pytest
+
+from migrator.verify import Settings
+from migrator.verify.finder import Finder
+from migrator.verify.plan import Plan
+from migrator.verify.processes import Worker
+from migrator.verify.session import Session
+from tests.verify.trees import HEADER, write
+
+MODELS = """
+class Wide(nn.Module):
+    def __init__(self, img_size=224, embed_dim=384):
+        super().__init__()
+        self.proj = nn.Conv2d(3, embed_dim, 4, 4)
+        self.position = nn.Parameter(torch.zeros(img_size // 4, img_size // 4))
+
+    def forward(self, x):
+        return self.proj(x) + self.position
+
+def picky(x, key):
+    assert key == "".join(reversed("emases"))
+    return torch.relu(x)
+"""
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finding")
+    source = write(folder / "repo", {"models.py": HEADER + MODELS})
+    port = write(folder / "port", {"models.py": HEADER + MODELS.replace("x) + self", "x) - self")})
+    with contextlib.closing(Session(Plan(source, port, Settings(jobs=1, budget=0.5)))) as session:
+        yield session
+
+
+def test_searches_are_reused_and_verdicts_are_not(session, monkeypatch):
+    searched, ask = [], Worker.ask
+
+    def noting(worker, method, *args):
+        searched.extend(args[:1] if method == "find" else ())
+        return ask(worker, method, *args)
+
+    def run(**changes):
+        searched.clear()
+        session.original.settings = replace(session.settings, **changes)
+        session.finder = Finder(session.plan, session.lanes, session.original, session.modern, session.given)
+        checks = session.run(["models:Wide", "models:picky"]).checks
+        assert [check.status for check in checks] == ["mismatch", "unverified"]
+        assert "embed_dim=32" in checks[0].inputs[0]  # the default sizes were reduced
+        return {ref.name for ref in searched} & {"Wide", "picky"}
+
+    monkeypatch.setattr(Worker, "ask", noting)
+    assert run(budget=0.3, reuse="nothing") == {"Wide", "picky"}
+    assert run(budget=0.3) == set()
+    assert run(budget=0.31, reuse="found") == {"picky"}
+    assert "Wide" in run(budget=0.31)
+    for file in session.finder._cache._folder.iterdir():
+        file.write_bytes(file.read_bytes()[:-9])
+    assert run(budget=0.3) == {"Wide", "picky"}
+    session.plan.source.files["models.py"].write_text(HEADER + MODELS + "# edited\n")
+    assert run(budget=0.3) == {"Wide", "picky"}
