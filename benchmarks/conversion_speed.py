@@ -5,6 +5,7 @@ python -m benchmarks.conversion_speed
 
 from __future__ import annotations
 
+import compileall
 import os
 import shutil
 import statistics
@@ -14,6 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import migrator
 from benchmarks.libraries_used import MIGRATE, WORK, installed
 from benchmarks.timm_models import TIMM
 
@@ -52,6 +54,7 @@ def migrate(source: Path) -> list[str]:
 
 def main() -> None:
     timm = installed(TIMM)
+    compileall.compile_dir(Path(migrator.__file__).parent, quiet=1)  # as pip does, and did for PaConvert
     peer = [paconvert(), "-i", str(timm), "-o", "out", "--no_format"]
     runs = [(cold(migrate(timm)), cold(peer)) for _ in range(REPEATS)]
     ours, theirs = (statistics.median(run[side][0] for run in runs) for side in (0, 1))

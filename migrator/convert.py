@@ -12,6 +12,7 @@ from migrator.analysis.modules import Project
 from migrator.analysis.second_derivatives import differentiates_gradients
 from migrator.analysis.source_version import guess_version, parse_version
 from migrator.analysis.summary import Summary, summarise
+from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
 from migrator.rewrite.bundle import (
     SECOND_DERIVATIVES,
@@ -24,7 +25,7 @@ from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
 from migrator.rewrite.table import Table, load_table
-from migrator.workers import Cache, map_files, rare_collections
+from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
@@ -59,7 +60,7 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
     finished: set[str] = set()
     # A file that imports no PyTorch is migrated once another is seen to hand it tensors.
     seeds = {path for path in summaries if project.imports_torch(path) or _imports_dependent(path, project)}
-    wave = _with_importers(seeds, placer.importers)
+    wave = seeds | placer.users(seeds)
     while wave:
         paths = [
             path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, options.target)
@@ -119,15 +120,6 @@ def _imports_dependent(path: str, project: Project) -> bool:
         source.module.partition(".")[0] for source in project.summaries[path].imports if not source.level
     }
     return any(needs_pytorch(root) and project.find_top(path, root) is None for root in roots)
-
-
-def _with_importers(paths: set[str], importers: dict[str, set[str]]) -> set[str]:
-    pending = list(paths)
-    while pending:
-        new = importers[pending.pop()] - paths
-        paths |= new
-        pending += new
-    return paths
 
 
 def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:

@@ -6,10 +6,19 @@ import collections
 import pytest
 
 from migrator.rewrite.bundle import Needs, build_bundle, bundle
-from migrator.rewrite.definitions import defined_name, definitions, read_definitions, support_paths
+from migrator.rewrite.definitions import definitions, read_definitions, support_paths
 from migrator.rewrite.table import load_table
 
 pytestmark = pytest.mark.parametrize("target", ["paddle", "oneflow"])
+
+
+def defined_name(node):
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
 
 
 def test_names_are_unique(target):
@@ -36,7 +45,14 @@ def test_imports_clash_with_no_other_name(target):
 def test_top_level_holds_only_what_the_bundler_copies(target):
     stray = []
     for path in support_paths(target):
-        for node in ast.parse(path.read_text(), feature_version=(3, 9)).body[1:]:
+        body = ast.parse(path.read_text(), feature_version=(3, 9)).body[1:]
+        # The bundler cuts a file into its definitions without parsing it.
+        cut = [found for found in read_definitions(path) if found.file.name != "generated"]
+        assert [(found.name, found.line + found.node.end_lineno - 1) for found in cut] == [
+            (defined_name(node), node.end_lineno) for node in body if defined_name(node)
+        ], path
+        assert all(found.runs_on_import == ("@on_import\n" in found.source) for found in cut), path
+        for node in body:
             for_mypy = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
             if not (defined_name(node) or for_mypy or isinstance(node, ast.Import | ast.ImportFrom)):
                 stray.append(f"{path.name}:{node.lineno}")
@@ -44,7 +60,9 @@ def test_top_level_holds_only_what_the_bundler_copies(target):
 
 
 def calls_support(rule, target):
-    always_fits = any(found.role == "exact" and not found.receiver for found in rule.spellings[target])
+    always_fits = any(
+        found.role == "exact" and not (found.receiver or found.use) for found in rule.spellings[target]
+    )
     return not (always_fits or rule.spelling(target, "patch", "unsupported"))
 
 

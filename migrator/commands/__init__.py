@@ -6,6 +6,8 @@ raises `MigrateError` when it cannot do its job.
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import sys
 
@@ -29,7 +31,11 @@ def _load(name: str) -> click.Command:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # The process is ours. Most of its objects live until it ends, so looking for garbage is wasted.
+        gc.set_threshold(500_000)
+        atexit.register(gc.freeze)
     module, program = "convert", "migrate"
     if arguments and arguments[0] in SUBCOMMANDS:
         module, program, arguments = arguments[0], f"migrate {arguments[0]}", arguments[1:]

@@ -8,8 +8,10 @@ from migrator.project.manifest import State
 from migrator.project.output import check_output, write_output
 from migrator.project.planning import Plan, Progress, make_plan
 from migrator.project.settings import Settings
+from migrator.workers import rare_collections
 
 
+@rare_collections()
 def run_migration(
     settings: Settings, *, write: bool = True, allow_dirty: bool = False, progress: Progress | None = None
 ) -> Plan:

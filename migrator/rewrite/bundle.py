@@ -195,7 +195,7 @@ class _Linker:
         found = [definition for name in reached if (definition := self.find(name))]
         self._place("shared")
         # File order keeps related definitions together; what runs on import may call anything, so it is last.
-        for definition in sorted(found, key=lambda d: (d.runs_on_import, d.file.name, d.node.lineno, d.name)):
+        for definition in sorted(found, key=lambda d: (d.runs_on_import, d.file.name, d.line, d.name)):
             self._place(definition.name)
         return list(self.placed.values())
 

@@ -5,41 +5,85 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from migrator.rewrite.name_uses import NameReader, Use
 
 SUPPORT_FOLDER = Path(__file__).parents[1] / "support"
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+# The support code is formatted, so a top-level statement goes on in indented lines and closing brackets.
+_STATEMENT = re.compile(
+    r'''\A""".*?"""|^(?:@[^\n]*\n(?:[ )][^\n]*\n)*)*'''
+    r"(?:(?P<imports>import|from) |(?:def|class) (?P<defines>\w+)|(?P<assigns>\w+)(?::| =))"
+    r"""[^\n]*\n(?:(?:[ )\]}"][^\n]*)?\n)*""",
+    re.MULTILINE | re.DOTALL,
+)
 
 
-@dataclass
 class SupportFile:
-    """One file's text and the names that it binds."""
+    """One file's text and the names that it binds. Only what a bundle takes from it is parsed."""
 
-    name: str
-    lines: list[str]
-    own: set[str] = field(default_factory=set)  # defined here, or imported from the support code
-    imports: dict[str, set[str]] = field(default_factory=dict)  # other imports, by the name they bind
+    def __init__(self, name: str, text: str) -> None:
+        self.name, self.lines = name, text.split("\n")
+        self.definitions: list[Definition] = []
+        self._import_texts: list[str] = []
+        line, counted = 1, 0
+        for found in _STATEMENT.finditer(text):
+            line, counted = line + text.count("\n", counted, found.start()), found.start()
+            if found["imports"]:
+                self._import_texts.append(found[0])
+            elif defined := found["defines"] or found["assigns"]:
+                self.definitions.append(Definition(defined, found[0], line, self))
 
+    @functools.cached_property
+    def own(self) -> set[str]:
+        """The names that are defined here, or imported from the support code."""
+        taken = {alias.asname or alias.name for alias in self._support_imports("")}
+        return taken | {definition.name for definition in self.definitions}
 
-class Use(NamedTuple):
-    name: ast.Name
-    eager: bool  # evaluated when the module loads
-    annotation: bool
+    @functools.cached_property
+    def imports(self) -> dict[str, set[str]]:
+        """The other import statements, by the name that they bind."""
+        found: dict[str, set[str]] = {}
+        for node in self._parsed(text for text in self._import_texts if not text.startswith("from .")):
+            start = f"from {node.module} import" if isinstance(node, ast.ImportFrom) else "import"
+            for alias in node.names:
+                bound = alias.asname or alias.name.partition(".")[0]
+                found.setdefault(bound, set()).add(f"{start} {ast.unparse(alias)}")
+        return found
+
+    def renamings(self) -> list[Definition]:
+        aliases = self._support_imports(" as ")
+        return [generated(f"{alias.asname} = {alias.name}") for alias in aliases if alias.asname]
+
+    def _support_imports(self, containing: str) -> list[ast.alias]:
+        texts = (text for text in self._import_texts if text.startswith("from .") and containing in text)
+        return [alias for node in self._parsed(texts) for alias in node.names]
+
+    @staticmethod
+    def _parsed(texts: Iterable[str]) -> list[Any]:
+        return ast.parse("".join(texts)).body
 
 
 @dataclass(eq=False)
 class Definition:
     name: str
-    node: ast.stmt
+    source: str
+    line: int
     file: SupportFile
 
     @functools.cached_property
+    def node(self) -> ast.stmt:
+        """Its lines count from the start of `source`."""
+        return ast.parse(self.source, self.file.name).body[0]
+
+    @functools.cached_property
     def uses(self) -> list[Use]:
-        names = _Names(eager=True)
+        names = NameReader(eager=True)
         names.visit(self.node)
         return names.read
 
@@ -68,17 +112,18 @@ class Definition:
 
     @property
     def runs_on_import(self) -> bool:
-        return any(isinstance(node, ast.Name) and node.id == "on_import" for node in self.decorators)
+        return self.source.startswith("@on_import\n")
 
     def text(self, shadowed: set[str]) -> str:
         """The source with the comments above it, and with `builtins.` before each shadowed built-in."""
-        start = (self.decorators[0] if self.decorators else self.node).lineno - 1
-        first = start
+        first = start = self.line - 1
         while first and self.file.lines[first - 1].startswith("#"):
             first -= 1
-        lines = [line.encode() for line in self.file.lines[first : self.node.end_lineno]]
+        lines = [line.encode() for line in self.file.lines[first : start + (self.node.end_lineno or 0)]]
         places = [
-            (name.lineno - 1 - first, name.col_offset) for name in self.builtins() if name.id in shadowed
+            (start - first + name.lineno - 1, name.col_offset)
+            for name in self.builtins()
+            if name.id in shadowed
         ]
         for row, column in sorted(places, reverse=True):
             lines[row] = lines[row][:column] + b"builtins." + lines[row][column:]
@@ -98,117 +143,13 @@ def definitions(target: str) -> dict[str, Definition]:
 
 
 def read_definitions(path: Path) -> list[Definition]:
-    name = path.relative_to(SUPPORT_FOLDER).as_posix()
-    return parse_definitions(name, path.read_text(encoding="utf-8"))
+    file = SupportFile(path.relative_to(SUPPORT_FOLDER).as_posix(), path.read_text(encoding="utf-8"))
+    return file.renamings() + file.definitions
 
 
 def generated(text: str) -> Definition:
     """A definition that the bundler writes itself. Each name in it is a support name or the target's."""
-    (definition,) = parse_definitions("generated", text)
+    (definition,) = SupportFile("generated", text + "\n").definitions
     definition.file.imports = {"paddle": {"import paddle"}, "flow": {"import oneflow as flow"}}
     definition.file.own = {use.name.id for use in definition.uses} - definition.file.imports.keys()
     return definition
-
-
-def parse_definitions(name: str, text: str) -> list[Definition]:
-    file = SupportFile(name, text.split("\n"))
-    found = []
-    for node in ast.parse(text, name).body:
-        if isinstance(node, ast.ImportFrom) and node.level:
-            file.own.update(alias.asname or alias.name for alias in node.names)
-            found += [generated(f"{alias.asname} = {alias.name}") for alias in node.names if alias.asname]
-        elif isinstance(node, ast.ImportFrom | ast.Import):
-            start = f"from {node.module} import" if isinstance(node, ast.ImportFrom) else "import"
-            for alias in node.names:
-                bound = alias.asname or alias.name.partition(".")[0]
-                file.imports.setdefault(bound, set()).add(f"{start} {ast.unparse(alias)}")
-        elif defined := defined_name(node):
-            file.own.add(defined)
-            found.append(Definition(defined, node, file))
-    return found
-
-
-def defined_name(node: ast.stmt) -> str | None:
-    match node:
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-            return name
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return name
-    return None
-
-
-class _Names:
-    """The names that one scope reads and binds."""
-
-    def __init__(self, *, eager: bool) -> None:
-        self.eager = eager
-        self.read: list[Use] = []
-        self.bound: set[str] = set()
-        self.declared_global: set[str] = set()
-
-    def free(self) -> list[Use]:
-        local = self.bound - self.declared_global
-        return [use for use in self.read if use.name.id not in local]
-
-    def visit(self, node: Any) -> None:
-        kind = type(node)
-        if kind is ast.Name:
-            if type(node.ctx) is ast.Load:
-                self.read.append(Use(node, self.eager, False))
-            else:
-                self.bound.add(node.id)
-        elif kind is ast.Attribute:
-            self.visit(node.value)
-        elif kind is list:
-            for item in node:
-                self.visit(item)
-        elif kind in _FUNCTIONS:
-            self._function(node)
-        elif kind in _COMPREHENSIONS:
-            inner = _Names(eager=self.eager)
-            inner._fields(node)
-            self.read += inner.free()
-        elif kind is ast.ClassDef:
-            self._class(node)
-        elif kind is ast.Global:
-            self.declared_global.update(node.names)
-        elif kind is ast.alias:
-            self.bound.add(node.asname or node.name.partition(".")[0])
-        elif kind is not ast.Constant and isinstance(node, ast.AST):
-            if isinstance(node, ast.ExceptHandler) and node.name:
-                self.bound.add(node.name)
-            self._fields(node)
-
-    def _fields(self, node: ast.AST) -> None:
-        for name in node._fields:
-            (self._annotation if name == "annotation" else self.visit)(getattr(node, name))
-
-    def _annotation(self, node: ast.expr | None) -> None:
-        inner = _Names(eager=False)
-        inner.visit(node)
-        self.read += [use._replace(annotation=True) for use in inner.read]
-
-    def _function(self, node: Any) -> None:
-        signature, inner = node.args, _Names(eager=False)
-        self.visit([signature.defaults, signature.kw_defaults, getattr(node, "decorator_list", None)])
-        named = signature.posonlyargs + signature.args + signature.kwonlyargs
-        for parameter in filter(None, [*named, signature.vararg, signature.kwarg]):
-            inner.bound.add(parameter.arg)
-            self._annotation(parameter.annotation)
-        if not isinstance(node, ast.Lambda):
-            self.bound.add(node.name)
-            self._annotation(node.returns)
-        inner.visit(node.body)
-        self.read += inner.free()
-
-    def _class(self, node: ast.ClassDef) -> None:
-        self.bound.add(node.name)
-        self.visit([node.decorator_list, node.bases, node.keywords])
-        members: set[str] = set()
-        for statement in node.body:
-            # The class body sees its earlier members; the bodies of its methods do not.
-            inner = _Names(eager=True)
-            inner.visit(statement)
-            outside = [use for use in inner.read if not (use.eager and use.name.id in members)]
-            self.read += [use._replace(eager=use.eager and self.eager) for use in outside]
-            members |= inner.bound

@@ -6,6 +6,7 @@ import ast
 import bisect
 import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 Span = tuple[int, int]
@@ -73,6 +74,29 @@ class Edits:
 
     def result(self) -> str:
         return self.text(0, len(self.source))
+
+    def touches(self, start: int, end: int) -> bool:
+        """Say whether an edit overlaps the range, or borders on it."""
+        after = bisect.bisect_left(self._edits, (end + 1,))
+        return after > 0 and self._edits[after - 1][1] >= start
+
+    def edited_parts(self, tree: ast.Module) -> str:
+        """The result, with `pass` for each statement that no edit touches. It is much quicker to parse."""
+        parts, done = [], 0
+        for start, end in self._untouched(tree.body):
+            parts += [self.text(done, start), "pass"]
+            done = end
+        return "".join(parts) + self.text(done, len(self.source))
+
+    def _untouched(self, block: list[Any]) -> Iterator[Span]:
+        for node in block:
+            start, end = self.span(node)
+            if getattr(node, "decorator_list", None):
+                start = self.source.rindex(b"@", 0, self.span(node.decorator_list[0])[0])
+            if self.touches(start, end):
+                yield from self._untouched(getattr(node, "body", []))
+            elif not isinstance(node, ast.ImportFrom):  # `from __future__` must stay first
+                yield start, end
 
     def _within(self, start: int, end: int) -> tuple[int, int]:
         first = last = bisect.bisect_left(self._edits, (start,))

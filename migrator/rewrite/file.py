@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from migrator import codes
 from migrator.analysis.interpreter import analyse
@@ -25,8 +26,7 @@ _ONEFLOW_PYTHON = (3, 10)
 _MAY_BE_NEW = re.compile(r"except\s*\*|type \w+[ \[=]|def \w+\[|class \w+\[")
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     path: str
     text: str
     target: str
@@ -72,7 +72,7 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     imports.run()
     _finish(context, result, keep_sites=True)
     if result.text != job.text or job.target == "oneflow":
-        _check_syntax(job, result)
+        _check_syntax(job, context, result)
     return Outcome(result, context.needs, imports.uses_support, context.facts.reached)
 
 
@@ -89,9 +89,11 @@ def _finish(context: FileContext, result: FileResult, *, keep_sites: bool) -> No
     context.sites = []
 
 
-def _check_syntax(job: Job, result: FileResult) -> None:
+def _check_syntax(job: Job, context: FileContext, result: FileResult) -> None:
     version = _ONEFLOW_PYTHON if job.target == "oneflow" and _MAY_BE_NEW.search(result.text) else None
-    if version is None and parses_quickly(result.text):
+    # Marks are placed after the edits, so a file that has one is checked whole.
+    checked = result.text if context.findings else context.edits.edited_parts(context.tree)
+    if version is None and parses_quickly(checked):
         return
     try:
         parse(result.text, version)

@@ -60,7 +60,7 @@ class Placer:
     def _import_roots(self, path: str) -> tuple[str, ...]:
         """For a file outside packages: the folders that are on `sys.path` when it is run or imported."""
         folder = posixpath.dirname(path)
-        users = {posixpath.dirname(other) for other in self._users(path)}
+        users = {posixpath.dirname(other) for other in self.users({path})}
         roots = users.intersection(ancestors(folder), self.script_folders)
         if self._may_be_run(path) or not roots or users - roots - {folder}:
             roots.add(folder)
@@ -86,10 +86,10 @@ class Placer:
             self.project.find_top(path, name) == sibling for name, sibling in siblings.items()
         )
 
-    def _users(self, path: str) -> set[str]:
-        """The files that import this one, at any remove."""
+    def users(self, paths: set[str]) -> set[str]:
+        """The files that import one of these, at any remove."""
         found: set[str] = set()
-        pending = [path]
+        pending = list(paths)
         while pending:
             new = self.importers[pending.pop()] - found
             found |= new

@@ -1,0 +1,101 @@
+"""The engine's results of the last run with the same options. It is only a shortcut: any fault is a miss."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from migrator.analysis.summary import Summary
+from migrator.model import Options
+from migrator.rewrite.table import rule_paths
+
+# Files import the target and the support module under these names, unless another file exports them.
+_ALIASES = ("compat", "paddle", "flow", "oneflow")
+_SHOWN = "what the files showed each other"
+
+
+def _digest(*values: object) -> str:
+    """Long texts are among the values, and `repr` would copy them slowly."""
+    hasher = hashlib.sha256()
+    for value in values:
+        data = (value if isinstance(value, str) else repr(value)).encode(errors="surrogatepass")
+        hasher.update(b"%d %s" % (len(data), data))
+    return hasher.hexdigest()
+
+
+class Cache:
+    """Each result is pickled alone, so that a run pays only for those that it reads or adds."""
+
+    def __init__(self, options: Options) -> None:
+        self.used: dict[str, bytes] = {}
+        self.stored: dict[str, bytes] = {}
+        self.path = options.cache and options.cache / f"engine-{options.target}.pickle"
+        self.context = ""
+        if self.path:
+            own_files = [*Path(__file__).parent.rglob("*.py"), *rule_paths(), *options.rule_files]
+            stats = {str(path): path.stat() for path in own_files}
+            stamps = sorted((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats.items())
+            self.context = _digest(sys.version, stamps, replace(options, jobs=1, keep_support=frozenset()))
+            with contextlib.suppress(Exception):
+                self.stored = dict(pickle.loads(self.path.read_bytes()))
+
+    def key(self, *values: object) -> str:
+        return _digest(self.context, *values) if self.path else ""
+
+    def read(self, key: str) -> Any:
+        """The stored result, or None."""
+        with contextlib.suppress(Exception):
+            found = pickle.loads(self.stored[key])
+            self.used[key] = self.stored[key]
+            return found
+        return None
+
+    def write(self, key: str, result: Any) -> None:
+        if self.path:
+            self.used[key] = pickle.dumps(result)
+
+    def get(self, name: object, compute: Callable[[], Any]) -> Any:
+        key = self.key(name)
+        if (found := self.read(key)) is None:
+            self.write(key, found := compute())
+        return found
+
+    def depend_on(self, summaries: dict[str, Summary], sources: dict[str, str]) -> None:
+        """From here on, results also depend on what the files show each other."""
+        key = self.key(_SHOWN)
+        context, earlier = self.read(key) or ("", {})
+        if earlier.keys() != summaries.keys() or any(
+            _shows_a_change(path, earlier[path], summaries[path], sources) for path in summaries
+        ):
+            context = os.urandom(16).hex()
+        self.write(key, (context, summaries))
+        self.context = _digest(self.context, context)
+
+    def save(self) -> None:
+        if self.path and self.used.keys() != self.stored.keys():
+            with contextlib.suppress(OSError):
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as file:
+                    pickle.dump(self.used, file)
+                os.replace(file.name, self.path)
+
+
+def _shows_a_change(path: str, old: Summary, new: Summary, sources: dict[str, str]) -> bool:
+    """A name that no other file spells cannot matter to one, so adding it keeps the others' results."""
+    if old == new:
+        return False
+    names = {name for name, _ in old.exports.items() ^ new.exports.items()}
+    return replace(old, exports=new.exports) != new or any(
+        name.startswith(_ALIASES)
+        or not name.isascii()  # Python normalises such names, so their spellings may differ
+        or any(name in text for other, text in sources.items() if other != path)
+        for name in names
+    )

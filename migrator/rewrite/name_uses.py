@@ -1,0 +1,92 @@
+"""The names that a piece of support code reads from the module around it."""
+
+from __future__ import annotations
+
+import ast
+from typing import Any, NamedTuple
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Use(NamedTuple):
+    name: ast.Name
+    eager: bool  # evaluated when the module loads
+    annotation: bool
+
+
+class NameReader:
+    """The names that one scope reads and binds."""
+
+    def __init__(self, *, eager: bool) -> None:
+        self.eager = eager
+        self.read: list[Use] = []
+        self.bound: set[str] = set()
+        self.declared_global: set[str] = set()
+
+    def free(self) -> list[Use]:
+        local = self.bound - self.declared_global
+        return [use for use in self.read if use.name.id not in local]
+
+    def visit(self, node: Any) -> None:
+        kind = type(node)
+        if kind is ast.Name:
+            if type(node.ctx) is ast.Load:
+                self.read.append(Use(node, self.eager, False))
+            else:
+                self.bound.add(node.id)
+        elif kind is ast.Attribute:
+            self.visit(node.value)
+        elif kind is list:
+            for item in node:
+                self.visit(item)
+        elif kind in _FUNCTIONS:
+            self._function(node)
+        elif kind in _COMPREHENSIONS:
+            inner = NameReader(eager=self.eager)
+            inner._fields(node)
+            self.read += inner.free()
+        elif kind is ast.ClassDef:
+            self._class(node)
+        elif kind is ast.Global:
+            self.declared_global.update(node.names)
+        elif kind is ast.alias:
+            self.bound.add(node.asname or node.name.partition(".")[0])
+        elif kind is not ast.Constant and isinstance(node, ast.AST):
+            if isinstance(node, ast.ExceptHandler) and node.name:
+                self.bound.add(node.name)
+            self._fields(node)
+
+    def _fields(self, node: ast.AST) -> None:
+        for name in node._fields:
+            (self._annotation if name == "annotation" else self.visit)(getattr(node, name))
+
+    def _annotation(self, node: ast.expr | None) -> None:
+        inner = NameReader(eager=False)
+        inner.visit(node)
+        self.read += [use._replace(annotation=True) for use in inner.read]
+
+    def _function(self, node: Any) -> None:
+        signature, inner = node.args, NameReader(eager=False)
+        self.visit([signature.defaults, signature.kw_defaults, getattr(node, "decorator_list", None)])
+        named = signature.posonlyargs + signature.args + signature.kwonlyargs
+        for parameter in filter(None, [*named, signature.vararg, signature.kwarg]):
+            inner.bound.add(parameter.arg)
+            self._annotation(parameter.annotation)
+        if not isinstance(node, ast.Lambda):
+            self.bound.add(node.name)
+            self._annotation(node.returns)
+        inner.visit(node.body)
+        self.read += inner.free()
+
+    def _class(self, node: ast.ClassDef) -> None:
+        self.bound.add(node.name)
+        self.visit([node.decorator_list, node.bases, node.keywords])
+        members: set[str] = set()
+        for statement in node.body:
+            # The class body sees its earlier members; the bodies of its methods do not.
+            inner = NameReader(eager=True)
+            inner.visit(statement)
+            outside = [use for use in inner.read if not (use.eager and use.name.id in members)]
+            self.read += [use._replace(eager=use.eager and self.eager) for use in outside]
+            members |= inner.bound
