@@ -8,7 +8,6 @@ from __future__ import annotations
 import difflib
 import io
 import json
-import shutil
 import subprocess
 import sys
 import tokenize
@@ -89,7 +88,10 @@ def main(target: str, *files: str) -> None:
     models = [name for file, name in listed["models"].items() if not files or file in files]
     probe(reference_python(), "torch", source, reference, models)
     port = migrated(source, target)
-    shutil.rmtree(results, ignore_errors=True)
+    for stale in (path for name in models for path in results.glob(f"{name}.*")):
+        stale.unlink()
+    if not files:
+        (results / "imports.json").unlink(missing_ok=True)
     probe(interpreter(target), target, port, results, models)
     counts: Counter[str] = Counter()
     for name in models:

@@ -84,7 +84,7 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
         wave = reached - finished
 
     apis = {site.api for result in files.values() for site in result.sites if site.kind == "support"}
-    if any(differentiates_gradients(sources[path]) for path in finished):
+    if any(differentiates_gradients(sources[path], options.target) for path in finished):
         needs.names.add(SECOND_DERIVATIVES)
     name = f"{module_name(options.target)}.py"
     for path in (path for path in sources if folders and posixpath.basename(path) == name):

@@ -9,8 +9,11 @@ _USE = re.compile(
     r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)"""
     r"|\b(?:hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck|func\.grad\w*)\("
 )
+# Paddle refuses this call when the flag is set, so it gives no reason to slow the others down.
+_PLAIN_BACKWARD = re.compile(r"\.backward\(create_graph=\w+\)")
 
 
-def differentiates_gradients(text: str) -> bool:
-    # Looking for a plain word is many times faster than the pattern.
-    return any(word in text for word in _WORDS) and _USE.search(text) is not None
+def differentiates_gradients(text: str, target: str | None = None) -> bool:
+    if not any(word in text for word in _WORDS):  # many times faster than the pattern
+        return False
+    return _USE.search(_PLAIN_BACKWARD.sub("", text) if target == "paddle" else text) is not None

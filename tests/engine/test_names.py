@@ -2,6 +2,7 @@
 
 import pytest
 
+from migrator.analysis.second_derivatives import differentiates_gradients
 from tests.engine.pairs import code, file, project
 
 
@@ -126,3 +127,16 @@ def test_missing_name_is_marked_only_where_it_can_matter(line, is_marked):
 
 def test_torch_holds_itself():
     assert code("torch.torch.float32\n") == code("torch.float32\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "target", "is_on"),
+    [
+        ("loss.backward(create_graph=flag)", "paddle", False),
+        ("loss.backward(create_graph=flag)", "oneflow", True),
+        ("loss.backward(create_graph=flag, inputs=[x])", "paddle", True),
+        ("torch.autograd.grad(loss, x, create_graph=False)", "oneflow", False),
+    ],
+)
+def test_fused_kernels_are_given_up_only_for_a_second_derivative_that_can_run(text, target, is_on):
+    assert differentiates_gradients(text, target) == is_on
