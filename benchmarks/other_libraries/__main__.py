@@ -33,7 +33,8 @@ from migrator.verify.plan import Plan
 
 HOME = WORK / "other_libraries-1"
 HERE = Path(__file__).parent
-STEP_TOLERANCE = 1e-4  # of the largest movement, beside float32's rounding of the weights
+STEP_TOLERANCE = 1e-4  # of the largest movement
+DRIFT_ALLOWANCE = 8  # for float32: times the distance between PyTorch's own float32 and float64 results
 COLUMNS = ("unverified", "match", "marked", "error", "mismatch")
 GOALS = {"paddle": 0.95, "oneflow": 0.90}
 
@@ -61,15 +62,17 @@ def _written_by(python: str, tree: Path, *before: str | Path, after: tuple[str, 
         return json.loads(result.read_text())
 
 
-def _step_verdict(name: str, want: list[float] | str, got: list[float] | str) -> Check:
+def _step_verdict(name: str, want: list[list[float]] | str, got: list[list[float]] | str) -> Check:
     if isinstance(want, str):
         return Check(name, "function", "unverified", f"the original failed: {want.splitlines()[-1]}")
     if isinstance(got, str):
         return Check(name, "function", "error", got.splitlines()[-1], marked=MARK in got, details=got)
-    error, size = np.abs(np.subtract(want, got)).max(), np.abs(want).max()
-    if error <= STEP_TOLERANCE * size + 2 * np.finfo("float32").eps:
+    (single, double), size = np.abs(np.subtract(want, got)).max(1), np.abs(want).max()
+    drift = np.abs(np.subtract(*want)).max()
+    if double <= STEP_TOLERANCE * size and single <= STEP_TOLERANCE * size + DRIFT_ALLOWANCE * drift:
         return Check(name, "function", "match")
-    return Check(name, "function", "mismatch", f"weights are off by {error:.2g} after moving by {size:.2g}")
+    reason = f"after moving by {size:.2g}, float32 is off by {single:.2g} and float64 by {double:.2g}"
+    return Check(name, "function", "mismatch", f"{reason}; PyTorch's own two differ by {drift:.2g}")
 
 
 class Trial:
@@ -78,7 +81,8 @@ class Trial:
     def __init__(self, package: Package, target: str) -> None:
         self.package, self.target = package, target
         self.source, self.port = installed(package.requirement), HOME / target / package.name
-        self.original_python = with_dependencies(reference_python(), original=True)
+        reference = reference_python() if "torchvision" in package.brought else sys.executable
+        self.original_python = with_dependencies(reference, original=True)
         self.port_python = with_dependencies(interpreter(target), original=False)
         self._file = HOME / target / f"{package.requirement}.json"
         self.stored = json.loads(self._file.read_text()) if self._file.exists() else {}
@@ -149,6 +153,7 @@ class Trial:
             target_python=self.port_python,
             budget=budget,
             jobs=1,
+            reuse="found",
         )
         return verify(self.source, self.port, settings).checks if names else []
 
@@ -189,7 +194,7 @@ def main() -> None:
         "--only", action="append", default=[], metavar="GLOB", help="check just these classes"
     )
     parser.add_argument("--budget", type=float, default=3.0, help="CPU seconds to find one class's inputs")
-    args = parser.parse_args()
+    args = parser.parse_intermixed_args()
     if unknown := set(args.packages) - set(PACKAGES):
         parser.error(f"no such package: {', '.join(sorted(unknown))}")
     trials = [Trial(PACKAGES[name], args.target) for name in args.packages or PACKAGES]

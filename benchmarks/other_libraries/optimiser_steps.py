@@ -13,21 +13,23 @@ import numpy as np
 import torch
 
 STEPS = 12
-SHAPES = ((4, 3), (5,), (3, 2, 2, 2))
+SHAPES = ((4, 3), (5,), (2, 2, 2, 2))
 VARIED = {"weight_decay": 0.1, "momentum": 0.5, "amsgrad": True, "amsbound": True, "centered": True}
 
 
-def movement(kind, options):
+def movement(kind, options, dtype):
     random = np.random.RandomState(0)
-    starts, goals = ([random.randn(*shape).astype("float32") for shape in SHAPES] for _ in range(2))
+    starts, goals = (
+        [random.randn(*shape).astype("float32").astype(dtype) for shape in SHAPES] for _ in range(2)
+    )
     weights = [torch.nn.Parameter(torch.tensor(start)) for start in starts]
-    wraps = "optimizer" in inspect.signature(kind).parameters
-    optimiser = kind(torch.optim.SGD(weights, lr=0.01) if wraps else weights, **options)
+    accepted = inspect.signature(kind).parameters
+    optimiser = kind(torch.optim.SGD(weights, lr=0.01) if "optimizer" in accepted else weights, **options)
 
     def closure():
         # The Hessian is diagonal, so its estimates from random signs do not depend on the draws.
         loss = sum(((weight - torch.tensor(goal)) ** 4).mean() for weight, goal in zip(weights, goals))
-        slopes = torch.autograd.grad(loss, weights, create_graph="hessian_power" in optimiser.defaults)
+        slopes = torch.autograd.grad(loss, weights, create_graph="hessian_power" in accepted)
         for weight, slope in zip(weights, slopes):
             weight.grad = slope
         return loss
@@ -50,7 +52,10 @@ def main(module, path):
             plain = {key: value for key, value in needed.items() if key in accepted}
             varied = {key: value for key, value in VARIED.items() if key in accepted}
             try:
-                results[f"{module}:{name}"] = movement(kind, plain) + movement(kind, plain | varied)
+                results[f"{module}:{name}"] = [
+                    movement(kind, plain, dtype) + movement(kind, plain | varied, dtype)
+                    for dtype in ("float32", "float64")
+                ]
             except Exception:
                 results[f"{module}:{name}"] = traceback.format_exc()
     with open(path, "w") as file:

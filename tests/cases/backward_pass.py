@@ -1,5 +1,7 @@
 """Grad modes, `.grad`, custom functions, second derivatives and checkpoints."""
 
+import copy
+
 import torch
 import torch.nn.functional as F
 from prelude import filled, gradients, raises, sample
@@ -241,3 +243,14 @@ def case_checkpoint_replays_dropout_and_runs_twice():
 
 def case_checkpoint_without_inputs_in_the_graph():
     return checkpoint(filled(nn.Linear(4, 1)), sample(4), use_reentrant=True).requires_grad
+
+
+def case_assigned_gradient_keeps_its_graph():
+    weight = torch.nn.Parameter(sample(3))
+    (weight.grad,) = torch.autograd.grad((weight**3).sum(), weight, create_graph=True)
+    (curvature,) = torch.autograd.grad(weight.grad.sum(), weight)
+    in_graph = weight.grad.grad_fn is not None
+    copied = copy.deepcopy(weight).detach()
+    torch.optim.SGD([weight], lr=0.1).zero_grad()
+    weight.sum().backward()
+    return curvature, in_graph, copied, weight.grad, weight.grad.requires_grad

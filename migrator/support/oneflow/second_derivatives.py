@@ -7,7 +7,16 @@ from typing import Any
 
 import oneflow as flow
 
-from ..linked import SECOND_DERIVATIVES, Tensor, narrow_by_slice, on_import, replace_in_graph
+from ..linked import (
+    SECOND_DERIVATIVES,
+    Tensor,
+    _Attributes,
+    narrow_by_slice,
+    on_import,
+    original,
+    patch_attribute,
+    replace_in_graph,
+)
 
 
 def _split_by_slices(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:
@@ -35,6 +44,20 @@ def _clamp_by_where(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
     return flow.where(limited == input, input, limited)
 
 
+def _gradient_with_history(input: Tensor) -> Tensor | None:
+    held = original(Tensor, "grad").__get__(input)
+    detached, assigned = getattr(input, "_gradient_in_graph", (None, None))
+    return assigned if held is detached else held
+
+
+def _set_gradient_with_history(target: Tensor, value: Tensor | None) -> None:
+    """OneFlow's own `grad` keeps only the values of what is assigned to it."""
+    own = original(Tensor, "grad")
+    own.__set__(target, value)
+    in_graph = value is not None and value.requires_grad
+    _Attributes.of(target)["_gradient_in_graph"] = (own.__get__(target), value) if in_graph else (None, None)
+
+
 @on_import
 def _allow_second_derivatives() -> None:
     replacements = {
@@ -48,3 +71,6 @@ def _allow_second_derivatives() -> None:
     }
     for name, replacement in replacements.items() if SECOND_DERIVATIVES else ():
         replace_in_graph(name, replacement)
+    if SECOND_DERIVATIVES:
+        original(Tensor, "grad")
+        patch_attribute("grad", _gradient_with_history, _set_gradient_with_history)

@@ -105,12 +105,25 @@ def set_data(target: Tensor, value: Tensor) -> None:
         set_grad(owner, value)
 
 
+class _GradientInGraph:
+    """An assigned gradient that has a history, which Paddle's own `grad` cannot hold. It is never copied."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def __reduce__(self) -> Any:
+        return type(None), ()
+
+
 @attribute("grad")
 def grad(input: Tensor) -> Tensor | None:
     """A gradient is outside the graph, can be written to, and keeps its values when `grad` is reset."""
     gradient = input.grad
     if gradient is None:
         return None
+    assigned = vars(input).get("_gradient_in_graph")
+    if assigned is not None and gradient._is_shared_buffer_with(assigned.tensor):
+        return assigned.tensor
     alias = _separate_alias(gradient)
     alias._gradient_of = input
     return alias
@@ -119,7 +132,12 @@ def grad(input: Tensor) -> Tensor | None:
 def set_grad(target: Tensor, value: Tensor | None) -> None:
     if value is not None and (value.shape != target.shape or value.dtype != target.dtype):
         raise RuntimeError("an assigned gradient must have the shape and the dtype of its tensor")
-    alias = None if value is None else _separate_alias(value.contiguous())
+    value = None if value is None else value.contiguous()
+    alias = None if value is None else _separate_alias(value)
+    if value is not None and not value.stop_gradient:
+        target._gradient_in_graph = _GradientInGraph(value)
+    else:
+        vars(target).pop("_gradient_in_graph", None)
     if target.grad is not None:
         target.clear_gradient(False)
     if alias is not None:
