@@ -11,6 +11,10 @@ from ..linked import (
     SECOND_DERIVATIVES,
     Tensor,
     _fusable,
+    _log_softmax_of_rows,
+    _scale_and_shift,
+    _standardised_rows,
+    _suits_row_products,
     attach_backward,
     cast,
     is_alone,
@@ -82,9 +86,9 @@ def _fused_softmax(input: Tensor, axis: int) -> Tensor | None:
 
 def _fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
     """The CPU kernel is off by about 1e-6, so that a certain class gets a log-probability above zero."""
-    if SECOND_DERIVATIVES or not input.is_cuda:
-        return None
-    return _kernels.log_softmax(input, axis).contiguous()
+    if input.is_cuda and not SECOND_DERIVATIVES:
+        return _kernels.log_softmax(input, axis).contiguous()
+    return _log_softmax_of_rows(input) if axis == input.ndim - 1 and _suits_row_products(input) else None
 
 
 def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
@@ -159,7 +163,9 @@ def _fused_batch_norm(
 def _fused_layer_norm(
     input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if not input.is_cuda or axis == 0:  # there is no CPU kernel
+    if _suits_row_products(input):  # there is no CPU kernel
+        return _scale_and_shift(_standardised_rows(input, axis, eps), weight, bias)
+    if not input.is_cuda or axis == 0:
         return None
     weight, bias = _affine_or_identity(input, list(input.shape)[axis:], weight, bias)
     return _kernels.layer_norm_affine(input, weight, bias, axis, axis, eps)
