@@ -36,6 +36,7 @@ def case_einsum():
     return (
         gradients(lambda a, b: einsum(a, b, "b h i d, b h j d -> b h i j"), q, k),
         gradients(lambda a, b: einsum(a, b, "... i d, j d -> ... j"), q, k[0, 0]),
+        gradients(lambda a, b: einsum(a, b, "g b n d, g e d -> b n g e"), q, k[:1, 0, :, :1]),
     )
 
 

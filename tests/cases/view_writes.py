@@ -195,3 +195,15 @@ def case_detach_a_result_in_place():
     result = sample(3).requires_grad_() * 2
     result.detach_()
     return result.requires_grad
+
+
+def case_pieces_of_a_view_that_starts_inside_its_memory():
+    def pieces(base):
+        view = base[1]
+        cuts = *view.chunk(2, 1), *view.split([1, 2]), *view.tensor_split(2), *base.chunk(2)[1].chunk(3, 1)
+        return view.narrow(1, 1, 2), view.select(0, 2), view.diff(), *cuts
+
+    written = sample(2, 3, 4)
+    written[1].narrow(1, 1, 2).zero_()
+    rows = [row.unique() for row in torch.tensor([[4, 1, 1], [3, 2, 5]])]
+    return pieces(sample(2, 3, 4)), gradients(pieces, sample(2, 3, 4)), written, rows

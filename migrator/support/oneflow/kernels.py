@@ -101,6 +101,10 @@ def _kernel_expand(tensor: Tensor, shape: list[int]) -> Tensor:
     return flow.expand(tensor, *shape)
 
 
+def _kernel_narrow(tensor: Tensor, axis: int, start: int, length: int) -> Tensor:
+    return flow.narrow(tensor, axis, start, length)
+
+
 def _kernel_split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:
     return flow.split(tensor, sizes, axis)
 

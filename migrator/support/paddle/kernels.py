@@ -89,6 +89,11 @@ def _kernel_expand(tensor: Tensor, shape: list[int]) -> Tensor:
     return tensor
 
 
+def _kernel_narrow(tensor: Tensor, axis: int, start: int, length: int) -> Tensor:
+    """The native `narrow` forgets where a view starts in its memory, and reads other elements."""
+    return paddle.slice(tensor, [axis], [start], [start + length])
+
+
 def _kernel_split(tensor: Tensor, sizes: list[int], axis: int) -> Sequence[Tensor]:
     """Split in one step. This copies, so it serves only where PyTorch forbids writes to the pieces."""
     return paddle.split(tensor, sizes, axis)

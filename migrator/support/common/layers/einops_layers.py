@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import string
 from typing import Any
 
 from ...linked import TENSOR_TYPES, Module, Parameter, Tensor, amax, amin, einsum, empty, init_uniform_, prod
@@ -34,6 +35,23 @@ def einops_reduce(tensor: Any, pattern: str, reduction: Any, **axes_lengths: int
     if isinstance(tensor[0] if isinstance(tensor, list) and tensor else tensor, TENSOR_TYPES):
         reduction = {"max": amax, "min": amin, "prod": _product_of_axes}.get(reduction, reduction)
     return einops.reduce(tensor, pattern, reduction, **axes_lengths)
+
+
+def einops_einsum(*tensors_and_pattern: Any) -> Any:
+    """`einops.einsum`, whose back ends do not broadcast an axis of length one as PyTorch does."""
+    import einops
+
+    *tensors, pattern = tensors_and_pattern
+    is_plain = isinstance(pattern, str) and re.fullmatch(r"[\w ,.]*->[\w .]*", pattern)
+    if not is_plain or not tensors or not isinstance(tensors[0], TENSOR_TYPES):
+        return einops.einsum(*tensors_and_pattern)
+    return einsum(_with_letters(pattern), *tensors)
+
+
+def _with_letters(pattern: str) -> str:
+    """An equation over named axes, with one letter for each name."""
+    letters = dict(zip(dict.fromkeys(re.findall(r"\w+", pattern)), string.ascii_letters))
+    return re.sub(r"\w+", lambda name: letters[name[0]], pattern).replace(" ", "")
 
 
 def _product_of_axes(input: Tensor, axes: tuple[int, ...]) -> Tensor:
@@ -92,8 +110,6 @@ class EinMix(Module):
     def forward(self, input: Tensor) -> Tensor:
         left, _, right = self.pattern.partition("->")
         sides = [_axis_names(side) for side in (left, self.weight_shape, right)]
-        names = sorted({name for side in sides for name in side} - {"..."})
-        letters = {"...": "...", **{name: chr(ord("a") + place) for place, name in enumerate(names)}}
-        equation = "{},{}->{}".format(*("".join(letters[name] for name in side) for side in sides))
+        equation = _with_letters("{},{}->{}".format(*map(" ".join, sides)))
         result = einsum(equation, self._regrouped(input, left, " ".join(sides[0])), self.weight)
         return self._regrouped(result if self.bias is None else result + self.bias, " ".join(sides[2]), right)

@@ -9,6 +9,7 @@ from typing import Any, Callable
 from ...linked import (
     TENSOR_TYPES,
     Tensor,
+    _kernel_narrow,
     _kernel_split,
     atleast_1d,
     atleast_2d,
@@ -109,9 +110,7 @@ def narrow(input: Tensor, dim: int, start: Any, length: Any) -> Tensor:
         raise RuntimeError(f"start ({start}) + length ({length}) exceeds dimension size ({size}).")
     if not length or _is_void(input):
         return _constant_result(input, _shape_with(input, axis, length))
-    if not isinstance(input, Tensor):  # traced: there are no strides to make a view from
-        return native.slice(input, [axis], [start], [start + length])
-    return native.narrow(input, axis, start, length)
+    return _kernel_narrow(input, axis, start, length)
 
 
 @op
