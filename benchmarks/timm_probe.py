@@ -1,7 +1,8 @@
 """Run timm's models on one framework, with weights and inputs that are the same on all of them.
 
 Usage: python timm_probe.py FRAMEWORK TIMM_FOLDER REFERENCE_FOLDER RESULT_FOLDER [MODEL...]
-Without models, it imports every module and lists the smallest model of each model file.
+Without models, it imports every module and lists the smallest model of each model file. A model
+that is named as a weights file in the reference folder gives its logits.
 """
 
 from __future__ import annotations
@@ -78,6 +79,13 @@ def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: floa
     return results
 
 
+def pretrained_logits(framework: Any, timm: Any, weights: Path) -> np.ndarray:
+    """timm's own loader reads the file, as it does after a download."""
+    model = timm.create_model(weights.stem, pretrained=True, pretrained_cfg_overlay={"file": str(weights)})
+    image = getattr(framework, "to_tensor", framework.tensor)(noise("image", (2, 3, 224, 224)))
+    return model.eval()(image).detach().numpy()
+
+
 def main(framework_name: str, code: str, reference: str, results: str, *models: str) -> None:
     is_reference = framework_name == "torch"
     if not is_reference:
@@ -92,6 +100,9 @@ def main(framework_name: str, code: str, reference: str, results: str, *models: 
         }
         Path(results, "imports.json").write_text(json.dumps(found))
     for name in models:
+        if name.endswith(".safetensors"):
+            np.save(Path(results, "logits.npy"), pretrained_logits(framework, timm, Path(reference, name)))
+            continue
         error = Path(results, f"{name}.error")
         error.write_text("crashed or timed out")
         signal.alarm(SECONDS_PER_MODEL)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-import re
 
-from migrator.rewrite.legacy.stage import Stage, is_one_line, is_spelled_out, keyword, literal
+from migrator.rewrite.legacy.stage import LOSS, Stage, is_one_line, is_spelled_out, keyword, literal
 
 _INITIALISERS = """
     uniform normal constant eye dirac
@@ -21,7 +20,6 @@ _RENAMED = {
 }
 # For each operator: how many tensors follow a leading scale, and the scale's keyword.
 _SCALED = {"add": (1, "alpha"), "sub": (1, "alpha"), "addcmul": (2, "value"), "addcdiv": (2, "value")}
-_LOSS = re.compile(r"torch\.nn\.(\w+Loss(2d)?|functional\.(\w+_loss|\w*cross_entropy\w*|kl_div))")
 
 
 def inspect(stage: Stage, node: ast.expr) -> None:
@@ -67,7 +65,7 @@ def _name_reduction(stage: Stage, call: ast.Call) -> None:
     is_constant = all(isinstance(value, bool) for value in given.values())
     # A positional argument after the weight may be the other flag.
     fewest = 3 if ".functional." in api else 1
-    if not (_LOSS.fullmatch(api) and is_constant and len(call.args) <= fewest) or keyword(call, "reduction"):
+    if not (LOSS.fullmatch(api) and is_constant and len(call.args) <= fewest) or keyword(call, "reduction"):
         return
     if len(call.args) == fewest and "size_average" not in given:
         return

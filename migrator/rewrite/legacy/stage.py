@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Callable
 
 from migrator import codes
@@ -14,6 +15,7 @@ Version = tuple[int, int]
 
 _PRIMARIES = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)
+LOSS = re.compile(r"torch\.nn\.(\w+Loss(2d)?|functional\.(\w+_loss|\w*cross_entropy\w*|kl_div))")
 # Methods and attributes whose result has the receiver's dtype.
 KEEPS_DTYPE = frozenset(
     """

@@ -6,12 +6,11 @@ import ast
 import re
 
 from migrator.analysis.summary import dotted_name
-from migrator.rewrite.legacy.stage import Stage, is_one_line, is_spelled_out, keyword, literal
+from migrator.rewrite.legacy.stage import LOSS, Stage, is_one_line, is_spelled_out, keyword, literal
 
 _CONSTRUCTOR = re.compile(r"torch\.(cuda\.)?(\w*Tensor|from_numpy|zeros|ones|eye|randn?|arange|linspace)")
 _MOVES = frozenset({".cuda", ".cpu", ".type", ".float", ".long", ".view", ".unsqueeze", ".zero_", ".fill_"})
 _REDUCTION = re.compile(r"(torch)?\.(sum|mean|norm|max|min|std|var)")
-_LOSS = re.compile(r"torch\.nn\.(\w+Loss|functional\.(\w+_loss|\w*cross_entropy\w*|kl_div))")
 _LOSS_NAME = re.compile(r"loss(?!es)|cost(?!s)", re.IGNORECASE)
 
 
@@ -92,7 +91,7 @@ def _is_scalar(stage: Stage, node: ast.expr) -> bool:
     api, layer = stage.api(node), stage.facts.value(node.func)
     if _REDUCTION.fullmatch(api):
         return len(node.args) + len(node.keywords) == api.startswith("torch")
-    is_loss = _LOSS.fullmatch(api) or (layer.kind == "object" and _LOSS.fullmatch(layer.detail))
+    is_loss = LOSS.fullmatch(api) or (layer.kind == "object" and LOSS.fullmatch(layer.detail))
     is_layer_call = layer.kind == "object"
     unreduced = keyword(node, "reduce") or keyword(node, "reduction")
     return bool(is_loss) and not unreduced and (stage.version < (0, 5) or not is_layer_call)

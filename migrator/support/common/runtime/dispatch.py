@@ -101,12 +101,6 @@ def attribute(name: str) -> Callable[[Callable[[Tensor], Any]], Callable[[Any], 
     return decorate
 
 
-def patch(name: str, member: Any) -> None:
-    """Give the target's tensors a method or property that they lack."""
-    for tensor_type in TENSOR_TYPES:
-        setattr(tensor_type, name, member)
-
-
 def on_import(function: _Function) -> _Function:
     """Run a function when the module loads. Such a function is part of every support module."""
     if FIRST_COPY is sys.modules.get(__name__):
