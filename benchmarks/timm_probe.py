@@ -23,6 +23,7 @@ import numpy as np
 
 SECONDS_PER_MODEL = 600
 GRADIENT_SAMPLES = 256
+LARGE_IMAGE = 384
 
 
 def failed_imports() -> dict[str, str]:
@@ -51,6 +52,13 @@ def noise(name: str, shape: Any) -> np.ndarray:
     return np.random.RandomState(zlib.crc32(name.encode())).standard_normal(tuple(shape)).astype("float32")
 
 
+def input_size(config: dict[str, Any]) -> Any:
+    """The few models for large images get small ones, as their attention would fill the memory."""
+    if config["input_size"][-1] < LARGE_IMAGE or config.get("fixed_input_size"):
+        return config["input_size"]
+    return config.get("min_input_size") or (3, 256, 256)
+
+
 def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: float) -> dict[str, np.ndarray]:
     """`given` holds each parameter's mean and spread, and the stored buffers. PyTorch's run fills it in."""
     tensor = getattr(framework, "to_tensor", framework.tensor)
@@ -67,7 +75,7 @@ def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: floa
                 data = (data[0] + data[1] * noise(key, value.shape)).astype("float32")
             value.set_value(data) if hasattr(value, "set_value") else value.copy_(tensor(data))
     # With one image, PyTorch's own batch norm on the CPU misreads a gradient that arrives transposed.
-    shape = (2, *model.pretrained_cfg["input_size"])
+    shape = (2, *input_size(model.pretrained_cfg))
     image = tensor(noise("image", shape) * (1 + nudge * noise("nudge", shape)))
     image.requires_grad = True
     output = model(image)
