@@ -11,7 +11,7 @@ import numpy as np
 
 from migrator.verify.initialisation import ENOUGH_VALUES, distribution_fault
 from migrator.verify.results import Difference
-from migrator.verify.tolerance import Gap, drift_of, gap
+from migrator.verify.tolerance import Gap, drift_of, gap, summing_error
 from migrator.verify.worker.values import Stage, TensorValue, Variant
 
 Stages = Mapping[str, Stage]
@@ -22,6 +22,8 @@ ROUNDS = ((1, 8.0), (-1, 8.0), (4, 3.0), (-4, 3.0), (16, 1.5), (-16, 1.5))
 MISSING, _EXTRA = "is missing in the port", "exists only in the port"
 _HOPELESS = 1000  # times the tolerance
 _UNSTABLE = 0.02  # of a value's size
+# A gradient this far below the largest, of which one bit moves this share, is rounding and nothing else.
+_NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.25, 64
 _SETTING = re.compile(r"^setting |of parameter group \d+$")
 
 
@@ -66,6 +68,7 @@ class Comparison:
         self.suspects: list[Suspect] = []
         self.compared = 0
         self.largest_error = 0.0
+        self._largest_gradient: dict[str, float] = {}
         for name in original:
             if name in port:
                 wanted, got = original[name], port[name]
@@ -86,13 +89,9 @@ class Comparison:
         ]
 
     def _compare(self, name: str, wanted: Stage, got: Stage) -> None:
-        gradients = [
-            v.array
-            for k, v in wanted.values.items()
-            if k.startswith("gradient") and v is not None and v.array.size
-        ]
-        largest = max((float(np.abs(array).max()) for array in gradients), default=0.0)
-        is_finite = all(np.isfinite(array).all() for array in gradients)
+        largest = self._largest_gradient[name] = _largest_gradient(wanted)
+        is_finite = math.isfinite(largest)
+        most = max((v.array.size for v in wanted.values.values() if isinstance(v, TensorValue)), default=0)
         keys = [*wanted.values, *(key for key in got.values if key not in wanted.values)]
         for key in [*keys, *(key for key in wanted.optional if key in got.optional)]:
             if key in wanted.ignored or (key.startswith(("gradient", "update")) and not is_finite):
@@ -100,7 +99,7 @@ class Comparison:
             if (key in wanted.values) != (key in got.values):
                 found = Gap(MISSING if key in wanted.values else _EXTRA)
             else:
-                found = self._gap(wanted, got, key, largest)
+                found = self._gap(wanted, got, key, largest, most)
             self.compared += 1
             if not found.is_close:
                 self.suspects.append(Suspect(name, key, found))
@@ -118,13 +117,14 @@ class Comparison:
                         Suspect(name, key, Gap(f"exists only in the {side}"), is_random=True)
                     )
 
-    def _gap(self, wanted: Stage, got: Stage, key: str, largest_gradient: float) -> Gap:
+    def _gap(self, wanted: Stage, got: Stage, key: str, largest_gradient: float, most_values: int) -> Gap:
         ours, theirs = value_of(wanted, key), value_of(got, key)
         if isinstance(ours, float) and isinstance(theirs, float) and key in wanted.optional:
             close = math.isclose(ours, theirs, rel_tol=1e-6 if _SETTING.search(key) else 1e-3, abs_tol=1e-30)
             return Gap() if close else Gap(f"is {theirs:.6g}, not {ours:.6g}")
         if key.startswith("gradient"):  # one that is zero on paper holds the rounding of the others
-            return gap(ours, theirs, 1e-6 * largest_gradient)
+            terms = most_values / max(ours.array.size, 1) if isinstance(ours, TensorValue) else 0
+            return gap(ours, theirs, 1e-6 * largest_gradient + summing_error(ours, terms))
         if key.startswith("update of"):  # it is the difference of two rounded weights
             weights = wanted.values[key.replace("update of", "updated", 1)].array
             return gap(ours, theirs, 3 * np.spacing(np.abs(weights)))
@@ -197,6 +197,19 @@ class Comparison:
                 for suspect in (suspect for suspect in open_ if suspect.stage == name):
                     drift = drift_of(gap(value_of(before, suspect.key), value_of(after, suspect.key)))
                     suspect.allowance = max(suspect.allowance, factor * drift)
+                    if abs(noise) == 1 and suspect.key.startswith("gradient"):
+                        self._allow_if_zero(suspect, drift)
+
+    def _allow_if_zero(self, suspect: Suspect, drift: float) -> None:
+        """A bias before a norm has no gradient on paper. The port's must be negligible too, and not equal."""
+        negligible, size = _NEGLIGIBLE * self._largest_gradient[suspect.stage], suspect.gap.size
+        if size <= negligible and drift >= _NO_DIGIT * size:
+            suspect.allowance = max(suspect.allowance, min(_OTHER_ROUNDING * drift, negligible))
+
+
+def _largest_gradient(stage: Stage) -> float:
+    gradients = (value for key, value in stage.values.items() if key.startswith("gradient"))
+    return float(np.max([0, *(np.abs(each.array).max(initial=0) for each in gradients if each is not None)]))
 
 
 def _arrays(runs: list[Stages], suspect: Suspect) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from migrator.analysis.source_version import parse_version
+from migrator.analysis.source_version import CURRENT, parse_version
 from migrator.model import MARK, MigrateError
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck, Recording, follow
@@ -28,6 +28,7 @@ from migrator.verify.worker.values import Built, Call, Case, Place, Ref
 
 _MOST_RECORDED = 4
 _MODERNISED = "The original ran modernised (--target torch), so a fault of that stage would be on both sides."
+_NEWER = f"The original ran on PyTorch {{}}. Ports follow {CURRENT}, so try that with --source-python."
 _NOTES = {
     "cuda": "The original's CUDA calls ran on the CPU.",
     "loaders": "Data loaders ran without worker processes, so that both sides get the same draws.",
@@ -100,8 +101,11 @@ class Session:
         self.lanes.each(subjects, judge)
         checks += [check for subject in subjects if (check := verdicts[subject])]
         checks += [check for check in self.plan.unreadable if check.name in names]
+        is_newer = sides[1].framework != "torch" and parse_version(sides[0].version) > parse_version(CURRENT)
         for check in checks:
             check.reproduce = self.plan.reproduce(check)
+            if check.status == "mismatch" and is_newer:
+                check.notes.append(_NEWER.format(sides[0].version))
             check.marked |= _is_at_mark(check)
         self.notes.update(
             note for side in self._sides for worker in side.workers.values() for note in worker.notes

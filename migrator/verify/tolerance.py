@@ -87,6 +87,18 @@ def gap(wanted: Any, got: Any, slack: float | np.ndarray = 0.0) -> Gap:
     return Gap(f"is {describe(got)}, not {describe(wanted)}")
 
 
+def summing_error(gradient: Any, terms: float) -> float:
+    """What adding so many terms one by one costs, beyond the few roundings that any value is allowed.
+
+    Each addition rounds the running sum, and the roundings add up like a random walk. No change to the
+    original's inputs shows this, as PyTorch adds in a tree.
+    """
+    if not isinstance(gradient, TensorValue) or gradient.dtype != "float32":
+        return 0.0
+    share = 2.0**-23 * math.sqrt(terms) - _SINGLE
+    return share * _usual_size(np.abs(gradient.array).reshape(-1)) if share > 0 else 0.0
+
+
 def drift_of(found: Gap) -> float:
     """How far the original moved from itself."""
     return math.inf if found.message else found.drift

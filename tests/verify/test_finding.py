@@ -22,6 +22,9 @@ class Wide(nn.Module):
     def forward(self, x):
         return self.proj(x) + self.position
 
+def ignores(x, mask_fn=None):
+    return torch.relu(x)
+
 def picky(x, key):
     assert key == "".join(reversed("emases"))
     return torch.relu(x)
@@ -35,6 +38,11 @@ def session(tmp_path_factory):
     port = write(folder / "port", {"models.py": HEADER + MODELS.replace("x) + self", "x) - self")})
     with contextlib.closing(Session(Plan(source, port, Settings(jobs=1, budget=0.5)))) as session:
         yield session
+
+
+def test_argument_that_the_original_ignores_is_not_invented(session):
+    (check,) = session.run(["models:ignores"]).checks
+    assert check.status == "match" and all(text.count("float32") == 1 for text in check.inputs)
 
 
 def test_searches_are_reused_and_verdicts_are_not(session, monkeypatch):

@@ -47,6 +47,33 @@ def test_tolerance_follows_the_originals_own_drift(drift, faults):
     assert (len(comparison.faults), len(comparison.unstable)) == (faults, 0)
 
 
+@pytest.mark.parametrize(
+    ("size", "drift", "error", "faults"),
+    [(1e-3, 1e-3, 2e-2, 0), (1e-3, 1e-3, 0.2, 1), (1e-3, 1e-5, 2e-2, 1), (1.0, 1.0, 20.0, 1)],
+)
+def test_gradient_that_is_only_rounding_must_stay_negligible(size, drift, error, faults):
+    def run(offset):
+        arrays = {"gradient of weight": 100 * VALUES, "gradient of bias": np.float32([size + offset])}
+        return {"1": Stage("train", {key: TensorValue(array, "float32") for key, array in arrays.items()})}
+
+    comparison = Comparison(run(0), run(error))
+    comparison.calibrate(lambda variant: run(drift))
+    assert len(comparison.faults) == faults
+
+
+@pytest.mark.parametrize(("scale", "faults"), [(1, 0), (1.0002, 1)])
+def test_long_sum_may_be_added_one_term_at_a_time(scale, faults):
+    terms = np.random.RandomState(0).randn(200_000, 32).astype("float32")
+
+    def run(total):
+        arrays = {"output": terms, "gradient of bias": total.astype("float32")}
+        return {"1": Stage("train", {key: TensorValue(array, "float32") for key, array in arrays.items()})}
+
+    exact, one_by_one = terms.sum(0, dtype="float64"), terms.cumsum(0)[-1]
+    assert not array_gap(exact.astype("float32"), one_by_one, "float32").is_close
+    assert len(Comparison(run(exact), run(one_by_one * scale)).faults) == faults
+
+
 def test_initial_values_are_judged_by_their_distribution():
     source = np.random.RandomState(1)
 

@@ -95,6 +95,9 @@ class Framework:
     def value(self, tensor: Any) -> TensorValue:
         return TensorValue(self.array(tensor), self.dtype(tensor), self.is_sparse(tensor))
 
+    def values(self, tensors: dict[str, Any]) -> dict[str, TensorValue]:
+        return {name: self.value(tensor) for name, tensor in tensors.items()}
+
     def tensor(self, value: TensorValue) -> Any:
         return self.native.tensor(value.array, dtype=getattr(self.native, value.dtype), device=self.device)
 
@@ -151,6 +154,22 @@ class OneFlow(Framework):
     def array(self, tensor: Any) -> np.ndarray:
         tensor = (tensor.to_dense() if self.is_sparse(tensor) else tensor).detach()
         return np.array((tensor.float() if self.dtype(tensor) in _NOT_IN_NUMPY else tensor).numpy())
+
+    def values(self, tensors: dict[str, Any]) -> dict[str, TensorValue]:
+        """Each read waits for OneFlow's scheduler thread, so small tensors are joined and read at once."""
+        flow, read = self.native, {}
+        small = {name: tensor for name, tensor in tensors.items() if self._joins(tensor)}
+        if len(small) > 2:
+            joined = self.array(flow.cat([flow.reshape(each.detach(), [-1]) for each in small.values()]))
+            pieces = np.split(joined, np.cumsum([each.numel() for each in small.values()]))
+            for (name, each), piece in zip(small.items(), pieces):
+                read[name] = TensorValue(piece.reshape(tuple(each.shape)), "float32")
+        return {name: read.get(name) or self.value(tensor) for name, tensor in tensors.items()}
+
+    def _joins(self, tensor: Any) -> bool:
+        if self.is_sparse(tensor) or tensor.dtype != self.native.float32 or not 0 < tensor.numel() < 100_000:
+            return False
+        return tensor.is_contiguous() and not tensor.storage_offset() and tensor.device.type == self.device
 
 
 class Paddle(Framework):

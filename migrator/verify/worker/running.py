@@ -10,7 +10,7 @@ import numpy as np
 from .draws import generator, nudge
 from .pytorch import marked_if_uninitialised, rounding_noise
 from .runtime import Hook, Runtime
-from .state import Entry, entries, settings, submodules
+from .state import Entry, entries, gradients_of, settings, submodules, values_of
 from .tracing import Tracer, traced
 from .values import Built, Call, Case, Opaque, Place, Stage, TensorValue, Variant
 
@@ -46,10 +46,11 @@ class Births:
 def initial_state(runtime: Runtime, module: Any, births: Births, stage: Stage) -> None:
     """Fill a stage with a new module's tensors, and the settings of its library layers."""
     framework = runtime.framework
-    for name, entry in entries(framework, module).items():
+    found = entries(framework, module)
+    for name, value in values_of(framework, found).items():
+        entry = found[name]
         # Paddle's own layers have no batch counter, and register plain attributes as buffers.
         required = entry.kind == "parameter"
-        value = entry.value()
         if framework.name == "torch" and value.array.dtype.kind == "f" and np.isnan(value.array).any():
             entry.write(0.1 * generator("uninitialised", name).standard_normal(value.array.shape))
             value, stage.ignored = entry.value(), [*stage.ignored, f"initial {name}"]
@@ -66,12 +67,14 @@ def initial_state(runtime: Runtime, module: Any, births: Births, stage: Stage) -
 
 
 def take_weights(runtime: Runtime, module: Any, leader: Stage, variant: Variant) -> None:
-    for name, entry in entries(runtime.framework, module).items():
+    found = entries(runtime.framework, module)
+    present = values_of(runtime.framework, found)
+    for name, entry in found.items():
         value = leader.values.get(f"initial {name}") or leader.optional.get(f"initial {name}")
         if value is None or value.sparse:
             continue
         array = nudge(value.array, value.dtype, variant, name) if entry.kind == "parameter" else value.array
-        own = entry.value().array
+        own = present[name].array
         # A table that the constructor computed is kept, so that the calls check the part that they use.
         is_computed = entry.kind != "parameter" and _is_near(own, array)
         if not is_computed and not same(own, array):
@@ -169,9 +172,9 @@ class CaseRun:
         if self.is_module:
             modules[""] = self.subject
             self.subject.train() if call.training else self.subject.eval()
-        for name, entry in self._entries(modules).items():
-            self._prepare(name, entry, call)
-        before = self._changeable(arguments, modules)
+        state = self._entries(modules)
+        self._prepare(state, call)
+        before = self._changeable(arguments, state)
         function = self.subject if call.method in ("", "forward") else getattr(self.subject, call.method)
         self.runtime.restart(number)
         with autograd_mode(self.runtime, call), self._watched():
@@ -179,35 +182,36 @@ class CaseRun:
         stage.values.update(self.codec.frozen(outputs))
         stage.has_effect = any(part is not None and not isinstance(part, Opaque) for _, part in outputs)
         note_draws(self.runtime, stage)
-        self._note_changes(stage, before, self._changeable(arguments, modules))
+        state = self._entries(modules)
+        self._note_changes(stage, before, self._changeable(arguments, state))
         if call.gradients:
             self._backward(outputs)
-            for index, leaf in enumerate(inputs):
-                if leaf is not None:
-                    stage.values[f"gradient of input {index + 1}"] = Entry(
-                        framework, "input", leaf
-                    ).gradient()
-            for name, entry in self._entries(modules).items():
-                if entry.kind == "parameter":
-                    stage.values[f"gradient of {name}"] = entry.gradient()
+            numbered = ((number, leaf) for number, leaf in enumerate(inputs, 1) if leaf is not None)
+            leaves = {f"input {number}": Entry(framework, "input", leaf) for number, leaf in numbered}
+            leaves.update((name, entry) for name, entry in state.items() if entry.kind == "parameter")
+            for name, gradient in gradients_of(framework, leaves).items():
+                stage.values[f"gradient of {name}"] = gradient
 
     def _entries(self, modules: dict[str, Any]) -> dict[str, Entry]:
         found = {prefix: entries(self.framework, module) for prefix, module in modules.items()}
         return {prefix + name: entry for prefix in found for name, entry in found[prefix].items()}
 
-    def _prepare(self, name: str, entry: Entry, call: Call) -> None:
-        if entry.kind != "parameter" or not self.framework.needs_gradient(entry.tensor):
-            return
-        self.framework.clear_gradient(entry.tensor)
-        if call.jitter:
-            array = entry.value().array
+    def _prepare(self, state: dict[str, Entry], call: Call) -> None:
+        framework = self.framework
+        learnt = {
+            n: e for n, e in state.items() if e.kind == "parameter" and framework.needs_gradient(e.tensor)
+        }
+        for entry in learnt.values():
+            framework.clear_gradient(entry.tensor)
+        for name, value in values_of(framework, learnt if call.jitter else {}).items():
+            array = value.array
             spread = 0.3 / np.sqrt(array[0].size) if array.ndim > 1 and array.size else 0.2
-            entry.write(array + spread * generator("jitter", name).standard_normal(array.shape))
+            learnt[name].write(array + spread * generator("jitter", name).standard_normal(array.shape))
 
-    def _changeable(self, arguments: dict[str, Any], modules: dict[str, Any]) -> dict[str, Any]:
+    def _changeable(self, arguments: dict[str, Any], state: dict[str, Entry]) -> dict[str, Any]:
         parts = [part for name, value in arguments.items() for part in self.codec.flatten(name, value)]
-        state = {name: e.value() for name, e in self._entries(modules).items() if e.kind != "attribute"}
-        return {**self.codec.frozen(parts), **state}
+        registered = {name: entry for name, entry in state.items() if entry.kind != "attribute"}
+        return {**self.codec.frozen(parts), **values_of(self.framework, registered)}
 
     def _note_changes(self, stage: Stage, before: dict[str, Any], after: dict[str, Any]) -> None:
         for name, value in after.items():

@@ -20,27 +20,34 @@ class Entry:
     def __init__(self, framework: Framework, kind: str, tensor: Any, transposed: bool = False) -> None:
         self.framework, self.kind, self.tensor, self.transposed = framework, kind, tensor, transposed
 
-    def _read(self, tensor: Any) -> TensorValue:
-        value = self.framework.value(tensor)
+    def in_pytorch_layout(self, value: TensorValue) -> TensorValue:
         return TensorValue(value.array.T, value.dtype) if self.transposed else value
 
     def value(self) -> TensorValue:
-        return self._read(self.tensor)
+        return self.in_pytorch_layout(self.framework.value(self.tensor))
 
     def gradient(self) -> TensorValue | None:
-        gradient = self.framework.gradient(self.tensor)
-        # Whether an embedding's gradient is stored sparsely does not change its values.
-        return (
-            None
-            if gradient is None
-            else TensorValue(self._read(gradient).array, self.framework.dtype(gradient))
-        )
+        return gradients_of(self.framework, {"": self})[""]
 
     def write(self, array: np.ndarray, *, gradient: bool = False) -> None:
         tensor = self.framework.gradient(self.tensor) if gradient else self.tensor
         array = array.T if self.transposed else array
         if tensor is not None and tuple(tensor.shape) == array.shape and not self.framework.is_sparse(tensor):
             self.framework.write(tensor, array)
+
+
+def values_of(framework: Framework, found: dict[str, Entry]) -> dict[str, TensorValue]:
+    values = framework.values({name: entry.tensor for name, entry in found.items()})
+    return {name: found[name].in_pytorch_layout(value) for name, value in values.items()}
+
+
+def gradients_of(framework: Framework, found: dict[str, Entry]) -> dict[str, TensorValue | None]:
+    tensors = {name: framework.gradient(entry.tensor) for name, entry in found.items()}
+    gradients: dict[str, TensorValue | None] = dict.fromkeys(found)
+    for name, value in framework.values({n: each for n, each in tensors.items() if each is not None}).items():
+        # Whether an embedding's gradient is stored sparsely does not change its values.
+        gradients[name] = found[name].in_pytorch_layout(TensorValue(value.array, value.dtype))
+    return gradients
 
 
 def submodules(framework: Framework, root: Any) -> Iterator[tuple[str, Any]]:

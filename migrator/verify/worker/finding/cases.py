@@ -100,9 +100,12 @@ def _variations(base: Trial, seconds: float) -> tuple[list[Trial], list[Trial]]:
         is_set = any(repr(mixed.choices.get(path)) != repr(base.choices.get(path)) for path in move)
         if is_set and not _stands_alone(move):
             continue
-        trial = Trial(problem, {**(base if _stands_alone(move) else mixed).choices, **move}).run()
+        start = base if _stands_alone(move) else mixed
+        trial = Trial(problem, {**start.choices, **move}).run()
         if trial.failure or trial.flaw or trial.bulk > max(2 * base.bulk, 2 * LIGHT):
             refusals += [trial] * trial.deliberate
+        elif _is_ignored(move, start, trial):
+            continue
         elif _stands_alone(move) or trial.covered - lines and mixed.covered - trial.covered - base.covered:
             if len(kept) < _MOST_CASES and (trial.covered - lines or not _is_text(move)):
                 kept.append(trial)
@@ -115,6 +118,13 @@ def _variations(base: Trial, seconds: float) -> tuple[list[Trial], list[Trial]]:
             mixed = trial
             lines |= trial.covered
     return kept + [mixed] * (mixed not in kept), refusals
+
+
+def _is_ignored(move: Move, start: Trial, trial: Trial) -> bool:
+    """An invented argument that the original never looks at may be of any kind, and proves nothing."""
+    slots = [start.slots.get(path) for path in move]
+    is_invented = all(slot and slot.in_call and slot.default is None for slot in slots)
+    return is_invented and trial.outcome == start.outcome and trial.covered <= start.covered
 
 
 def _is_text(move: Move) -> bool:

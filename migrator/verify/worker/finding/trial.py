@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import inspect
 import re
+import zlib
 from dataclasses import dataclass, field
 from typing import Any, Callable, Iterator
 
@@ -98,6 +99,7 @@ class Trial:
         self.call = Call("", (), {})
         self.built = self.too_large = self.deliberate = self.made_module = self.has_config = False
         self.gave_tensor = False
+        self.outcome: list[int] = []  # a checksum of each part of the result
         self.bulk = 0  # values in its weights, inputs and results, which is what a comparison will cost
         self.failure: Failure | None = None
         self.flaw = ""  # of a result that is of little use
@@ -138,6 +140,7 @@ class Trial:
         self.call = Call(problem.method if problem.is_module else "", args, kwargs)
         self.call.inference = "inference" in self.choices
         args, kwargs = self._live((args, kwargs))
+        self.runtime.framework.reset(self.runtime.setup.seed)  # whether or not the module was built anew
         mode = autograd_mode(self.runtime, self.call)
         with hooked(self.runtime.call_hooks, self._count), mode, traced(self._trace):
             result = function(*args, **kwargs)
@@ -146,6 +149,7 @@ class Trial:
         for value in self.codec.frozen(self.codec.flatten("", result)).values():
             array = getattr(value, "array", None)
             self.gave_tensor |= array is not None
+            self.outcome.append(zlib.crc32(repr(value).encode() if array is None else array.tobytes()))
             if array is not None and (not array.size or (array.dtype.kind == "f" and np.isnan(array).any())):
                 self.flaw = "the result is empty or not a number"
 
