@@ -8,6 +8,7 @@ Set MIGRATE_VISION_PYTHON to an interpreter that has torchvision.
 from __future__ import annotations
 
 import argparse
+import fnmatch
 import json
 import os
 import shutil
@@ -36,6 +37,7 @@ HERE = Path(__file__).parent
 STEP_TOLERANCE = 1e-4  # of the largest movement
 DRIFT_ALLOWANCE = 8  # for float32: times the distance between PyTorch's own float32 and float64 results
 COLUMNS = ("unverified", "match", "marked", "error", "mismatch")
+KINDS = {"classes": "module", "functions": "function"}
 GOALS = {"paddle": 0.95, "oneflow": 0.90}
 
 _IMPORT_ALL = """
@@ -94,24 +96,21 @@ class Trial:
         shutil.rmtree(self.port, ignore_errors=True)
         return migrate(self.source, self.target, out=self.port, with_packages=brought, jobs=1)
 
-    def run(self, *, retry: bool, budget: float, only: list[str]) -> None:
+    def run(self, args: argparse.Namespace) -> None:
         def is_due(part: str) -> bool:
+            if args.only:
+                return part in KINDS
             verdicts = self.stored.get(part)
-            return verdicts is None or (
-                retry and any(each["status"] != "match" for each in verdicts.values())
-            )
+            return verdicts is None or (args.retry and any(v["status"] != "match" for v in verdicts.values()))
 
-        parts = {
-            "imports": self._imports,
-            "optimisers": self._optimisers,
-            "classes": lambda: self._classes(budget, only),
-        }
-        for part, check in parts.items():
-            if only and part == "classes" or not only and is_due(part):
-                assert self.migration.out
-                kept = self.stored.get(part, {}) if part == "classes" else {}
-                self.stored[part] = kept | {each.name: asdict(each) for each in check()}
-                self._file.write_text(json.dumps(self.stored, indent=1))
+        for part in filter(is_due, ["imports", "optimisers", "classes", *["functions"] * args.functions]):
+            assert self.migration.out
+            if part in KINDS:
+                kept, checks = self.stored.get(part, {}), self._verified(part, args)
+            else:
+                kept, checks = {}, self._imports() if part == "imports" else self._optimisers()
+            self.stored[part] = kept | {check.name: asdict(check) for check in checks}
+            self._file.write_text(json.dumps(self.stored, indent=1))
 
     def _imports(self) -> list[Check]:
         """The modules that PyTorch can import and the target cannot."""
@@ -139,19 +138,23 @@ class Trial:
             _step_verdict(name, moved, got.get(name, "it is no optimiser")) for name, moved in want.items()
         ]
 
-    def _classes(self, budget: float, only: list[str]) -> list[Check]:
-        exclude, stored = self.package.exclude, self.stored.get("classes", {})
-        names = [
-            subject.name
-            for subject in Plan(self.source, self.port, Settings(exclude=exclude, only=tuple(only))).subjects
-            if subject.kind == "module" and (only or stored.get(subject.name, {}).get("status") != "match")
-        ]
+    def _verified(self, part: str, args: argparse.Namespace) -> list[Check]:
+        """Files without a module class are left out: searching for their inputs would take far longer."""
+        subjects = Plan(self.source, self.port, Settings(exclude=self.package.exclude)).subjects
+        files = sorted({subject.ref.path for subject in subjects if subject.kind == "module"})
+
+        def is_due(name: str) -> bool:
+            if args.only:
+                return any(fnmatch.fnmatchcase(name, pattern) for pattern in args.only)
+            return self.stored.get(part, {}).get(name, {}).get("status") != "match"
+
+        names = [s.name for s in subjects if s.kind == KINDS[part] and s.ref.path in files and is_due(s.name)]
         settings = Settings(
             only=tuple(names),
-            exclude=exclude,
+            exclude=("*.py", *(f"!/{path}" for path in files)),
             source_python=self.original_python,
             target_python=self.port_python,
-            budget=budget,
+            budget=args.budget,
             jobs=1,
             reuse="found",
         )
@@ -183,12 +186,25 @@ def _print_table(trials: list[Trial], part: str) -> Counter[str]:
     return total
 
 
+def _sum_up(trials: list[Trial], target: str) -> None:
+    totals = {part: _print_table(trials, part) for part in ("imports", "optimisers", "functions", "classes")}
+    classes = totals["classes"]
+    judged = classes.total() - classes["unverified"]
+    unverified, matching = classes["unverified"] / (classes.total() or 1), classes["match"] / (judged or 1)
+    print(f"\n{target}: {unverified:.1%} of the classes are unverified; {matching:.1%} of the rest match")
+    unmarked = any(counts["error"] or counts["mismatch"] for counts in totals.values())
+    sys.exit(unverified > 0.25 or (judged > 0 and matching < GOALS[target]) or unmarked)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("target", choices=GOALS)
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(PACKAGES)}")
     parser.add_argument("--retry", action="store_true", help="also check what did not match")
     parser.add_argument("--again", action="store_true", help="forget the stored verdicts")
+    parser.add_argument(
+        "--functions", action="store_true", help="also verify the functions beside the classes"
+    )
     parser.add_argument("--marks", action="store_true", help="only migrate, and list the marks")
     parser.add_argument(
         "--only", action="append", default=[], metavar="GLOB", help="check just these classes"
@@ -205,18 +221,10 @@ def main() -> None:
             continue
         if args.again:
             trial.stored = {}
-        trial.run(retry=args.retry, budget=args.budget, only=args.only)
+        trial.run(args)
         trial.print_failures()
     if not args.marks:
-        imports, optimisers, classes = (_print_table(trials, p) for p in ("imports", "optimisers", "classes"))
-        judged = classes.total() - classes["unverified"]
-        unverified, matching = (
-            classes["unverified"] / (classes.total() or 1),
-            classes["match"] / (judged or 1),
-        )
-        print(f"\n{args.target}: {unverified:.1%} are unverified; {matching:.1%} of the rest match")
-        unmarked = any(counts["error"] or counts["mismatch"] for counts in (imports, optimisers, classes))
-        sys.exit(unverified > 0.25 or (judged > 0 and matching < GOALS[args.target]) or unmarked)
+        _sum_up(trials, args.target)
 
 
 if __name__ == "__main__":

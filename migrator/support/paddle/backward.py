@@ -14,7 +14,15 @@ def native_backward(
 ) -> None:
     if create_graph:
         refuse("Paddle cannot keep a graph in `.grad`; call autograd.grad(..., create_graph=True)")
-    paddle.autograd.backward(outputs, seeds, retain_graph)
+    try:
+        paddle.autograd.backward(outputs, seeds, retain_graph)
+    except SystemError as error:
+        if "TensorWrappers" not in str(error):
+            raise
+        refuse(
+            "Trying to backward through the graph a second time. PyTorch allows that for copies, views and "
+            "sums, and Paddle does not; detach what is kept between steps, or pass retain_graph=True"
+        )
 
 
 def native_grad(

@@ -22,6 +22,7 @@ from .tree import Tree
 from .values import TO_SPARSE, Built, Opaque, Record, Ref, TensorValue
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis))
+_DISTRIBUTION_PARTS = ("loc", "scale", "scale_tril", "concentration", "rate", "low", "high", "base_dist")
 _OWN = "verify"  # the module of references that each side resolves for itself
 STAND_IN = Built(Ref(_OWN, "Block"))
 FUNCTION = Ref(_OWN, "function")
@@ -193,7 +194,7 @@ class Codec:
             parts = ((f"[{index}]", item) for index, item in enumerate(items))
         elif hasattr(value, "log_prob") and hasattr(value, "batch_shape"):
             yield name, Opaque(f"a {type(value).__name__} distribution")
-            names = ("probs",) if hasattr(value, "probs") else ("loc", "scale")
+            names = ("probs",) if hasattr(value, "probs") else _DISTRIBUTION_PARTS
             parts = ((f".{key}", getattr(value, key)) for key in names if hasattr(value, key))
         elif hasattr(value, "__dict__") and (dataclasses.is_dataclass(value) or self.tree.home(type(value))):
             yield name, Opaque(type(value).__name__)

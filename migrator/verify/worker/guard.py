@@ -81,6 +81,11 @@ def cpu_limit(seconds: float) -> Iterator[None]:
     """CPU time, so that a busy machine finds the same inputs as an idle one."""
 
     def stop(number: int, frame: Any) -> None:
+        while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+            frame = frame.f_back
+        if frame:  # a library that loads lazily would stay half imported for every later trial
+            signal.setitimer(signal.ITIMER_PROF, seconds)
+            return
         raise OutOfTime(f"a trial call ran for more than {seconds:.3g} seconds")
 
     signal.signal(signal.SIGPROF, stop)

@@ -187,6 +187,11 @@ def _ladders(trial: Trial) -> Iterator[Move]:
     ):
         if letter in trial.letters:
             ladders.append([{"size." + letter: size} for size in sizes])
+    # The first layer may be wider than the input, which then has the width that the constructor got.
+    widths = [s.choice for s in trial.slots.values() if role(s.name)[0] == "width" and type(s.choice) is int]
+    ladders.append(
+        {"size." + letter: width} for width in widths for letter in "DC" if letter in trial.letters
+    )
     return in_turn([*ladders[:1], in_turn(ladders[1:])])
 
 

@@ -254,12 +254,20 @@ class Trial:
             if named and self.runtime.tree.home(named) and path.count(".") < 3
             else []
         )
+        if re.fullmatch("config|cfg", parameter.name) and not own and "." not in path:
+            extra = [*extra, *self._config_classes(function)]
         if inherited and default is _EMPTY:
             default = Default()  # the subclass may give it; if not, the error will name it
         usage = usage_of(function, parameter.name)
         return self._choose(
             path, parameter.name, function, text, usage, in_call, default, own, extra, position == 0
         )
+
+    def _config_classes(self, function: Any) -> list[Nested]:
+        """A model may insist on its file's own class of configuration."""
+        names = getattr(function, "__globals__", {})
+        classes = [each for name, each in names.items() if name.endswith("Config") and inspect.isclass(each)]
+        return [Nested(self.codec.reference(each)) for each in classes if self.runtime.tree.home(each)]
 
     def _choose(
         self,

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..codec import DEVICE, FUNCTION, STAND_IN
 from ..values import Built, Ref
-from .choices import Config, Fill, Size
+from .choices import Config, Fill, Nested, Size
 from .usage import Usage
 
 
@@ -33,6 +33,7 @@ _PLAIN: list[tuple[str, str, list[Any]]] = [
     ("flag", r"_(pretrained|inplace|cuda|gpu|verbose|debug|fp16|amp|distributed)_$", [False]),
     ("rate", r"drop|_p_$|_prob(ability)?_$", [0.25, 0.0]),
     ("other", r"_eps(ilon)?_$", [1e-5]),
+    ("other", r"_cutoffs?_", [0.2, 0.1, 0.4]),
     ("other", r"_(mlp|ff|ffn|expand|expansion|hidden|widen)_(ratio|mult|factor|rate)_$", [2, 1, 4]),
     (
         "other",
@@ -185,7 +186,7 @@ _TENSOR_NAMES: list[tuple[str, list[Any]]] = [
     (r"_(img|imgs|image|images|im|fmap|pixel_values|feature_map)\d?_$", [IMAGE]),
     (r"_(hidden|hx|h0|hc|states?|h|c)_$", [*_STATES, *[(state, state) for state in _STATES], VECTORS]),
     (
-        r"_(pos|positions?|coords?|xyz|points|pts)_$",
+        r"_(pos|positions?|coord?s?|coordinates|xyz|points|pts)_$",
         [Fill(("B", "N", 3)), Fill(("B", "N", 2)), Fill(("N", 2)), IDS],
     ),
     (r"_(attn|attention|sim)(_weights|_scores)?_$", [SCORES]),
@@ -275,7 +276,7 @@ def for_setting(name: str, annotation: str, usage: Usage, hints: list[Any], modu
     if (usage.attributes - _TENSOR_MEMBERS - set(dir(list)) - set(dir(str))) or usage.keys:
         is_config = re.search(_CONFIG, word) or usage.keys or not (usage.called or re.search(_MODULE, word))
         guesses = [Config(), *guesses, *modules] if is_config else [*modules, STAND_IN, Config(), *guesses]
-    elif re.search(_CONFIG, word) and not hints:
+    elif re.search(_CONFIG, word) and all(isinstance(hint, Nested) for hint in hints):
         guesses = [Config(), {}, *guesses]
     elif usage.called_to_build:
         classes = [module.maker for module in modules]
