@@ -43,7 +43,8 @@ class Cache:
             own_files = [*Path(__file__).parent.rglob("*.py"), *rule_paths(), *options.rule_files]
             stats = {str(path): path.stat() for path in own_files}
             stamps = sorted((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats.items())
-            self.context = _digest(sys.version, stamps, replace(options, jobs=1, keep_support=frozenset()))
+            for_files = replace(options, jobs=1, keep_support=frozenset(), earlier_support=())
+            self.context = _digest(sys.version, stamps, for_files)
             with contextlib.suppress(Exception):
                 self.stored = dict(pickle.loads(self.path.read_bytes()))
 

@@ -87,12 +87,15 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
     if any(differentiates_gradients(sources[path], options.target) for path in finished):
         needs.names.add(SECOND_DERIVATIVES)
     name = f"{module_name(options.target)}.py"
-    for path in (path for path in sources if folders and posixpath.basename(path) == name):
-        # In a tree that is partly migrated, each copy goes on serving the earlier files.
-        if earlier := Needs.recorded_in(sources[path]):
+    in_source = [
+        (path, text) for path, text in sources.items() if folders and posixpath.basename(path) == name
+    ]
+    for path, text in [*in_source, *options.earlier_support]:
+        # Each copy goes on serving the files that were migrated earlier, or edited by hand.
+        if earlier := Needs.recorded_in(text):
             needs.update(earlier)
             folders.add(posixpath.dirname(path))
-        elif posixpath.dirname(path) in folders:
+        elif path in sources and posixpath.dirname(path) in folders:
             raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
     text, classes, reasons = "", options.keep_support, {}
     # Kept classes are mostly there anyway, and then the module of the last run is still in the cache.

@@ -28,6 +28,7 @@ class Options:
     package_name: str | None = None  # the root's own import name, when the root is a package
     installable: bool = False  # packages must work without the files beside them
     cache: Path | None = None
+    earlier_support: tuple[tuple[str, str], ...] = ()  # paths and texts of support modules that edits rely on
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from migrator.project.dependencies.replacer import TARGET_REQUIREMENTS, Pin, Rep
 from migrator.project.discovery import Tree
 from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_code
 from migrator.project.entries import Entry, digest_of
+from migrator.project.kept_support import KeptSupport
 from migrator.project.launchers import is_shell_script, rewrite_launchers
 from migrator.project.notices import checkpoint_notice, find_notices, has_notices
 from migrator.project.outcome import Change, Migration
@@ -45,8 +46,8 @@ class Plan:
     migration: Migration
 
 
-def make_plan(settings: Settings, tree: Tree, keep_support: Iterable[str], progress: Progress | None) -> Plan:
-    return _Planner(settings, tree).run(frozenset(keep_support), progress)
+def make_plan(settings: Settings, tree: Tree, kept: KeptSupport, progress: Progress | None) -> Plan:
+    return _Planner(settings, tree).run(kept, progress)
 
 
 class _Planner:
@@ -62,7 +63,7 @@ class _Planner:
         self.replacements: dict[str, list[str]] = {}
         self.is_installable = False
 
-    def run(self, keep_support: frozenset[str], progress: Progress | None) -> Plan:
+    def run(self, kept: KeptSupport, progress: Progress | None) -> Plan:
         if self.settings.with_packages:
             self._bring_packages()
         others = [
@@ -74,7 +75,7 @@ class _Planner:
 
         pins = [] if self.settings.source_version else self.pins
         pin = governing_pin(pins, self.code)
-        conversion = convert(self.code, self._options(pin, keep_support), progress)
+        conversion = convert(self.code, self._options(pin, kept), progress)
         self.findings += overruled_pins(pins, conversion.source_version)
         for result in conversion.files.values():
             self._take_result(result)
@@ -159,7 +160,7 @@ class _Planner:
         elif text != before:
             self.entries[path] = document.with_code(after)
 
-    def _options(self, pin: Pin | None, keep_support: frozenset[str]) -> Options:
+    def _options(self, pin: Pin | None, kept: KeptSupport) -> Options:
         settings = self.settings
         is_package = settings.source.is_dir() and "__init__.py" in self.entries
         return Options(
@@ -167,7 +168,8 @@ class _Planner:
             source_version=pin.version if pin else settings.source_version,
             jobs=settings.jobs,
             rule_files=settings.rule_files,
-            keep_support=keep_support,
+            keep_support=kept.classes,
+            earlier_support=kept.modules,
             package_name=settings.source.name if is_package else None,
             installable=self.is_installable,
             cache=_cache_for(settings.source),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from migrator.project.discovery import discover
 from migrator.project.in_place import check_in_place, undo_interrupted_run, write_in_place
+from migrator.project.kept_support import KeptSupport, kept_support
 from migrator.project.manifest import State
 from migrator.project.output import check_output, write_output
 from migrator.project.planning import Plan, Progress, make_plan
@@ -16,14 +17,13 @@ def run_migration(
     settings: Settings, *, write: bool = True, allow_dirty: bool = False, progress: Progress | None = None
 ) -> Plan:
     if not write:
-        return make_plan(settings, discover(settings), (), progress)
+        return make_plan(settings, discover(settings), KeptSupport(), progress)
     previous = (
         check_in_place(settings, allow_dirty=allow_dirty) if settings.in_place else check_output(settings)
     )
     tree = discover(settings)
     if settings.in_place and previous and not previous.finished:
         undo_interrupted_run(tree, State(settings.root), previous)
-    keep_support = previous.support_classes if previous and previous.target == settings.target else ()
-    plan = make_plan(settings, tree, keep_support, progress)
+    plan = make_plan(settings, tree, kept_support(settings, previous), progress)
     (write_in_place if settings.in_place else write_output)(settings, plan, previous)
     return plan

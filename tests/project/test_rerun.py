@@ -110,6 +110,19 @@ def test_a_support_class_outlives_its_last_use(migrate, out):
     assert "class Linear(" in (out / "paddle_compat.py").read_text()
 
 
+@pytest.mark.parametrize("name", ["a.py", "added.py", None])
+def test_support_code_stays_while_hand_written_code_may_use_it(migrate, out, name):
+    migrate({"a.py": LONG, "b.py": "import torch\n\ny = torch.hstack(x).new_zeros(1)\n"})
+    if name:
+        with (out / name).open("a") as file:
+            file.write("z = compat.hstack(x).new_zeros(1)\n")
+    for _ in range(2):
+        migrate({"b.py": "import torch\n\ny = torch.vstack(x)\n"})
+        support = (out / "paddle_compat.py").read_text()
+        assert "def vstack(" in support
+        assert ("def hstack(" in support) == ('patch_method("new_zeros"' in support) == bool(name)
+
+
 def test_a_cached_result_follows_what_another_file_exports(migrate, out):
     user = "from base import kind\n\nvalue = kind.float32\n"
     migrate({"base.py": "import torch\nimport numpy as kind\n", "user.py": user})

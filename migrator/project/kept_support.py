@@ -1,0 +1,46 @@
+"""What a re-run keeps of the earlier support module, though the source no longer needs it."""
+
+from __future__ import annotations
+
+import posixpath
+from pathlib import Path
+from typing import NamedTuple
+
+from migrator.project.entries import entry_at
+from migrator.project.manifest import Manifest, State
+from migrator.project.settings import Settings
+from migrator.rewrite.bundle import module_name
+
+_CODE = (".py", ".ipynb")
+
+
+class KeptSupport(NamedTuple):
+    classes: frozenset[str] = frozenset()  # saved models may name them
+    modules: tuple[tuple[str, str], ...] = ()  # paths and texts; hand-written code may use any part of them
+
+
+def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
+    if previous is None or previous.target != settings.target:
+        return KeptSupport()
+    classes = frozenset(previous.support_classes)
+    if settings.in_place or not _has_hand_written_code(settings.out, previous):
+        return KeptSupport(classes)
+    name, state = f"{module_name(settings.target)}.py", State(settings.out)
+    modules = [
+        (path, text.decode())
+        for path, record in previous.files.items()
+        if posixpath.basename(path) == name and not record.source and (text := state.fetch(record.output))
+    ]
+    return KeptSupport(classes, tuple(modules))
+
+
+def _has_hand_written_code(out: Path, previous: Manifest) -> bool:
+    """Code that was edited, or added beside migrated code. Other folders may hold millions of data files."""
+    written = {path: record for path, record in previous.files.items() if path.endswith(_CODE)}
+    for folder in {posixpath.dirname(path) for path in written}:
+        for file in (out / folder).glob("*"):
+            if file.suffix in _CODE and (entry := entry_at(file)):
+                record = written.get(posixpath.join(folder, file.name))
+                if record is None or entry.digest not in (record.output, record.writing):
+                    return True
+    return False
