@@ -284,3 +284,29 @@ def case_named_results_are_tuples_that_pickle():
 
 def case_bytes_viewed_as_another_dtype():
     return grid().view(torch.int32)
+
+
+def case_equality_has_no_tolerance():
+    results = []
+    for dtype in (torch.float32, torch.float64, torch.bfloat16):
+        tiny = torch.tensor([1e-9, 1e-16, 1e-30, 0.0, -0.0, float("inf"), float("nan")]).to(dtype)
+        results += [
+            tiny == 0,
+            tiny != 0,
+            tiny == tiny * 0.5,
+            tiny.ne(tiny),
+            torch.eq(tiny, tiny[1]),
+            tiny == 2e-20,
+        ]
+        results += [torch.equal(tiny[1:3], tiny[2:4]), torch.isin(tiny, tiny[3:4])]
+    return results, tiny.float().eq(0), tiny.float().ne(0)
+
+
+def case_norms_of_tiny_and_huge_vectors():
+    tiny = sample(2, 3) * 1e-10
+    return (
+        gradients(lambda a: torch.nn.functional.normalize(a, dim=-1), tiny),
+        tiny.norm(dim=1) * 1e10,
+        tiny.std(1) * 1e10,
+        (sample(20, 3) * 1e25).norm(dim=1),
+    )

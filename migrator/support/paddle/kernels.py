@@ -15,7 +15,7 @@ _PADDLE_MAX_RANK = 6
 
 def _kernel_sqrt(tensor: Tensor) -> Tensor:
     # The float32 kernel gives NaN for infinity.
-    return paddle.where(tensor == math.inf, tensor.detach(), paddle.sqrt(tensor))
+    return paddle.where(tensor >= math.inf, tensor.detach(), paddle.sqrt(tensor))
 
 
 def _kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:

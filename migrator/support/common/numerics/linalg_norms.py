@@ -31,6 +31,7 @@ from ...linked import (
     ones_like,
     op,
     pow,
+    sqrt,
     stack,
     sub,
     sum,
@@ -53,7 +54,7 @@ def _power_from_zero(base: Tensor, exponent: float) -> Tensor:
     return where(
         is_zero,
         0.0 if exponent > 0 else math.inf,
-        native.sqrt(safe) if exponent == 0.5 else pow(safe, exponent),
+        sqrt(safe) if exponent == 0.5 else pow(safe, exponent),
     )
 
 

@@ -104,6 +104,11 @@ def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], re
     return operator
 
 
+def native_comparison(owner: Any, name: str) -> Any:
+    """The target's own operator for operands of one dtype."""
+    return original(owner, f"__{name}__")
+
+
 def _number_first(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda left, right: function(*promote(left, right))
 
@@ -194,7 +199,7 @@ def _patch_operators() -> None:
             if owner is Tensor and name != "matmul":
                 members[f"i{name}"] = _augmented(name, original(owner, f"__i{name}__"), function)
         for name, function in comparisons.items():
-            members[name] = _operator(original(owner, f"__{name}__"), function, numeric, False)
+            members[name] = _operator(native_comparison(owner, name), function, numeric, False)
         for name, (function, dtype) in unary.items():
             members[name] = _unary(original(owner, f"__{name}__"), function, dtype)
         for name, member in members.items():

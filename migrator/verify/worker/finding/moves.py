@@ -201,6 +201,8 @@ def _substitutions(trial: Trial) -> Iterator[Move]:
     message = trial.failure.message if trial.failure else ""
     for found in re.findall(r"(?s)(\d+)\D*(?:in chunks of|divisible by)\D*(\d+)", message):
         yield from _make_divisible(trial, *map(int, found))
+    if re.search(r"\bodd\b", message):
+        yield from (move for number in numbers if number % 2 == 0 for move in _replace(trial, number, 3))
     pairs = []
     for pattern in (
         r"\dx(\d+) and (\d+)x",

@@ -153,6 +153,10 @@ LAYERS = [
     Built(_nn("Embedding"), (23, 32)),
     Built(_nn("LayerNorm"), (32,)),
 ]
+_TENSOR_SETTINGS = [
+    Fill((23, 32)),
+    *(Fill(axes, "unit") for axes in ((32,), (6, 6), ("B",), ("B", 2), ("B", 3), ("B", 4))),
+]
 _MASK_AXES = [
     ("B", "N"),
     ("N", "N"),
@@ -263,6 +267,16 @@ def _sequences(values: list[Any], usage: Usage) -> list[Any]:
     return [[number] * length for length in lengths for number in numbers] + [[16, 32, 48, 64][: lengths[0]]]
 
 
+def _numbers_allowed(annotation: str, values: list[Any]) -> list[Any]:
+    """What `tuple[float, float] | Tensor` or `float | Tensor` takes besides a tensor."""
+    usual = {"int": next((value for value in values if type(value) is int), 3), "float": 0.6}
+    pattern = r"[Tt]uple\[((?:int|float)(?:, (?:int|float))*)\]|\b(int|float)\b"
+    return [
+        tuple(usual[kind] for kind in several.split(", ")) if several else usual[one]
+        for several, one in re.findall(pattern, annotation)
+    ]
+
+
 def for_setting(name: str, annotation: str, usage: Usage, hints: list[Any], modules: list[Any]) -> list[Any]:
     """Guesses for a constructor's parameter or a configuration's option. `modules` are ones that work."""
     kind, values = role(name)
@@ -289,8 +303,8 @@ def for_setting(name: str, annotation: str, usage: Usage, hints: list[Any], modu
         ]
     elif usage.called or "Module" in annotation or "Callable" in annotation:
         guesses = [*wrapped, *guesses]
-    elif "Tensor" in annotation or usage.attributes & _TENSOR_MEMBERS:
-        guesses = [Fill((23, 32)), Fill((32,), "unit"), Fill((6, 6), "unit"), *guesses]
+    elif usage.attributes & _TENSOR_MEMBERS:
+        guesses = [*_TENSOR_SETTINGS, *guesses]
     elif (
         usage.iterated
         or usage.length
@@ -303,6 +317,8 @@ def for_setting(name: str, annotation: str, usage: Usage, hints: list[Any], modu
         guesses = [STAND_IN, *guesses[:2], *modules, *guesses]
     elif re.search(r"^_(vocab|dictionary|alphabet)_$", word):
         guesses = [23, list("abcdefghijklmnopqrstuvw")]
+    if "Tensor" in annotation:  # what is done with its attributes says less than that
+        guesses = [*_numbers_allowed(annotation, values), *_TENSOR_SETTINGS, *guesses]
     for wanted, fallback in _BY_TYPE.items():
         if re.fullmatch(rf"(Optional\[)?{wanted.__name__}(\]| \| None)?", annotation):
             guesses = [*(guess for guess in guesses if type(guess) is wanted), *fallback, *guesses]
@@ -347,6 +363,8 @@ def for_input(
     is_sequence = re.search(r"(?i)^(optional\[)?(list|tuple|sequence)", annotation)
     if re.search(r"\b(int|float|bool|str)\b", annotation) and "Tensor" not in annotation:
         return [*plain[:4], *numbers, *plain[4:]]
+    if not first and not is_sequence:
+        tensors[:0] = _numbers_allowed(annotation, role(name)[1])
     if usage.keys:
         return [Config(), *tensors]
     if "ndarray" in annotation or "astype" in usage.attributes:
