@@ -56,12 +56,14 @@ def plant_in_files(faults: list[Fault], folder: Path) -> list[tuple[str, int]]:
     return places
 
 
-def check_modules(faults: list[Fault], target: str, folder: Path) -> list[tuple[Fault, int, Check]]:
+def check_modules(
+    faults: list[Fault], target: str, folder: Path, jobs: int | None
+) -> list[tuple[Fault, int, Check]]:
     places = plant_in_files(faults, folder)
-    migrate(folder / "faulty", target, out=folder / "port")
+    migrate(folder / "faulty", target, out=folder / "port", jobs=jobs)
     own = [f"fault{number}:{fault.owner}" for number, fault in enumerate(faults)]
     result = verify(
-        folder / "original", folder / "port", Settings(only=(*own, *(name for name, _ in places)))
+        folder / "original", folder / "port", Settings(only=(*own, *(name for name, _ in places)), jobs=jobs)
     )
     checks = {check.name: check for check in result.checks}
     return [
@@ -93,16 +95,17 @@ def main() -> None:
     parser.add_argument("target")
     parser.add_argument("--part", choices=["modules", "training"])
     parser.add_argument("--kind")
+    parser.add_argument("-j", "--jobs", type=int)
     args = parser.parse_args()
     results, controls = [], []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if args.part != "training":
             results += check_modules(
-                [f for f in IN_MODULES if args.kind in (None, f.kind)], args.target, folder
+                [f for f in IN_MODULES if args.kind in (None, f.kind)], args.target, folder, args.jobs
             )
             migrate(FIXTURES / "research", args.target, out=folder / "control")
-            controls += verify(FIXTURES / "research", folder / "control").checks
+            controls += verify(FIXTURES / "research", folder / "control", Settings(jobs=args.jobs)).checks
         if args.part != "modules":
             faults = [fault for fault in IN_TRAINING if args.kind in (None, fault.kind)]
             results += [check_training(fault, args.target, folder) for fault in faults]

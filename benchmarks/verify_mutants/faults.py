@@ -129,6 +129,32 @@ Encoder | order | x = self.positions(x) | self.positions(x)
 Encoder | epsilon | RMSNorm(config.n_embd) | RMSNorm(config.n_embd, eps=1e-3)
 Encoder | order | return x + self | return self.norm(x) + self
 Encoder | dropout | DropPath() | nn.Dropout(0.2)
+RMSNorm | precision | x.pow(2).mean | x.bfloat16().float().pow(2).mean
+RMSNorm | clamp | square + self.eps | square.clamp(min=self.eps)
+RMSNorm | registration | nn.Parameter(torch.ones(dim)) | torch.ones(dim)
+SelfAttention | clamp | F.softmax(scores, | F.softmax(scores.clamp(max=20),
+SelfAttention | layout | view(b, t, self.heads, -1).transpose(1, 2) | view(b, t, -1, self.heads).movedim(3, 1)
+Positions | length | max_len=2000 | max_len=200
+Positions | registration | dim=1)) | dim=1), persistent=False)
+Tagger | renorm | padding_idx=0 | padding_idx=0, max_norm=5.0
+Tagger | frequency | padding_idx=0 | padding_idx=0, scale_grad_by_freq=True
+Tagger | tying | nn.init.normal_( | self.rnn.bias_hh_l1 = self.rnn.bias_hh_l0; nn.init.normal_(
+Bottleneck | statistics | momentum=0.05 | momentum=0.05, track_running_stats=False
+Bottleneck | statistics | momentum=0.05 | momentum=None
+Bottleneck | option | 3, stride, 1, | 3, 1, 1,
+Bottleneck | initial | mode="fan_out" | mode="fan_out", a=0.2
+Pyramid | aliasing | return maps | return [feats.pop() is None or each for each in maps]
+Digits | pooling | (x)), 2) | (x)), 3, 2, 1)
+Digits | precision | self.fc(x.view(x.size(0), -1)) | self.fc(x.view(x.size(0), -1)).half().float()
+GraphLayer | shape | torch.mm(h, self.weight)) | torch.mm(h, self.weight)).unsqueeze(0)
+Quantiser | count | .float().sum(0) | .float().amax(0)
+Quantiser | structure | .detach(), loss | .detach(), loss.view(1)
+FocalLoss | ignored | reduction="none" | reduction="none", ignore_index=0
+FocalLoss | boundary | gamma < 0 | gamma <= 0
+sample_latent | tails | torch.randn_like(std) | torch.randn_like(std).clamp(-2, 2)
+mixup | replacement | torch.randperm(images.size(0)) | torch.randint(len(images), (len(images),))
+standardise | epsilon | x.std(dim=-1, keepdim=True) + 1e-5 | (x.var(dim=-1, keepdim=True) + 1e-10).sqrt()
+clip_ | boundary | x.dim() > 3 | x.dim() > 4
 """,
 )
 
@@ -144,6 +170,8 @@ main | momentum | nesterov=True | nesterov=False
 main | schedule | T_max=100 | T_max=99
 main | schedule | scheduler.step() | pass
 main | gradient | optimizer.zero_grad() | pass
+main | decay | weight_decay=5e-4 | weight_decay=4e-4
+main | smoothing | label_smoothing=0.05 | label_smoothing=0.051
 """,
 ) + _faults(
     "gpt",

@@ -47,7 +47,7 @@ def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> d
         "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
         "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
     }
-    if setup.device == "cpu" and has_gpu_driver():  # Paddle's launcher takes the variable as a sign of a GPU
+    if setup.device == "cpu" and has_gpu_driver():
         variables["CUDA_VISIBLE_DEVICES"] = ""
     if threads:
         variables |= dict.fromkeys(
@@ -134,6 +134,8 @@ class Worker:
             failure = Failure("Timeout", f"no answer within {seconds:g} seconds")
         except (EOFError, OSError):
             failure = Failure("Crash", f"the process {ending(process.wait())}")
+        if self._abandoned:  # which is no fault of the code that it ran
+            raise MigrateError("The verification was stopped.")
         self._log.seek(max(self._log.seek(0, os.SEEK_END) - 3000, 0))
         failure.details = self._log.read().decode(errors="replace")
         self.close()

@@ -51,8 +51,15 @@ def start(path: str) -> None:
     )  # optimisers load it; untraced is quicker
     # The support module may be what first imports the framework.
     after_import(SUPPORT_MODULES, lambda support: follower.runtime.adopt_support(support), whole=False)
+    if run.setup.device == "cpu":
+        after_import(("paddle.distributed.launch.context.device",), _launch_on_cpu, whole=True)
     sys.settrace(follower.trace)
     threading.settrace(follower.trace)
+
+
+def _launch_on_cpu(devices: Any) -> None:
+    """Paddle's launcher reads an empty `CUDA_VISIBLE_DEVICES` as one GPU, and fails on the second process."""
+    devices.Device.parse_device = staticmethod(lambda: devices.Device(devices.DeviceType.CPU))
 
 
 class Follower:
