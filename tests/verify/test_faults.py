@@ -22,6 +22,8 @@ PLANTED = [
     "randint(1, 6,",
     "x.sub_(x.mean(dim=-1, keepdim=True))",
     "print(",
+    "gamma <= 0",
+    "dim=1), persistent=False)",
 ]
 FAULTS = [next(fault for fault in IN_MODULES if fault.new == new) for new in PLANTED]
 ORIGINAL = """
@@ -103,9 +105,9 @@ def test_found_inputs_cover_configurations_token_ids_and_lists(outcome):
 def test_fault_is_caught_and_located(outcome, number):
     name, line = outcome[1][number]
     check = outcome[0][name]
-    assert check.status == "mismatch"
+    assert check.status == ("error" if FAULTS[number].kind == "boundary" else "mismatch")
     assert is_located(FAULTS[number], check)
-    assert abs(check.location.source.number - line) <= (FAULTS[number].kind == "exception")
+    assert abs(check.location.source.number - line) <= (FAULTS[number].kind in ("exception", "boundary"))
     assert check.location.port.path == check.location.source.path
     assert f"--only {name}" in check.reproduce
 

@@ -10,7 +10,7 @@ import numpy as np
 from .draws import generator, nudge
 from .pytorch import marked_if_uninitialised, rounding_noise
 from .runtime import Hook, Runtime
-from .state import Entry, entries, gradients_of, settings, submodules, values_of
+from .state import Entry, entries, gradients_of, persistence, settings, submodules, values_of
 from .tracing import Tracer, traced
 from .values import Built, Call, Case, Opaque, Place, Stage, TensorValue, Variant
 
@@ -61,6 +61,8 @@ def initial_state(runtime: Runtime, module: Any, births: Births, stage: Stage) -
         place = births.places.get(id(layer))
         if place and prefix:
             stage.places[prefix] = place
+        for name, is_saved in persistence(framework, layer).items():
+            stage.optional[f"persistent flag of {prefix}.{name}".replace(" .", " ")] = is_saved
         if not runtime.tree.home(type(layer)):
             for name, number in settings(framework, layer).items():
                 stage.optional[f"setting {prefix}.{name}".replace(" .", " ")] = number

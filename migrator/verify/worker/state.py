@@ -103,6 +103,14 @@ def entries(framework: Framework, root: Any) -> dict[str, Entry]:
     return found
 
 
+def persistence(framework: Framework, module: Any) -> dict[str, bool]:
+    """Say of each buffer whether checkpoints hold it."""
+    left_out = getattr(module, "_non_persistent_buffers_set", None)
+    if left_out is None or framework.is_foreign_layout(module):
+        return {}
+    return {name: name not in left_out for name, tensor in module._buffers.items() if tensor is not None}
+
+
 def settings(framework: Framework, module: Any) -> dict[str, float]:
     found = {name: vars(module).get(name) for name in _SETTINGS}
     if framework.is_foreign_layout(module):

@@ -155,6 +155,7 @@ def _options(base: Trial) -> Iterator[Move]:
     for path in (path for path, slot in slots.items() if slot.in_call and slot.choice in LAYERS):
         yield from ({path: layer, "alone": True} for layer in LAYERS[1:])
     sources: list[list[Move]] = []
+    edges: list[Move] = []
     for path, slot in slots.items():
         value = slot.default if slot.choice == Default() else slot.choice
         if isinstance(value, bool) and role(slot.name)[1] != [False]:
@@ -166,7 +167,10 @@ def _options(base: Trial) -> Iterator[Move]:
             sources.append([{path: guess} for guess in slot.guesses()[: 6 if slot.in_call else 1] if known])
         elif value == 1 and "stride" in slot.name:
             sources.append([{path: 2}])
+        elif type(value) is float and role(slot.name)[0] != "rate":  # `<` for `<=` shows only at the bound
+            edges += [{path: bound, "alone": True} for bound in set(slot.usage.bounds) - {value}]
     yield from in_turn(sources)
+    yield from edges[:2]
 
 
 def _methods(runtime: Runtime, cls: Any) -> list[str]:

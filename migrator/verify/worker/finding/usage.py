@@ -16,6 +16,7 @@ class Usage:
     attributes: set[str] = field(default_factory=set)
     keys: set[str] = field(default_factory=set)
     strings: list[str] = field(default_factory=list)  # that it is compared with
+    bounds: list[float] = field(default_factory=list)  # numbers that it is compared with
     called: bool = False
     called_to_build: bool = False  # called in a constructor, so a class or a factory
     iterated: bool = False
@@ -126,6 +127,7 @@ def _note(usage: Usage, parent: Any, child: ast.AST) -> None:
         usage.length = len(parent.targets[0].elts)
     elif isinstance(parent, ast.Compare):
         for value in map(_literal, [parent.left, *parent.comparators]):
+            usage.bounds += [float(value)] if type(value) in (int, float) else []
             options = sorted(value, key=repr) if isinstance(value, set) else value
             options = options if isinstance(options, (list, tuple)) else [options]
             usage.strings += [text for text in options if isinstance(text, str) and text not in usage.strings]
