@@ -15,7 +15,7 @@ from typing import Any
 
 from migrator.analysis.summary import Summary
 from migrator.model import Options
-from migrator.rewrite.table import rule_paths
+from migrator.rewrite.table import RULES_FOLDER
 
 # Files import the target and the support module under these names, unless another file exports them.
 _ALIASES = ("compat", "paddle", "flow", "oneflow")
@@ -40,7 +40,11 @@ class Cache:
         self.path = options.cache and options.cache / f"engine-{options.target}.pickle"
         self.context = ""
         if self.path:
-            own_files = [*Path(__file__).parent.rglob("*.py"), *rule_paths(), *options.rule_files]
+            own_files = [
+                *Path(__file__).parent.rglob("*.py"),
+                *RULES_FOLDER.rglob("*.toml"),
+                *options.rule_files,
+            ]
             stats = {str(path): path.stat() for path in own_files}
             stamps = sorted((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats.items())
             for_files = replace(options, jobs=1, keep_support=frozenset(), earlier_support=())

@@ -24,7 +24,7 @@ from migrator.rewrite.bundle import (
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
-from migrator.rewrite.table import Table, load_table
+from migrator.rewrite.table import Table, load_table, target_rule_paths
 from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
@@ -37,7 +37,7 @@ def convert(sources: dict[str, str], options: Options, progress: Progress | None
     """Migrate Python files, given as text by their paths. Nothing is read from disk, and nothing is run."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
     cache = Cache(options)
-    table = cache.get("table", lambda: load_table(options.rule_files))
+    table = cache.get("table", lambda: load_table([*target_rule_paths(options.target), *options.rule_files]))
     files = {path: FileResult(path, text) for path, text in sources.items()}
     summaries: dict[str, Summary] = {}
     for path, summary in zip(

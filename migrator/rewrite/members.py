@@ -100,7 +100,7 @@ def rewrite_member(context: FileContext, node: ast.Attribute, rule: Rule) -> Non
                     call or node, text + (calls.native_arguments(context, call, found) if call else "")
                 )
             return context.record(call or node, rule, "native", spelling.text, edits)
-    _call_support(context, node, rule, call)
+    call_support(context, node, rule, call)
 
 
 def _is_view_by_sizes(context: FileContext, node: ast.Attribute, call: ast.Call | None) -> bool:
@@ -116,7 +116,7 @@ def _patch_if_missing(context: FileContext, node: ast.AST, rule: Rule) -> None:
         context.support_users.append(node)
 
 
-def _call_support(context: FileContext, node: ast.Attribute, rule: Rule, call: ast.Call | None) -> None:
+def call_support(context: FileContext, node: ast.Attribute, rule: Rule, call: ast.Call | None) -> None:
     if not isinstance(node.ctx, ast.Load):
         return
     receiver, breaks = _split(context, node)
@@ -168,6 +168,13 @@ def _unsupported(context: FileContext, node: ast.Attribute, rule: Rule, kind: st
     if kind == "tensor":  # otherwise only the run can tell
         context.mark(node, *context.lack(rule.name, rule))
         context.site(node, rule.name, "marked", "", edited=True)
+
+
+def newer_python_rule(context: FileContext, node: ast.Attribute, call: ast.Call) -> Rule | None:
+    """The rule for a method of the standard library that the target's Python lacks."""
+    if node.attr == "replace" and any(keyword.arg == "co_qualname" for keyword in call.keywords):
+        return context.table.rules.get("types.CodeType.replace")
+    return context.table.rules.get("builtins.BaseException.add_note") if node.attr == "add_note" else None
 
 
 def count_module_method(context: FileContext, node: ast.Attribute) -> None:

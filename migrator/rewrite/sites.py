@@ -27,6 +27,8 @@ def _tasks(context: FileContext) -> Iterator[Task]:
                 call = facts.call_of(node)
                 if rule := table.members.get(node.attr):
                     yield call or node, partial(members.rewrite_member, context, node, rule)
+                elif call and (rule := members.newer_python_rule(context, node, call)):
+                    yield call, partial(members.call_support, context, node, rule, call)
                 elif call and node.attr in members.MODULE_METHODS:
                     yield node, partial(members.count_module_method, context, node)
                 elif call and facts.value(node.value).is_tensor and not node.attr.startswith("_"):

@@ -73,6 +73,11 @@ def rule_paths() -> list[Path]:
     return sorted(RULES_FOLDER.glob("*.toml"))
 
 
+def target_rule_paths(target: str) -> list[Path]:
+    """Rules that hold for one target only."""
+    return sorted((RULES_FOLDER / target).glob("*.toml"))
+
+
 def load_table(rule_files: Iterable[Path] = ()) -> Table:
     """The built-in rules, overridden by the user's."""
     own = [rule for path in rule_files for rule in read_rules(path)]

@@ -1,0 +1,65 @@
+"""What the standard library gained after Python 3.10, the last that OneFlow runs on."""
+
+from __future__ import annotations
+
+import datetime
+import enum
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn, TypeVar
+
+UTC = datetime.timezone.utc
+typing_Self = TypeVar("typing_Self")
+typing_Never = NoReturn
+typing_LiteralString = str
+
+
+class StrEnum(str, enum.Enum):
+    """Python 3.10 lacks it."""
+
+    def __str__(self) -> str:
+        return self.value
+
+    @staticmethod
+    def _generate_next_value_(name: str, *args: Any) -> str:  # type: ignore[override]
+        return name.lower()
+
+
+class typing_Required:
+    """Python 3.10 lacks it. It informs type checkers only, so the annotation is the type inside."""
+
+    def __class_getitem__(cls, item: Any) -> Any:
+        return item
+
+
+def typing_override(method: Any) -> Any:
+    """Python 3.10 lacks it. It informs type checkers only."""
+    return method
+
+
+def typing_assert_never(value: Any) -> NoReturn:
+    """Python 3.10 lacks it."""
+    raise AssertionError(f"Expected code to be unreachable, but got: {value!r}")
+
+
+def itertools_batched(iterable: Iterable[Any], n: int, *, strict: bool = False) -> Iterator[tuple[Any, ...]]:
+    """Python 3.10 lacks it."""
+    if n < 1:
+        raise ValueError("n must be at least one")
+    items = iter(iterable)
+    while batch := tuple(itertools.islice(items, n)):
+        if strict and len(batch) < n:
+            raise ValueError("batched(): incomplete batch")
+        yield batch
+
+
+def add_note(error: Any, *args: Any, **kwargs: Any) -> Any:
+    """Exceptions of Python 3.10 take no notes. These are kept, but a traceback does not print them."""
+    if hasattr(error, "add_note") or not isinstance(error, BaseException):
+        return error.add_note(*args, **kwargs)
+    return vars(error).setdefault("__notes__", []).extend(args)
+
+
+def replace_code(code: Any, *, co_qualname: str, **fields: Any) -> Any:
+    """Code objects of Python 3.10 have no qualified name."""
+    return code.replace(**fields)
