@@ -17,12 +17,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.libraries_used import WORK, installed, migrated, reference_python
+from benchmarks.timm_probe import IN_FLOAT64
 from migrator.environments import interpreter
 from migrator.model import MARK
 
 TIMM = "timm==1.0.31"
 PROBE = Path(__file__).with_name("timm_probe.py")
 TOLERANCE = 1e-3  # of each tensor's norm
+FLOAT64_TOLERANCE, FLOAT64_FLOOR = 1e-6, 1e-13
 DRIFT_ALLOWANCE = 20  # times the change in PyTorch's own result when the input changes in its last digits
 
 
@@ -45,13 +47,14 @@ def verdict(name: str, reference: Path, results: Path) -> tuple[str, str]:
     got = np.load(results / f"{name}.npz")
     if set(got) != set(want):
         return "mismatch", f"other parameters: {sorted(set(got) ^ set(want))[:4]}"
+    tolerance, floor = (FLOAT64_TOLERANCE, FLOAT64_FLOOR) if name.endswith(IN_FLOAT64) else (TOLERANCE, 0)
     for key, expected in want.items():
         if got[key].shape != expected.shape:
             return "mismatch", f"{key} has shape {got[key].shape}, not {expected.shape}"
         size, error, drift = (
             np.linalg.norm(expected.astype("float64") - other) for other in (0, got[key], nudged[key])
         )
-        if not error <= TOLERANCE * size + DRIFT_ALLOWANCE * drift:
+        if not error <= tolerance * size + DRIFT_ALLOWANCE * drift + floor:
             return "mismatch", f"{key} is off by {error:.2g}, with norm {size:.2g} and drift {drift:.2g}"
     return "match", ""
 
@@ -81,24 +84,35 @@ def describe_diff(source: Path, port: Path) -> str:
     )
 
 
+def compared(target: str, source: Path, port: Path, models: list[str]) -> dict[str, tuple[str, str]]:
+    reference, results = WORK / "timm" / "torch", WORK / "timm" / target
+    probe(reference_python(), "torch", source, reference, models)
+    for stale in (path for name in models for path in results.glob(f"{name}.*")):
+        stale.unlink()
+    probe(interpreter(target), target, port, results, models)
+    return {name: verdict(name, reference, results) for name in models}
+
+
 def main(target: str, *files: str) -> None:
     source, reference, results = installed(TIMM), WORK / "timm" / "torch", WORK / "timm" / target
     probe(reference_python(), "torch", source, reference, [])
     listed = json.loads((reference / "imports.json").read_text())
     models = [name for file, name in listed["models"].items() if not files or file in files]
-    probe(reference_python(), "torch", source, reference, models)
     port = migrated(source, target)
-    for stale in (path for name in models for path in results.glob(f"{name}.*")):
-        stale.unlink()
     if not files:
         (results / "imports.json").unlink(missing_ok=True)
-    probe(interpreter(target), target, port, results, models)
+    verdicts = compared(target, source, port, models)
+    # Rounding can flip a ReLU, or fill a gradient that is zero on paper. A fault shows in float64 too.
+    doubtful = [name + IN_FLOAT64 for name, (kind, _) in verdicts.items() if kind == "mismatch"]
+    precise = compared(target, source, port, doubtful)
     counts: Counter[str] = Counter()
-    for name in models:
-        kind, detail = verdict(name, reference, results)
-        counts[kind] += 1
+    for name, (kind, detail) in verdicts.items():
+        again, why = precise.get(name + IN_FLOAT64, ("", ""))
+        counts["match only in float64" if again == "match" else kind] += 1
         if kind != "match":
             print(f"{kind}: {name}: {detail.strip().splitlines()[-1][:200]}")
+        if again:
+            print(f"    in float64: {again} {why.strip()[-200:]}")
     failed = json.loads((results / "imports.json").read_text())["failed"]
     print(
         "Modules that import on PyTorch only:",

@@ -24,6 +24,7 @@ import numpy as np
 SECONDS_PER_MODEL = 600
 GRADIENT_SAMPLES = 256
 LARGE_IMAGE = 384
+IN_FLOAT64 = "-float64"  # after a model's name
 
 
 def failed_imports() -> dict[str, str]:
@@ -62,7 +63,10 @@ def input_size(config: dict[str, Any]) -> Any:
 def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: float) -> dict[str, np.ndarray]:
     """`given` holds each parameter's mean and spread, and the stored buffers. PyTorch's run fills it in."""
     tensor = getattr(framework, "to_tensor", framework.tensor)
-    model = timm.create_model(name).eval()
+    model = timm.create_model(name.removesuffix(IN_FLOAT64)).eval()
+    dtype = "float64" if name.endswith(IN_FLOAT64) else "float32"
+    if dtype == "float64":
+        model.double()
     parameters = dict(model.named_parameters())
     with framework.no_grad():
         for key, value in model.state_dict(keep_vars=True).items():
@@ -72,14 +76,14 @@ def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: floa
                 given[key] = np.array([array.mean(), array.std() or 0.05]) if key in parameters else array
             data = given[key]
             if key in parameters:
-                data = (data[0] + data[1] * noise(key, value.shape)).astype("float32")
+                data = (data[0] + data[1] * noise(key, value.shape)).astype(dtype)
             value.set_value(data) if hasattr(value, "set_value") else value.copy_(tensor(data))
     # With one image, PyTorch's own batch norm on the CPU misreads a gradient that arrives transposed.
     shape = (2, *input_size(model.pretrained_cfg))
-    image = tensor(noise("image", shape) * (1 + nudge * noise("nudge", shape)))
+    image = tensor(noise("image", shape).astype(dtype) * (1 + nudge * noise("nudge", shape).astype(dtype)))
     image.requires_grad = True
     output = model(image)
-    (output * tensor(noise("ramp", output.shape))).sum().backward()
+    (output * tensor(noise("ramp", output.shape).astype(dtype))).sum().backward()
     results = {"output": output.detach().numpy()}
     for key, value in {"image": image, **parameters}.items():
         gradient = np.zeros(1) if value.grad is None else value.grad.numpy().reshape(-1)
@@ -119,7 +123,8 @@ def main(framework_name: str, code: str, reference: str, results: str, *models: 
             np.savez(Path(results, f"{name}.npz"), **run(framework, timm, name, given, 0.0))
             if is_reference:
                 np.savez(Path(results, f"{name}.given.npz"), **given)
-                np.savez(Path(results, f"{name}.nudged.npz"), **run(framework, timm, name, given, 1e-6))
+                nudge = 1e-14 if name.endswith(IN_FLOAT64) else 1e-6
+                np.savez(Path(results, f"{name}.nudged.npz"), **run(framework, timm, name, given, nudge))
             error.unlink()
         except Exception:
             error.write_text(traceback.format_exc(limit=-5))
