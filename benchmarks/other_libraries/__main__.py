@@ -115,7 +115,10 @@ class Trial:
     def _imports(self) -> list[Check]:
         """The modules that PyTorch can import and the target cannot."""
         paths = (path.relative_to(self.source).with_suffix("") for path in sorted(self.source.rglob("*.py")))
-        names = [".".join(path.parts).removesuffix(".__init__") for path in paths if path.stem != "__main__"]
+        parts = (
+            path.parts for path in paths if path.stem != "__main__" and not path.stem.startswith("test_")
+        )
+        names = [".".join(each).removesuffix(".__init__") for each in parts]
         failed = _written_by(self.port_python, self.port, "-c", _IMPORT_ALL, after=tuple(names))
         excused = failed and _written_by(
             self.original_python, self.source, "-c", _IMPORT_ALL, after=tuple(failed)
@@ -156,7 +159,7 @@ class Trial:
             target_python=self.port_python,
             budget=args.budget,
             jobs=1,
-            reuse="found",
+            reuse=args.reuse,
         )
         return verify(self.source, self.port, settings).checks if names else []
 
@@ -205,6 +208,7 @@ def main() -> None:
     parser.add_argument(
         "--functions", action="store_true", help="also verify the functions beside the classes"
     )
+    parser.add_argument("--reuse", default="found", help="as for `migrate verify`")
     parser.add_argument("--marks", action="store_true", help="only migrate, and list the marks")
     parser.add_argument(
         "--only", action="append", default=[], metavar="GLOB", help="check just these classes"

@@ -33,6 +33,7 @@ _PLAIN: list[tuple[str, str, list[Any]]] = [
     ("flag", r"_(pretrained|inplace|cuda|gpu|verbose|debug|fp16|amp|distributed)_$", [False]),
     ("rate", r"drop|_p_$|_prob(ability)?_$", [0.25, 0.0]),
     ("other", r"_eps(ilon)?_$", [1e-5]),
+    ("other", r"_sampl(e|ing)_rate_$|^_(sr|fs)_$", [16000, 8]),
     ("other", r"_cutoffs?_", [0.2, 0.1, 0.4]),
     ("other", r"_(mlp|ff|ffn|expand|expansion|hidden|widen)_(ratio|mult|factor|rate)_$", [2, 1, 4]),
     (
