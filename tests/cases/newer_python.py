@@ -16,6 +16,11 @@ class Mode(StrEnum):
         return Mode.TEST
 
 
+class Kernel(enum.Enum):
+    double = enum.member(lambda value: 2 * value)
+    width = enum.nonmember(3)
+
+
 class Options(TypedDict):
     rate: NotRequired[float]
 
@@ -24,6 +29,7 @@ def case_names():
     return (
         [f"{mode}, {mode!s}, {mode.upper()}" for mode in Mode],
         Mode("train").other() == "held out",
+        [kernel.value(Kernel.width) for kernel in Kernel],
         Options(rate=0.5),
         datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC).isoformat(),
         raises(lambda: assert_never(1)),

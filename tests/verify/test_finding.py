@@ -25,6 +25,15 @@ class Wide(nn.Module):
 def ignores(x, mask_fn=None):
     return torch.relu(x)
 
+class NetConfig:
+    def __init__(self, hidden_size=8):
+        self.hidden_size = hidden_size
+
+class Configured(nn.Linear):
+    def __init__(self, config):
+        assert isinstance(config, NetConfig)
+        super().__init__(config.hidden_size, 2)
+
 def picky(x, key):
     assert key == "".join(reversed("emases"))
     return torch.relu(x)
@@ -43,6 +52,11 @@ def session(tmp_path_factory):
 def test_argument_that_the_original_ignores_is_not_invented(session):
     (check,) = session.run(["models:ignores"]).checks
     assert check.status == "match" and all(text.count("float32") == 1 for text in check.inputs)
+
+
+def test_configuration_may_have_to_be_of_the_files_own_class(session):
+    (check,) = session.run(["models:Configured"]).checks
+    assert check.status == "match"
 
 
 def test_searches_are_reused_and_verdicts_are_not(session, monkeypatch):

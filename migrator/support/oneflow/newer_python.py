@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import enum
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn, TypeVar
@@ -23,6 +24,16 @@ class StrEnum(str, enum.Enum):
     @staticmethod
     def _generate_next_value_(name: str, *args: Any) -> str:  # type: ignore[override]
         return name.lower()
+
+
+def enum_member(value: Any) -> Any:
+    """Python 3.10 takes a function for a method, so the member's value is a wrapper that calls it."""
+    return functools.update_wrapper(functools.partial(value), value) if hasattr(value, "__get__") else value
+
+
+def enum_nonmember(value: Any) -> Any:
+    """Python 3.10 lacks it, and makes no member of a descriptor."""
+    return value if hasattr(value, "__get__") else staticmethod(value)
 
 
 class typing_Required:

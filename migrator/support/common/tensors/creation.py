@@ -9,8 +9,11 @@ from typing import Any, Callable
 import numpy as np
 
 from ...linked import (
+    _DTYPE_FACTS,
     TENSOR_TYPES,
     Tensor,
+    _TensorStandIn,
+    _Unsupported,
     as_device,
     as_dtype,
     cast,
@@ -107,8 +110,29 @@ def ones(*sizes: Any, size: Any = None, dtype: Any = None, **options: Any) -> Te
     return full(as_sizes(sizes) if size is None else size, 1, dtype=creation_dtype(dtype, options), **options)
 
 
-def empty(*sizes: Any, **options: Any) -> Tensor:
+class _DtypeProbe(_TensorStandIn):
+    """An empty tensor of a dtype that the target lacks. Code makes one to learn about the dtype."""
+
+    _advice = "for a dtype that the target lacks; use another dtype."
+
+    def __init__(self, shape: list[int], dtype: Any) -> None:
+        self.shape, self.dtype = tuple(shape), dtype
+
+    def element_size(self) -> int:
+        return _DTYPE_FACTS[dtype_name(self.dtype)][1]
+
+    def is_floating_point(self) -> bool:
+        return _DTYPE_FACTS[dtype_name(self.dtype)][0] == 2
+
+    def is_complex(self) -> bool:
+        return _DTYPE_FACTS[dtype_name(self.dtype)][0] == 3
+
+
+def empty(*sizes: Any, **options: Any) -> Any:
     """Sizes may be tensors or NumPy integers, and `dtype` a Python type."""
+    dtype = options.get("dtype")
+    if isinstance(dtype, _Unsupported) and dtype_name(dtype) in _DTYPE_FACTS and 0 in as_sizes(sizes):
+        return _DtypeProbe(as_sizes(sizes), dtype)
     return zeros(*sizes, **options)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...linked import TARGET_NAME, TENSOR_TYPES, Tensor, cast, full, native, op, refuse
+from ...linked import TARGET_NAME, TENSOR_TYPES, Tensor, _Unsupported, cast, full, native, op, refuse
 
 # For each dtype, its kind (0 bool, 1 integer, 2 floating, 3 complex) and its size in bytes.
 _DTYPE_FACTS = {
@@ -33,7 +33,7 @@ _PYTHON_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "comple
 
 def dtype_name(dtype: Any) -> str:
     """The name that PyTorch and NumPy give a dtype, such as `float32`."""
-    return _DTYPE_NAMES.get(dtype) or str(dtype).rpartition(".")[2]
+    return _DTYPE_NAMES.get(dtype) or str(getattr(dtype, "_api", dtype)).rpartition(".")[2]
 
 
 def dtype_kind(dtype: Any) -> int:
@@ -54,6 +54,8 @@ def as_dtype(dtype: Any) -> Any:
         dtype, native.dtype
     ):  # a copy of a dtype is another object, and dtypes are compared by `is`
         return _DTYPES.get(dtype_name(dtype), dtype)
+    if isinstance(dtype, _Unsupported):
+        dtype._fail()
     name = _PYTHON_DTYPES.get(dtype, dtype)
     if name not in _DTYPE_FACTS:
         raise TypeError(f"{dtype!r} is not a dtype that a tensor can have")
@@ -193,3 +195,9 @@ class iinfo:
             raise TypeError("iinfo() requires an integer input type. Use finfo to handle floats.")
         limits = np.iinfo(np.dtype(self.dtype))
         self.bits, self.min, self.max = int(limits.bits), int(limits.min), int(limits.max)
+
+
+@op
+def element_size(input: Tensor) -> int:
+    """OneFlow's fails for bfloat16."""
+    return dtype_size(input.dtype)

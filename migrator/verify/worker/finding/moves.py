@@ -203,6 +203,8 @@ def _substitutions(trial: Trial) -> Iterator[Move]:
         yield from _make_divisible(trial, *map(int, found))
     if re.search(r"\bodd\b", message):
         yield from (move for number in numbers if number % 2 == 0 for move in _replace(trial, number, 3))
+    for padding, length in re.findall(r"padding \((\d+), .*?(\d+)\]", message):
+        yield from _replace(trial, int(length), 2 * int(padding))
     pairs = []
     for pattern in (
         r"\dx(\d+) and (\d+)x",

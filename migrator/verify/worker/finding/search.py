@@ -26,12 +26,12 @@ class _Lead:
 
 def search(problem: Problem, start: dict[str, Any], seconds: float) -> tuple[Trial, list[Trial]]:
     """The trial that worked, else the one that got furthest; and those that the code itself rejected."""
-    deadline = time.process_time() + seconds
     leads: list[_Lead] = []
     rejected: list[Trial] = []
     tried: set[str] = set()
     endings: Counter[Any] = Counter()
     best = trial = Trial(problem, start).run()
+    deadline = time.process_time() + seconds  # the first trial may have had libraries to load
     last = _MOST_TRIALS
     while True:
         if trial.failure is None and not trial.flaw:

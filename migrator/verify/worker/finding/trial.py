@@ -247,7 +247,8 @@ class Trial:
         )
         text = text.replace("typing.", "")
         extra = self.problem.hints.get(f"{self.problem.ref.name}.{position}", [])
-        named = function.__globals__.get(text) if hasattr(function, "__globals__") else None
+        names = getattr(inspect.unwrap(function), "__globals__", {})  # constructors are wrapped by hooks
+        named = names.get(text)
         named = annotation if inspect.isclass(annotation) and annotation is not _EMPTY else named
         own = (
             [Nested(self.codec.reference(named))]
@@ -255,7 +256,7 @@ class Trial:
             else []
         )
         if re.fullmatch("config|cfg", parameter.name) and not own and "." not in path:
-            extra = [*extra, *self._config_classes(function)]
+            extra = [*extra, *self._config_classes(names)]
         if inherited and default is _EMPTY:
             default = Default()  # the subclass may give it; if not, the error will name it
         usage = usage_of(function, parameter.name)
@@ -263,9 +264,8 @@ class Trial:
             path, parameter.name, function, text, usage, in_call, default, own, extra, position == 0
         )
 
-    def _config_classes(self, function: Any) -> list[Nested]:
+    def _config_classes(self, names: dict[str, Any]) -> list[Nested]:
         """A model may insist on its file's own class of configuration."""
-        names = getattr(function, "__globals__", {})
         classes = [each for name, each in names.items() if name.endswith("Config") and inspect.isclass(each)]
         return [Nested(self.codec.reference(each)) for each in classes if self.runtime.tree.home(each)]
 
