@@ -10,7 +10,7 @@ from typing import Any
 from migrator import codes
 from migrator.analysis.dependents import needs_pytorch
 from migrator.analysis.facts import ImportStatement
-from migrator.analysis.summary import imported
+from migrator.analysis.summary import Import, imported
 from migrator.analysis.values import Value
 from migrator.rewrite.bundle import EVERY_MEMBER, module_name, namespace_name
 from migrator.rewrite.context import TITLES, FileContext
@@ -71,8 +71,16 @@ class ImportRewriter:
 
     def _is_torch(self, node: ImportStatement) -> bool:
         # `import einops.layers.torch` binds a package that stays, and loads a module that must go.
-        loads_torch = isinstance(node, ast.Import) and any(is_torch_name(alias.name) for alias in node.names)
+        loads_torch = any(self._loads_torch(node, alias) for alias in node.names)
         return loads_torch or any(self._is_ours(value) for value in self.facts.imports[node])
+
+    def _loads_torch(self, node: ImportStatement, alias: ast.alias) -> bool:
+        """A module that `--with` brought along is the project's own."""
+        return (
+            isinstance(node, ast.Import)
+            and is_torch_name(alias.name)
+            and self.context.project.find_module(self.context.path, Import(0, alias.name)) is None
+        )
 
     def _is_ours(self, value: Value) -> bool:
         """A function or class that another file of the project re-exports is still there to be imported."""
@@ -117,8 +125,8 @@ class ImportRewriter:
                     if isinstance(node, ast.Import)
                     else f"from {'.' * node.level}{node.module or ''} import"
                 )
-                loads_torch = isinstance(node, ast.Import) and is_torch_name(alias.name)
-                groups.setdefault(start, []).append(local if loads_torch else ast.unparse(alias))
+                kept = local if self._loads_torch(node, alias) else ast.unparse(alias)
+                groups.setdefault(start, []).append(kept)
             elif local != "*" and (binding := self._binding(node, local, value.detail)):
                 if isinstance(binding, str):
                     others.append(binding)

@@ -113,3 +113,9 @@ def test_package_imports_its_parts_by_its_own_name():
     converted = project(files).files
     assert not any(result.findings for result in converted.values())
     assert converted["main.py"].text.endswith("compat.Linear\n")
+
+
+@pytest.mark.parametrize("line", ["import torchvision.models as models", "import torchvision.models"])
+def test_import_of_a_part_of_torchvision_that_was_brought_stays(line):
+    files = {"torchvision/__init__.py": "", "torchvision/models/__init__.py": MODEL, "main.py": line + "\n"}
+    assert project(files).files["main.py"].text == line + "\n"
