@@ -273,3 +273,8 @@ def rewrite_dynamic_import(context: FileContext, call: ast.Call, module: str) ->
     else:
         context.mark(call, codes.UNSUPPORTED_USE, f"{module} is imported by name", "use an import statement")
         context.site(call, module, "marked", "", edited=False)
+
+
+def mark_override_hook(context: FileContext, hook: ast.FunctionDef) -> None:
+    hint = "functions and operators do not call it; unwrap the object before you pass it to them"
+    context.mark(hook.args.args[0], codes.KNOWN_DIFFERENCE, f"{hook.name} has no effect", hint)

@@ -40,6 +40,9 @@ def _tasks(context: FileContext) -> Iterator[Task]:
         if value.kind == "shape" and isinstance(node, ast.expr) and members.needs_tuple(node, facts):
             wrappers.append((node, partial(members.rewrite_shape, context, node)))
     yield from wrappers
+    for function in facts.of_type(ast.FunctionDef):
+        if function.name in ("__torch_function__", "__torch_dispatch__") and function.args.args:
+            yield function.args.args[0], partial(names.mark_override_hook, context, function)
     for node in facts.quoted_types:
         yield node, partial(names.rewrite_quoted_type, context, node)
     if names.stands_for_torch(context, "torch"):

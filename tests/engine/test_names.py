@@ -140,3 +140,8 @@ def test_torch_holds_itself():
 )
 def test_fused_kernels_are_given_up_only_for_a_second_derivative_that_can_run(text, target, is_on):
     assert differentiates_gradients(text, target) == is_on
+
+
+def test_override_hook_is_marked():
+    result = file("import torch\nclass A:\n    def __torch_function__(cls, func, *rest):\n        pass\n")
+    assert "*rest):  # TODO(migrate): M103 __torch_function__ has no effect" in result.text
