@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import posixpath
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from migrator.analysis.dependents import needs_pytorch
 from migrator.analysis.modules import Project
@@ -32,82 +33,118 @@ __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 Progress = Callable[[int, int], None]
 
 
+class _Support(NamedTuple):
+    text: str
+    classes: frozenset[str]
+    reasons: dict[str, str]
+
+
 @rare_collections()
 def convert(sources: dict[str, str], options: Options, progress: Progress | None = None) -> Conversion:
     """Migrate Python files, given as text by their paths. Nothing is read from disk, and nothing is run."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    cache = Cache(options)
-    table = cache.get("table", lambda: load_table([*target_rule_paths(options.target), *options.rule_files]))
-    files = {path: FileResult(path, text) for path, text in sources.items()}
-    summaries: dict[str, Summary] = {}
-    for path, summary in zip(
-        sources, map_files(_summarise, list(sources.items()), None, options.jobs, cache)
-    ):
-        if isinstance(summary, Finding):
-            files[path].findings.append(summary)
-        else:
-            summaries[path] = summary
-    project = Project(summaries, table, options.package_name)
-    version, basis = options.source_version, "given"
-    if version is None:
-        version, basis = guess_version(
-            {path: sources[path] for path in summaries if project.imports_torch(path)}
-        )
+    return _Converter(sources, options).run(progress)
 
-    placer, needs = Placer(project, options.installable), Needs()
-    folders: set[str] = set()
-    cache.depend_on(summaries, sources)
-    finished: set[str] = set()
-    # A file that imports no PyTorch is migrated once another is seen to hand it tensors.
-    seeds = {path for path in summaries if project.imports_torch(path) or _imports_dependent(path, project)}
-    wave = seeds | placer.users(seeds)
-    while wave:
-        paths = [
-            path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, options.target)
-        ]
-        places = {path: placer.place(path) for path in paths}
-        jobs = [
-            Job(path, sources[path], options.target, parse_version(version), places[path].level)
-            for path in paths
-        ]
-        reached = set()
-        outcome: Outcome
-        for done, outcome in enumerate(map_files(rewrite_file, jobs, project, options.jobs, cache), 1):
-            path = outcome.result.path
-            files[path] = outcome.result
-            needs.update(outcome.needs)
-            folders.update(places[path].folders if outcome.imports_support else ())
-            reached |= {project.files[module] for module in outcome.reached if module in project.files}
-            if progress:
-                progress(len(finished) + done, max(len(sources), 1))
-        finished |= wave
-        wave = reached - finished
 
-    apis = {site.api for result in files.values() for site in result.sites if site.kind == "support"}
-    if any(differentiates_gradients(sources[path], options.target) for path in finished):
-        needs.names.add(SECOND_DERIVATIVES)
-    name = f"{module_name(options.target)}.py"
-    in_source = [
-        (path, text) for path, text in sources.items() if folders and posixpath.basename(path) == name
-    ]
-    for path, text in [*in_source, *options.earlier_support]:
-        # Each copy goes on serving the files that were migrated earlier, or edited by hand.
-        if earlier := Needs.recorded_in(text):
-            needs.update(earlier)
-            folders.add(posixpath.dirname(path))
-        elif path in sources and posixpath.dirname(path) in folders:
-            raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
-    text, classes, reasons = "", options.keep_support, {}
-    # Kept classes are mostly there anyway, and then the module of the last run is still in the cache.
-    for kept in (frozenset[str](), options.keep_support) if folders else ():
-        needs.names |= kept
-        key = [sorted(values) for values in (*vars(needs).values(), apis)]
-        text, classes, reasons = cache.get(key, lambda: _support(options.target, needs, apis, table))
-        if options.keep_support <= classes:
-            break
-    support_files = {posixpath.join(folder, name): text for folder in sorted(folders)}
-    cache.save()
-    return Conversion(files, support_files, classes, reasons, version, basis)
+class _Converter:
+    def __init__(self, sources: dict[str, str], options: Options) -> None:
+        self.sources, self.options = sources, options
+        self.cache = Cache(options)
+        rule_files = [*target_rule_paths(options.target), *options.rule_files]
+        self.table = self.cache.get("table", lambda: load_table(rule_files))
+        self.files = {path: FileResult(path, text) for path, text in sources.items()}
+        self.needs = Needs()
+        self.support_name = f"{module_name(options.target)}.py"
+        self.support_folders: set[str] = set()
+
+    def run(self, progress: Progress | None) -> Conversion:
+        project = Project(self._summaries(), self.table, self.options.package_name)
+        self.cache.depend_on(project.summaries, self.sources)
+        with_torch = {path: self.sources[path] for path in project.summaries if project.imports_torch(path)}
+        given = self.options.source_version
+        version, basis = guess_version(with_torch) if given is None else (given, "given")
+        seeds = {
+            path for path in project.summaries if path in with_torch or _imports_dependent(path, project)
+        }
+        migrated = self._rewrite(project, seeds, version, progress)
+        if any(differentiates_gradients(self.sources[path], self.options.target) for path in migrated):
+            self.needs.names.add(SECOND_DERIVATIVES)
+        self._keep_earlier_support()
+        text, classes, reasons = self._support_module()
+        copies = {posixpath.join(folder, self.support_name): text for folder in sorted(self.support_folders)}
+        self.cache.save()
+        return Conversion(self.files, copies, classes, reasons, version, basis)
+
+    def _summaries(self) -> dict[str, Summary]:
+        """A file that cannot be parsed gets a finding instead."""
+        summaries = {}
+        found = map_files(_summarise, list(self.sources.items()), None, self.options.jobs, self.cache)
+        for path, summary in zip(self.sources, found):
+            if isinstance(summary, Finding):
+                self.files[path].findings.append(summary)
+            else:
+                summaries[path] = summary
+        return summaries
+
+    def _rewrite(
+        self, project: Project, seeds: set[str], version: str, progress: Progress | None
+    ) -> set[str]:
+        """In waves: a file that imports no PyTorch follows once another is seen to hand it tensors."""
+        sources, target = self.sources, self.options.target
+        placer = Placer(project, self.options.installable)
+        finished: set[str] = set()
+        wave = seeds | placer.users(seeds)
+        while wave:
+            paths = [
+                path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, target)
+            ]
+            places = {path: placer.place(path) for path in paths}
+            jobs = [
+                Job(path, sources[path], target, parse_version(version), places[path].level) for path in paths
+            ]
+            outcomes: Iterator[Outcome] = map_files(
+                rewrite_file, jobs, project, self.options.jobs, self.cache
+            )
+            reached = set()
+            for done, outcome in enumerate(outcomes, 1):
+                path = outcome.result.path
+                self.files[path] = outcome.result
+                self.needs.update(outcome.needs)
+                self.support_folders.update(places[path].folders if outcome.imports_support else ())
+                reached |= {project.files[module] for module in outcome.reached if module in project.files}
+                if progress:
+                    progress(len(finished) + done, max(len(sources), 1))
+            finished |= wave
+            wave = reached - finished
+        return finished
+
+    def _keep_earlier_support(self) -> None:
+        """Each copy goes on serving the files that were migrated earlier, or edited by hand."""
+        in_source = [
+            item for item in self.sources.items() if posixpath.basename(item[0]) == self.support_name
+        ]
+        for path, text in [*(in_source if self.support_folders else ()), *self.options.earlier_support]:
+            if earlier := Needs.recorded_in(text):
+                self.needs.update(earlier)
+                self.support_folders.add(posixpath.dirname(path))
+            elif path in self.sources and posixpath.dirname(path) in self.support_folders:
+                raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
+
+    def _support_module(self) -> _Support:
+        kept = self.options.keep_support
+        if not self.support_folders:
+            return _Support("", kept, {})
+        # Kept classes are mostly there anyway, and then the module of the last run is still in the cache.
+        support = self._cached_support()
+        if kept <= support.classes:
+            return support
+        self.needs.names |= kept
+        return self._cached_support()
+
+    def _cached_support(self) -> _Support:
+        apis = {site.api for file in self.files.values() for site in file.sites if site.kind == "support"}
+        key = [sorted(values) for values in (*vars(self.needs).values(), apis)]
+        return self.cache.get(key, lambda: _support(self.options.target, self.needs, apis, self.table))
 
 
 def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
@@ -134,10 +171,8 @@ def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:
     return is_migrated or ("skip-file" in text and SKIP_FILE.search(text) is not None)
 
 
-def _support(
-    target: str, needs: Needs, apis: set[str], table: Table
-) -> tuple[str, frozenset[str], dict[str, str]]:
+def _support(target: str, needs: Needs, apis: set[str], table: Table) -> _Support:
     bundle = build_bundle(target, needs, table)
     reasons = {api: docstring(target, rule.support) for api in apis if (rule := table.longest(api)[0])}
     record = replace(needs, names=needs.names | bundle.classes).record()
-    return bundle.text + record, bundle.classes, reasons
+    return _Support(bundle.text + record, bundle.classes, reasons)
