@@ -23,7 +23,7 @@ MISSING, _EXTRA = "is missing in the port", "exists only in the port"
 _HOPELESS = 1000  # times the tolerance
 _UNSTABLE = 0.02  # of a value's size
 # A gradient this far below the largest, of which one bit moves this share, is rounding and nothing else.
-_NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.25, 64
+_NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.1, 64
 _SETTING = re.compile(r"^setting |of parameter group \d+$")
 
 
