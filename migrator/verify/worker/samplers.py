@@ -175,6 +175,9 @@ class Samplers:
             return tensor * self.framework.like(tensor, keep * scale) + self.framework.like(tensor, shift)
         mask = self.framework.like(tensor, keep / (1 - rate))
         if call.get(9 if call.paddle else 3, "inplace", False):
+            assign = self.framework.from_support("assign")
+            if assign:  # it spares the memory that the target, unlike PyTorch, kept for the backward pass
+                return assign(tensor, tensor.clone() * mask)
             return tensor.multiply_(mask) if self.framework.name == "paddle" else tensor.mul_(mask)
         return tensor * mask
 
