@@ -179,6 +179,9 @@ class Codec:
             yield name, value
         elif isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind in "biufc":
             yield name, TensorValue(np.array(value), f"numpy.{value.dtype}")
+        elif self._wraps_tensor(value):
+            yield name, Opaque(type(value).__name__)
+            parts = [(".data", value.data)]
         elif hasattr(value, "to_dense"):
             yield name, TensorValue(self.framework.array(value.to_dense()), self.framework.dtype(value), True)
         elif self.framework.is_dtype(value):
@@ -203,6 +206,12 @@ class Codec:
             yield name, Opaque("an object")
         for suffix, item in parts or ():
             yield from self.flatten(name + suffix, item, depth + 1)
+
+    def _wraps_tensor(self, value: Any) -> bool:
+        """Such an object seems to have every attribute that its framework's tensors have."""
+        forwards = hasattr(type(value), "__getattr__") and not isinstance(value, self.framework.Module)
+        is_own = forwards and self.tree.home(type(value))
+        return bool(is_own) and isinstance(getattr(value, "data", None), self.framework.Tensor)
 
     def frozen(self, parts: Iterator[tuple[str, Any]] | list[tuple[str, Any]]) -> dict[str, Any]:
         tensor = self.framework.Tensor
