@@ -254,3 +254,9 @@ def case_assigned_gradient_keeps_its_graph():
     torch.optim.SGD([weight], lr=0.1).zero_grad()
     weight.sum().backward()
     return curvature, in_graph, copied, weight.grad, weight.grad.requires_grad
+
+
+def case_second_derivative_of_a_float64_power():
+    weight = sample(3).double().abs().requires_grad_()
+    (slope,) = torch.autograd.grad((weight**4 + weight**-1.5).sum(), weight, create_graph=True)
+    return slope, torch.autograd.grad(slope.sum(), weight)

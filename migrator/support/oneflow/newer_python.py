@@ -22,7 +22,7 @@ class StrEnum(str, enum.Enum):
         return self.value
 
     @staticmethod
-    def _generate_next_value_(name: str, *args: Any) -> str:  # type: ignore[override]
+    def _generate_next_value_(name: str, *args: Any) -> str:
         return name.lower()
 
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
-from ...linked import refuse
+from ..runtime.dispatch import refuse
 
 
 class _EinxAxis(NamedTuple):

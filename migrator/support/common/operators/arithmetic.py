@@ -158,7 +158,8 @@ def pow(input: Any, exponent: Any) -> Tensor:
     if type(exponent) in (int, float) and exponent and _are_plain(input, exponent):
         if exponent == 2:
             return native.square(input)
-        if input.dtype == native.float32:  # a number would lose precision on its way to a float64 kernel
+        # Other numbers would lose precision on their way to a float64 kernel.
+        if input.dtype == native.float32 or (-1024 < exponent < 1024 and exponent % 0.25 == 0):
             return native.pow(input, exponent)
     if isinstance(exponent, int) and exponent < 0 and result_type(input, exponent) in _WHOLE_DTYPES:
         raise RuntimeError("Integers to negative integer powers are not allowed.")
