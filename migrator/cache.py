@@ -76,8 +76,7 @@ class Cache:
     def depend_on(self, summaries: dict[str, Summary], sources: dict[str, str]) -> None:
         """From here on, results also depend on what the files show each other."""
         key = self.key(_SHOWN)
-        earlier: dict[str, Summary]
-        context, earlier = self.read(key) or ("", {})
+        context, earlier = self.read(key) or ("", dict[str, Summary]())
         if earlier.keys() != summaries.keys() or any(
             _shows_a_change(path, earlier[path], summaries[path], sources) for path in summaries
         ):
