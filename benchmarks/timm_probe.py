@@ -76,7 +76,7 @@ def run(framework: Any, timm: Any, name: str, given: dict[str, Any], nudge: floa
                 given[key] = np.array([array.mean(), array.std() or 0.05]) if key in parameters else array
             data = given[key]
             if key in parameters:
-                data = (data[0] + data[1] * noise(key, value.shape)).astype(dtype)
+                data = (data[0] + data[1] * noise(key, value.shape).astype("float64")).astype(dtype)
             value.set_value(data) if hasattr(value, "set_value") else value.copy_(tensor(data))
     # With one image, PyTorch's own batch norm on the CPU misreads a gradient that arrives transposed.
     shape = (2, *input_size(model.pretrained_cfg))

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ KNOWN = {
     "case_shape_change_of_what_a_call_passes_on": {"oneflow": "a result in the graph keeps its shape"},
     "case_shape_change_seen_by_the_caller": {"oneflow": "a result in the graph keeps its shape"},
     "case_bytes_viewed_as_another_dtype": {"oneflow": "OneFlow cannot reinterpret memory"},
+    "case_data_assigned_from_the_middle_of_a_buffer": {"oneflow": "the view is copied, with a warning"},
+    "case_set_to_the_middle_of_a_buffer": {"oneflow": "the view is copied, with a warning"},
 }
 
 
@@ -22,6 +25,24 @@ def unknown(value):
 
 def grid():
     return torch.arange(12.0).reshape(3, 4)
+
+
+def case_data_assigned_from_the_middle_of_a_buffer():
+    flat, weight = torch.zeros(6), torch.nn.Parameter(torch.ones(3))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "TODO")
+        weight.data = flat[2:5]
+    flat.add_(2)
+    return weight.detach()
+
+
+def case_set_to_the_middle_of_a_buffer():
+    flat, part = torch.zeros(6), torch.ones(3)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "TODO")
+        part.set_(flat[2:5])
+    flat.add_(2)
+    return part
 
 
 def case_writes_through_views_reach_the_base():

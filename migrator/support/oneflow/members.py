@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,12 @@ def _rebind_leaf(target: Tensor, value: Tensor, memory: Any) -> None:
         with no_grad():
             overwrite(target, value)
         return
+    if value.storage_offset():
+        warnings.warn(
+            "TODO(migrate): M103 OneFlow copies this view, as it starts inside its base, so later writes to "
+            "one do not reach the other; copy the values again after such a write",
+            stacklevel=4,
+        )
     gradient = target.grad if alike else None
     original(Tensor, "data").__set__(target, without_offset(value))
     if gradient is not None:
