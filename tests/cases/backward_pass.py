@@ -1,6 +1,7 @@
 """Grad modes, `.grad`, custom functions, second derivatives and checkpoints."""
 
 import copy
+import warnings
 
 import torch
 import torch.nn.functional as F
@@ -8,7 +9,11 @@ from prelude import filled, gradients, raises, sample
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-KNOWN = {"case_graph_kept_in_grad": {"paddle": "backward() cannot record itself"}}
+KNOWN = {
+    "case_graph_kept_in_grad": {"paddle": "backward() cannot record itself"},
+    "case_grad_inside_grad": {"paddle": "paddle.grad crashes inside another"},
+    "case_grad_inside_a_hook_beside_a_shared_weight": {"oneflow": "pending gradients are dropped"},
+}
 
 
 def leaf(seed=0):
@@ -260,3 +265,117 @@ def case_second_derivative_of_a_float64_power():
     weight = sample(3).double().abs().requires_grad_()
     (slope,) = torch.autograd.grad((weight**4 + weight**-1.5).sum(), weight, create_graph=True)
     return slope, torch.autograd.grad(slope.sum(), weight)
+
+
+def case_partial_pass_leaves_nothing_for_the_next():
+    weight, x = sample(2, 2).requires_grad_(), sample(1, 2, seed=1).requires_grad_()
+    slope = torch.autograd.grad((x @ weight @ weight.t()).sum(), x)
+    (weight * weight).sum().backward()
+    return slope, weight.grad, x.grad
+
+
+def case_gradient_of_a_result_is_sent_on():
+    x = leaf()
+    hidden = x.exp()
+    hidden.backward(torch.autograd.grad((hidden * hidden).sum(), hidden)[0])
+    return x.grad
+
+
+def case_meta_learning_steps():
+    images, classes = sample(4, 1, 3, 3, seed=1), torch.tensor([0, 1, 1, 0])
+
+    def loss(weight):
+        features = F.relu(F.batch_norm(F.conv2d(images, weight), None, None, training=True))
+        return F.cross_entropy(F.max_pool2d(features, 2).flatten(1), classes)
+
+    fast = start = sample(2, 1, 2, 2).requires_grad_()
+    for _ in range(3):
+        fast = fast - 0.1 * torch.autograd.grad(loss(fast), fast, create_graph=True)[0]
+    loss(fast).backward()
+    return start.grad
+
+
+def case_gradient_for_one_piece():
+    x = leaf()
+    for first, second in (x.exp().split(2), x.exp().chunk(2), x.view(2, 2).unbind(1)):
+        slope = torch.autograd.grad((first * second * second).sum(), first, create_graph=True)[0]
+        (slope * first).sum().backward()
+    return x.grad
+
+
+def case_retained_gradient_adds_up():
+    hidden = leaf() * 2
+    hidden.retain_grad()
+    for _ in range(2):
+        hidden.sin().sum().backward(retain_graph=True)
+    return hidden.grad
+
+
+def case_one_output_given_twice():
+    x = leaf()
+    loss = x.exp().sum()
+    torch.autograd.backward([loss, loss])
+    return x.grad
+
+
+def case_pass_after_a_failed_one():
+    x = leaf()
+    hidden = x.exp()
+    hidden.register_hook(lambda grad: 1 / 0)
+    assert raises((hidden * x).sum().backward) != "nothing"
+    x.grad = None
+    (x * x).sum().backward()
+    return x.grad, torch.is_grad_enabled()
+
+
+class Adjoint(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, weight):
+        ctx.save_for_backward(x, weight)
+        return (x * weight).sin()
+
+    @staticmethod
+    def backward(ctx, grad):
+        x, weight = ctx.saved_tensors
+        with torch.enable_grad():
+            x = x.detach().requires_grad_()
+            slopes = torch.autograd.grad((x * weight).sin(), (x, weight), grad)
+        return slopes[0], slopes[1] * 0.5
+
+
+def case_grad_inside_backward_with_a_shared_weight():
+    x, weight = leaf(), leaf(1)
+    (Adjoint.apply(Adjoint.apply(x * 2, weight), weight) * weight).sum().backward()
+    return x.grad, weight.grad
+
+
+def case_grad_inside_grad():
+    x, weight = leaf(), leaf(1)
+    return torch.autograd.grad((Adjoint.apply(x * 2, weight) * weight).sum(), (x, weight))
+
+
+def case_grad_inside_a_hook_beside_a_shared_weight():
+    weight = leaf()
+    hidden = (leaf(1) * weight).tanh()
+    start = hidden.detach().requires_grad_()
+    step = (start * weight).tanh()
+    hidden.register_hook(lambda grad: torch.autograd.grad(step, start, grad)[0] + grad)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "TODO")
+        (hidden * weight).sum().backward()
+    return weight.grad
+
+
+def case_gradient_for_one_input_of_a_function():
+    class Product(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, left, right):
+            ctx.save_for_backward(left, right)
+            return left * right
+
+        @staticmethod
+        def backward(ctx, grad):
+            return grad * ctx.saved_tensors[1], grad * ctx.saved_tensors[0]
+
+    left, right = leaf(), leaf(1)
+    return [torch.autograd.grad(Product.apply(left * 2, right).sum(), one) for one in (left, right)]

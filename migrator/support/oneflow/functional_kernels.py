@@ -15,14 +15,10 @@ from ..linked import (
     _scale_and_shift,
     _standardised_rows,
     _suits_row_products,
-    attach_backward,
     cast,
     is_alone,
-    like,
     masked_fill,
     needs_grad,
-    scatter_add,
-    zeros,
 )
 
 _kernels = flow._C
@@ -235,18 +231,3 @@ def _fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
 def _fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
     """OneFlow's own is `log_softmax` and `nll_loss` too."""
     return None
-
-
-def _looked_up(pick: Callable[..., Tensor], input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """`gather` or `index_select`. Their gradient kernels have no gradient, and `scatter_add` has one."""
-    if not (SECOND_DERIVATIVES and needs_grad(input)):
-        return pick(input, dim, index)
-    shape = list(input.shape)
-
-    def backward(grad: Tensor) -> tuple[Tensor]:
-        places = index
-        if index.ndim != grad.ndim:
-            places = index.reshape(-1, *[1] * (grad.ndim - dim - 1)).expand(*grad.shape)
-        return (scatter_add(zeros(shape, **like(grad, {})), dim, cast(places, flow.int64), grad),)
-
-    return attach_backward([input], [pick(input.detach(), dim, index)], backward)[0]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import oneflow as flow
 
-from ..linked import _WHOLE_DTYPES, Tensor, cast, needs_grad, refuse, to_numpy, without_offset
+from ..linked import _WHOLE_DTYPES, Tensor, as_linear, cast, needs_grad, refuse, to_numpy, without_offset
 
 
 def _kernel_sqrt(tensor: Tensor) -> Tensor:
@@ -78,15 +78,15 @@ def _kernel_topk(tensor: Tensor, count: int, axis: int, largest: bool) -> Tensor
 
 
 def _kernel_gather(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
-    return flow.gather(tensor, axis, index)
+    return as_linear(flow.gather, tensor, axis, index)
 
 
 def _kernel_index_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
-    return flow._C.gather(tensor, index, axis=axis)
+    return as_linear(flow._C.gather, tensor, index, axis=axis)
 
 
 def _kernel_scatter(tensor: Tensor, axis: int, index: Tensor, source: Tensor, add: bool) -> Tensor:
-    return (flow.scatter_add if add else flow.scatter)(tensor, axis, index, source)
+    return as_linear(flow.scatter_add if add else flow.scatter, tensor, axis, index, source)
 
 
 def _kernel_storage_offset(tensor: Tensor) -> int:

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+import operator
+from typing import Any, Callable
 
 import oneflow as flow
 
 from ..linked import (
+    ATAN2_WAY,
+    LOG10_WAY,
     SECOND_DERIVATIVES,
     Tensor,
     _Attributes,
+    as_linear,
+    by_formulas,
+    clamp_by_where,
+    instead,
     narrow_by_slice,
     on_import,
     original,
@@ -39,9 +46,18 @@ def _stack_by_cat(tensors: Any, dim: int = 0) -> Tensor:
     return flow.cat([tensor.unsqueeze(dim) for tensor in tensors], dim)
 
 
-def _clamp_by_where(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
-    limited = flow._C.clamp(input.detach(), min, max)
-    return flow.where(limited == input, input, limited)
+def _hardswish_gradient(grad: Tensor, x: Tensor) -> Tensor:
+    """The native second derivative is wrong."""
+    return flow.where(x >= 3, grad, grad * (x / 3 + 0.5)).masked_fill(x <= -3, 0)
+
+
+def _extreme_way(loses: Callable[[Tensor, Tensor], Tensor]) -> Callable[..., Tensor]:
+    """For `maximum` and `minimum`. Equal operands get half of the gradient each."""
+
+    def share(grad: Tensor, own: Tensor, other: Tensor) -> Tensor:
+        return flow.where(own == other, grad / 2, grad).masked_fill(loses(own, other), 0)
+
+    return by_formulas(share, lambda grad, left, right: share(grad, right, left))
 
 
 def _gradient_with_history(input: Tensor) -> Tensor | None:
@@ -60,17 +76,29 @@ def _set_gradient_with_history(target: Tensor, value: Tensor | None) -> None:
 
 @on_import
 def _allow_second_derivatives() -> None:
-    replacements = {
-        "narrow": narrow_by_slice,
-        "split": _split_by_slices,
-        "chunk": _chunk_by_slices,
-        "unbind": _unbind_by_slices,
-        "stack": _stack_by_cat,
-        "clamp": _clamp_by_where,
-        "clip": _clamp_by_where,
-    }
-    for name, replacement in replacements.items() if SECOND_DERIVATIVES else ():
-        replace_in_graph(name, replacement)
-    if SECOND_DERIVATIVES:
-        original(Tensor, "grad")
-        patch_attribute("grad", _gradient_with_history, _set_gradient_with_history)
+    if not SECOND_DERIVATIVES:
+        return
+    replace_in_graph(
+        {
+            "atan2": ATAN2_WAY,
+            "chunk": instead(_chunk_by_slices),
+            "clamp": clamp_by_where,
+            "clip": clamp_by_where,
+            "diagonal": as_linear,
+            "hardswish": by_formulas(_hardswish_gradient),
+            "log10": LOG10_WAY,
+            "maximum": _extreme_way(operator.lt),
+            "minimum": _extreme_way(operator.gt),
+            "narrow": instead(narrow_by_slice),
+            "split": instead(_split_by_slices),
+            "stack": instead(_stack_by_cat),
+            "unbind": instead(_unbind_by_slices),
+        }
+    )
+    original(Tensor, "grad")
+    patch_attribute("grad", _gradient_with_history, _set_gradient_with_history)
+
+
+def native_arithmetic(owner: Any, name: str) -> Any:
+    """OneFlow's operators have derivatives of any order."""
+    return original(owner, name)

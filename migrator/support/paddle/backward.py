@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import re
+import weakref
 from typing import Any, Callable
 
 import paddle
 
-from ..linked import Tensor, op, refuse
+from ..linked import BackwardPass, Tensor, op, original, refuse, set_grad
+
+
+def node_key(node: Any) -> int:
+    return node.node_ptr()
+
+
+def _same_grad_mode() -> Any:
+    """An error in Paddle's backward pass leaves gradients off."""
+    return paddle.set_grad_enabled(paddle.is_grad_enabled())
 
 
 def native_backward(
@@ -15,7 +26,8 @@ def native_backward(
     if create_graph:
         refuse("Paddle cannot keep a graph in `.grad`; call autograd.grad(..., create_graph=True)")
     try:
-        paddle.autograd.backward(outputs, seeds, retain_graph)
+        with _same_grad_mode(), BackwardPass(outputs):
+            paddle.autograd.backward(outputs, seeds, retain_graph)
     except SystemError as error:
         if "TensorWrappers" not in str(error):
             raise
@@ -28,7 +40,15 @@ def native_backward(
 def native_grad(
     outputs: list[Tensor], seeds: list[Tensor], inputs: list[Tensor], retain_graph: bool, create_graph: bool
 ) -> list[Any]:
-    return paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
+    if any(outer.inputs is not None for outer in BackwardPass.running()):
+        refuse("Paddle cannot run autograd.grad inside another; start the outer one with backward()")
+    try:
+        with _same_grad_mode(), BackwardPass(outputs, inputs):
+            return paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
+    except RuntimeError as error:
+        if missing := re.search(r"The Op (\w+) doesn't have any grad", str(error)):
+            refuse(f"Paddle cannot differentiate {missing[1]}; write that step with simpler operators")
+        raise
 
 
 def after_accumulation(leaf: Tensor, callback: Callable[..., None]) -> None:
@@ -37,10 +57,18 @@ def after_accumulation(leaf: Tensor, callback: Callable[..., None]) -> None:
 
 @op
 def retain_grad(input: Tensor) -> None:
-    """Paddle calls it `retain_grads`."""
+    """Paddle's `retain_grads` keeps only the last pass's gradient, not their sum."""
     if input.stop_gradient:
         raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
-    input.retain_grads()
+    if input.is_leaf or vars(input).get("_retains_grad"):
+        return
+    input._retains_grad, owner = True, weakref.ref(input)
+
+    def accumulate(gradient: Tensor) -> None:
+        if (tensor := owner()) is not None:
+            set_grad(tensor, (gradient.clone() if tensor.grad is None else tensor.grad + gradient).detach())
+
+    original(Tensor, "register_hook")(input, accumulate)
 
 
 HOOKS_RUN_TWICE = False

@@ -14,7 +14,11 @@ from ..linked import (
     Tensor,
     _fusable,
     _host_range,
+    _needs_any_order,
     _per_channel,
+    _product_way,
+    as_bilinear,
+    as_linear,
     cast,
     is_alone,
     is_floating_point,
@@ -70,6 +74,8 @@ def _fused_relu_(input: Tensor) -> Tensor | None:
 
 def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
     """The gradient of Paddle's `leaky_relu` at zero is one, and that of its `prelu` is the slope."""
+    if _needs_any_order(input):
+        return None
     if not needs_grad(input) or (_is_readable(input) and _host_values(input).all()):
         return _kernels.leaky_relu(input, slope)
     if input.ndim == 0 or not _fusable(input):
@@ -142,6 +148,7 @@ def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor 
         return _kernels.matmul(input, weight, False, True)
     if (
         input.dtype == paddle.float32
+        and not SECOND_DERIVATIVES
         and _is_readable(input)
         and input.ndim > 1
         and bias.shape == weight.shape[:1]
@@ -154,7 +161,7 @@ def _fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor 
 def _fused_product(left: Tensor, right: Tensor, transposed: bool) -> Tensor | None:
     if left.ndim != right.ndim or 0 in left.shape or 0 in right.shape:
         return None
-    return _kernels.matmul(left, right, False, transposed)
+    return _product_way(_kernels.matmul, left, right, False, transposed)
 
 
 def _split_heads(input: Tensor, heads: int) -> Tensor:
@@ -189,15 +196,22 @@ def _fused_conv(
     dilation: list[int],
     groups: int,
 ) -> Tensor:
+    """The native second derivative is wrong if the first was taken for the weight alone."""
     if len(stride) == 1:
         planes = input.unsqueeze(2), weight.unsqueeze(2), bias
         return _fused_conv(*planes, [1, *stride], [0, *padding], [1, *dilation], groups).squeeze(2)
     if len(stride) == 3:
-        result = _kernels.conv3d(input, weight, stride, padding, "EXPLICIT", groups, dilation, "NCDHW")
+        result = as_bilinear(
+            _kernels.conv3d, input, weight, stride, padding, "EXPLICIT", groups, dilation, "NCDHW"
+        )
     elif groups > 1 and not _is_readable(input):  # the wrapper knows when a GPU has a depthwise kernel
-        result = paddle.nn.functional.conv2d(input, weight, None, stride, padding, dilation, groups)
+        result = as_bilinear(
+            paddle.nn.functional.conv2d, input, weight, None, stride, padding, dilation, groups
+        )
     else:
-        result = _kernels.conv2d(input, weight, stride, padding, "EXPLICIT", dilation, groups, "NCHW")
+        result = as_bilinear(
+            _kernels.conv2d, input, weight, stride, padding, "EXPLICIT", dilation, groups, "NCHW"
+        )
     return _with_channel_bias(result, bias)
 
 
@@ -217,12 +231,15 @@ def _fused_conv_transpose(
             input.unsqueeze(2), weight.unsqueeze(2), bias, *settings, groups
         ).squeeze(2)
     kernel = _kernels.conv2d_transpose if len(stride) == 2 else _kernels.conv3d_transpose
-    result = kernel(input, weight, stride, padding, extra, [], "EXPLICIT", groups, dilation, "NCHW")
+    result = as_bilinear(
+        kernel, input, weight, stride, padding, extra, [], "EXPLICIT", groups, dilation, "NCHW"
+    )
     return _with_channel_bias(result, bias)
 
 
 def _fused_pad_constant(input: Tensor, pairs: list[tuple[int, int]], value: float) -> Tensor:
-    return _kernels.pad(input, [amount for pair in pairs for amount in pair], value)
+    run = _kernels.pad if value else functools.partial(as_linear, _kernels.pad)
+    return run(input, [amount for pair in pairs for amount in pair], value)
 
 
 def _fused_pad(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> Tensor | None:

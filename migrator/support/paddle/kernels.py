@@ -8,7 +8,15 @@ from typing import Any
 
 import paddle
 
-from ..linked import Tensor, _constant_result, cast, needs_grad
+from ..linked import (
+    Tensor,
+    _constant_result,
+    _needs_any_order,
+    as_linear,
+    by_formulas,
+    cast,
+    needs_grad,
+)
 
 _PADDLE_MAX_RANK = 6
 
@@ -41,7 +49,13 @@ def _kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
 
 
 def _kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:
-    return (paddle.amax if largest else paddle.amin)(tensor, axes, keepdim)
+    reduce = paddle.amax if largest else paddle.amin
+    if not _needs_any_order(tensor):
+        return reduce(tensor, axes, keepdim)
+    best = reduce(tensor.detach(), axes, True)
+    chosen = cast(tensor == best, tensor.dtype)
+    shares = chosen / chosen.sum(axes, keepdim=True)
+    return by_formulas(lambda grad, *_: grad.reshape(best.shape) * shares)(reduce, tensor, axes, keepdim)
 
 
 def _kernel_argsort(tensor: Tensor, axis: int, descending: bool) -> Tensor:
@@ -62,7 +76,9 @@ def _kernel_index_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
 
 
 def _kernel_scatter(tensor: Tensor, axis: int, index: Tensor, source: Tensor, add: bool) -> Tensor:
-    return paddle.put_along_axis(tensor, index, source, axis, "add" if add else "assign", broadcast=False)
+    if add:
+        return paddle.put_along_axis(tensor, index, source, axis, "add", broadcast=False)
+    return as_linear(paddle.put_along_axis, tensor, index, source, axis, "assign", broadcast=False)
 
 
 def _kernel_storage_offset(tensor: Tensor) -> int:

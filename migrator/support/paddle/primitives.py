@@ -9,11 +9,23 @@ from typing import Any, Callable
 import numpy as np
 import paddle
 
-from ..linked import DETACHED, Tensor, cast, needs_grad, original, refuse
+from ..linked import (
+    DETACHED,
+    SECOND_DERIVATIVES,
+    BackwardPass,
+    Tensor,
+    cast,
+    getitem_at_any_order,
+    needs_grad,
+    node_key,
+    original,
+    refuse,
+    setitem_at_any_order,
+)
 
 native_detach = original(Tensor, "detach")
-native_getitem = original(Tensor, "__getitem__")
-native_setitem = original(Tensor, "__setitem__")
+native_getitem = getitem_at_any_order if SECOND_DERIVATIVES else original(Tensor, "__getitem__")
+native_setitem = setitem_at_any_order if SECOND_DERIVATIVES else original(Tensor, "__setitem__")
 _native_reshape = original(Tensor, "reshape")
 switch_grad = paddle.base.core._set_has_grad
 seed_default_generator = paddle.seed
@@ -131,6 +143,7 @@ class _Bridge(paddle.autograd.PyLayer):
     @staticmethod
     def forward(ctx: Any, outputs: Callable[[], Any], backward: Callable[..., Any], *inputs: Tensor) -> Any:
         ctx.run_backward = backward
+        ctx.input_nodes = [None if input.stop_gradient else input.grad_fn for input in inputs]
         ctx.set_materialize_grads(False)
         return outputs()
 
@@ -138,7 +151,15 @@ class _Bridge(paddle.autograd.PyLayer):
     def backward(ctx: Any, *grads: Any) -> Any:
         if not paddle.is_grad_enabled():
             grads = tuple(None if grad is None else grad.detach() for grad in grads)
-        return tuple(ctx.run_backward(*grads))
+        found = tuple(ctx.run_backward(*grads))
+        current = next(reversed(BackwardPass.running()), None)
+        if len(found) == 1 or current is None or current.inputs is None:
+            return found
+        # `paddle.grad` refuses a gradient that leads to none of its inputs.
+        return tuple(
+            gradient if node is not None and node_key(node) in current.visited else None
+            for gradient, node in zip(found, ctx.input_nodes)
+        )
 
 
 def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Callable[..., Any]) -> Any:

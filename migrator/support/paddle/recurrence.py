@@ -21,7 +21,7 @@ def _zero_state(like: Tensor, batch_axis: int, before: Any, width: int) -> Tenso
 
 
 def _all_with_gradients(tensors: list[Tensor]) -> list[Tensor]:
-    """The gradient kernel fails unless it has a place to write the gradient of each weight and state."""
+    """For a gradient kernel that fails unless it has a place to write the gradient of each operand."""
     tracked = [tensor.detach() if tensor.stop_gradient else tensor for tensor in tensors]
     for tensor in tracked:
         tensor.stop_gradient = False

@@ -110,8 +110,3 @@ def _called(name: str, function: Any) -> Any:
     """Name a function that a factory made, so that it pickles and shows in tracebacks."""
     function.__name__ = function.__qualname__ = name
     return function
-
-
-def _looked_up(pick: Callable[..., Tensor], input: Tensor, dim: int, index: Tensor) -> Tensor:
-    """`gather` or `index_select`, with a second derivative."""
-    return pick(input, dim, index)

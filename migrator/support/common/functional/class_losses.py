@@ -11,7 +11,6 @@ from ...linked import (
     _fused_nll_loss,
     _host_values,
     _is_readable,
-    _looked_up,
     cast,
     gather,
     index_select,
@@ -78,7 +77,7 @@ def _negative_log_likelihood(
     if result is not None:
         return result
     ignored, shares = target == ignore_index, _class_shares(scores, target, weight, ignore_index)
-    losses = -_looked_up(gather, scores, 1, masked_fill(target, ignored, 0).unsqueeze(1)).squeeze(1) * shares
+    losses = -gather(scores, 1, masked_fill(target, ignored, 0).unsqueeze(1)).squeeze(1) * shares
     if smoothing:
         losses = losses * (1 - smoothing) - _weighted(scores, weight).sum(1) * (smoothing / classes)
     losses = masked_fill(losses, ignored, 0)

@@ -9,7 +9,6 @@ from ...linked import (
     Tensor,
     _fused_embedding,
     _host_range,
-    _looked_up,
     arange,
     assign,
     cast,
@@ -76,9 +75,7 @@ def embedding(
     if max_norm is not None:
         embedding_renorm_(weight, input, max_norm, norm_type)
     if SECOND_DERIVATIVES or input.ndim == 0 or not is_floating_point(weight):
-        rows = _looked_up(index_select, weight, 0, input.reshape([-1])).reshape(
-            [*input.shape, weight.shape[1]]
-        )
+        rows = index_select(weight, 0, input.reshape([-1])).reshape([*input.shape, weight.shape[1]])
     else:
         rows = _fused_embedding(input, weight)
     padding_idx = _row_number(padding_idx, weight)
@@ -114,7 +111,7 @@ def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     first = cast(
         scatter_reduce(cast(blank, native.float64) + length, 0, targets, places, "amin"), native.int64
     )
-    return masked_fill(_looked_up(gather, rows, 0, clamp(first, max=length - 1)), first == length, 0)
+    return masked_fill(gather(rows, 0, clamp(first, max=length - 1)), first == length, 0)
 
 
 def _bag_starts(input: Tensor, offsets: Tensor | None, include_last_offset: bool) -> tuple[Tensor, int]:

@@ -11,7 +11,6 @@ import numpy as np
 from ...linked import (
     Tensor,
     _fused_grid_sample,
-    _looked_up,
     cast,
     gather,
     masked_fill,
@@ -115,7 +114,7 @@ def grid_sample(
     total: Any = 0
     for corner in itertools.product(*axes):
         flat: Any = sum(index * math.prod(sizes[axis + 1 :]) for axis, (index, _) in enumerate(corner))
-        values = _looked_up(gather, planes, 2, flat.expand([batch, channels, flat.shape[2]]))
+        values = gather(planes, 2, flat.expand([batch, channels, flat.shape[2]]))
         total = total + values * math.prod(weight for _, weight in corner)
     return total.reshape(shape)
 

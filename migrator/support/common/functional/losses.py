@@ -166,9 +166,16 @@ def _binary_cross_entropies(input: Tensor, target: Tensor) -> Tensor:
     if not needs_grad(input):
         return value
     step = input - point
-    middle = point + step * 0.5 if SECOND_DERIVATIVES else point
-    spread = middle * (1 - middle)
-    return value + step * ((middle - target) / masked_fill(spread, spread < 1e-12, 1e-12))
+
+    def slope(at: Tensor) -> Tensor:
+        spread = at * (1 - at)
+        return (at - target) / masked_fill(spread, spread < 1e-12, 1e-12)
+
+    if not SECOND_DERIVATIVES:
+        return value + step * slope(point)
+    # Two-point quadrature over a step of zero, which has the right derivatives up to the fourth.
+    early, late = (slope(point + step * (0.5 + side / math.sqrt(12))) for side in (-1, 1))
+    return value + step * (early + late) / 2
 
 
 def binary_cross_entropy(

@@ -11,7 +11,6 @@ from ...linked import (
     Tensor,
     _fused_max_pool,
     _host_range,
-    _looked_up,
     argmax,
     cast,
     gather,
@@ -66,7 +65,7 @@ def _window_maxima(input: Tensor, taps: list[Any]) -> tuple[Tensor, Tensor]:
     else:
         indices = gather(table, 3, winners.unsqueeze(3)).squeeze(3)
     shape = [batch, channels, *(along.shape[-2] for along in taps)]
-    return _looked_up(gather, planes, 2, indices).reshape(shape), indices.reshape(shape)
+    return gather(planes, 2, indices).reshape(shape), indices.reshape(shape)
 
 
 def _no_maxima(input: Tensor, sizes: list[int]) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,6 @@ from ...linked import (
     Tensor,
     _fused_fold,
     _fused_unfold,
-    _looked_up,
     add,
     index_select,
     is_floating_point,
@@ -103,7 +102,7 @@ def unfold(input: Tensor, kernel_size: Any, dilation: Any = 1, padding: Any = 0,
     if batch == 0:
         return _empty_result(shape, input)
     planes = _pad_constant(input, [(axis.padding, axis.padding) for axis in axes], 0).flatten(2)
-    return _looked_up(index_select, planes, 2, _table_for(input, taps.ravel(), native.int64)).reshape(shape)
+    return index_select(planes, 2, _table_for(input, taps.ravel(), native.int64)).reshape(shape)
 
 
 def _fold_by_padding(input: Tensor, channels: int, axes: list[_PoolAxis]) -> Tensor:

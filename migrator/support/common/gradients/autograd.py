@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 from typing import Any, Callable
 
@@ -18,7 +17,6 @@ from ...linked import (
     native,
     native_backward,
     native_grad,
-    needs_grad,
     ones_like,
     op,
     original,
@@ -50,7 +48,7 @@ def _starting_points(outputs: Any, gradients: Any) -> tuple[list[Tensor], list[T
     gradients = (None,) * len(outputs) if gradients is None else _as_tuple(gradients)
     if len(gradients) != len(outputs):
         raise RuntimeError(f"got {len(outputs)} tensors and {len(gradients)} gradients")
-    seeds = []
+    seeds: dict[int, Tensor] = {}
     for position, (output, gradient) in enumerate(zip(outputs, gradients)):
         if not output.requires_grad:
             raise RuntimeError(
@@ -62,8 +60,9 @@ def _starting_points(outputs: Any, gradients: Any) -> tuple[list[Tensor], list[T
             raise RuntimeError(
                 f"a gradient of shape {list(gradient.shape)} was given for {list(output.shape)}"
             )
-        seeds.append(ones_like(output) if gradient is None else cast(gradient, output.dtype).clone())
-    return list(outputs), seeds
+        seed = ones_like(output) if gradient is None else cast(gradient, output.dtype).clone()
+        seeds[id(output)] = seeds[id(output)] + seed if id(output) in seeds else seed
+    return list({id(output): output for output in outputs}.values()), list(seeds.values())
 
 
 def autograd_backward(
@@ -148,28 +147,6 @@ def autograd_grad(
             "Set allow_unused=True if this is the desired behavior."
         )
     return tuple(results)
-
-
-def narrow_by_slice(input: Tensor, dim: int, start: int, length: int) -> Tensor:
-    """`narrow` with a second derivative."""
-    start += input.shape[dim] if start < 0 else 0
-    return input[(slice(None),) * (dim % input.ndim) + (slice(start, start + length),)]
-
-
-def replace_in_graph(name: str, replacement: Callable[..., Any]) -> None:
-    """While it is being recorded, compute one of the target's operators in another, equal way."""
-
-    def wrap(own: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(own)
-        def choose(*args: Any, **kwargs: Any) -> Any:
-            recorded = args and needs_grad(*args[0] if isinstance(args[0], (list, tuple)) else args[:1])
-            return (replacement if recorded else own)(*args, **kwargs)
-
-        return choose
-
-    for owner in (native, Tensor):
-        if original(owner, name) is not None:
-            setattr(owner, name, wrap(getattr(owner, name)))
 
 
 class _HookHandle(contextlib.AbstractContextManager):

@@ -9,7 +9,21 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from ...linked import Tensor, _fused_recurrence, _has_fused_recurrence, dropout, linear, native, relu
+from ...linked import (
+    SECOND_DERIVATIVES,
+    Tensor,
+    _fused_recurrence,
+    _has_fused_recurrence,
+    dropout,
+    is_grad_enabled,
+    linear,
+    native,
+    relu,
+)
+
+
+def _is_fused(input: Tensor, weights: Any) -> bool:
+    return not (SECOND_DERIVATIVES and is_grad_enabled()) and _has_fused_recurrence(input, weights)
 
 
 def _recurrent_step(mode: str, from_input: Tensor, states: list[Tensor], weights: Any) -> list[Tensor]:
@@ -31,7 +45,7 @@ def _recurrent_step(mode: str, from_input: Tensor, states: list[Tensor], weights
 def _run_direction(mode: str, input: Tensor, states: Any, weights: Any, reverse: bool) -> tuple[Tensor, Any]:
     """Run one layer in one direction over [steps, batch, features]."""
     input = native.flip(input, [0]) if reverse else input
-    if _has_fused_recurrence(input, weights):
+    if _is_fused(input, weights):
         stacked = [state.unsqueeze(0) for state in states]
         output, stacked = _fused_recurrence(mode, input, stacked, [weights], False)
         states = [state.squeeze(0) for state in stacked]
@@ -76,7 +90,7 @@ def _run_recurrence(
     """Run all layers. The input is time-major, or packed when `batch_sizes` is given."""
     directions = 2 if bidirectional else 1
     drops = dropout_rate and len(weights) > directions
-    if batch_sizes is None and not drops and _has_fused_recurrence(input, weights[0]):
+    if batch_sizes is None and not drops and _is_fused(input, weights[0]):
         return _fused_recurrence(mode, input, states, weights, bidirectional)
     finals = []
     for first in range(0, len(weights), directions):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from ...linked import (
+    SECOND_DERIVATIVES,
     TENSOR_TYPES,
     Tensor,
     _kernel_narrow,
@@ -128,7 +129,8 @@ def split_with_sizes(input: Tensor, split_sizes: Sequence[int], dim: int = 0) ->
     axis, sizes = _axis(dim, input.ndim), _whole_numbers((split_sizes,))
     if sum(sizes) != input.shape[axis]:
         raise RuntimeError(f"split_with_sizes expects {sizes} to sum exactly to {input.shape[axis]}")
-    if needs_grad(input) and len(sizes) > 1 and all(sizes) and not _is_void(input):
+    # Paddle cannot differentiate with respect to one of several results of a kernel.
+    if needs_grad(input) and len(sizes) > 1 and all(sizes) and not (SECOND_DERIVATIVES or _is_void(input)):
         return tuple(_kernel_split(input, sizes, axis))
     starts = itertools.accumulate(sizes, initial=0)
     return tuple(narrow(input, axis, start, size) for start, size in zip(starts, sizes))

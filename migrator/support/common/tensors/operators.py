@@ -37,6 +37,7 @@ from ...linked import (
     matmul,
     mul,
     native,
+    native_arithmetic,
     ne,
     needs_grad,
     neg,
@@ -193,9 +194,9 @@ def _patch_operators() -> None:
     for owner in TENSOR_TYPES:
         members = {}
         for name, (function, exact) in arithmetic.items():
-            members[name] = _operator(original(owner, f"__{name}__"), function, exact, False)
+            members[name] = _operator(native_arithmetic(owner, f"__{name}__"), function, exact, False)
             mirrored = function if name in ("sub", "pow") else _number_first(function)
-            members[f"r{name}"] = _operator(original(owner, f"__r{name}__"), mirrored, exact, True)
+            members[f"r{name}"] = _operator(native_arithmetic(owner, f"__r{name}__"), mirrored, exact, True)
             if owner is Tensor and name != "matmul":
                 members[f"i{name}"] = _augmented(name, original(owner, f"__i{name}__"), function)
         for name, function in comparisons.items():
