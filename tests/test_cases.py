@@ -43,3 +43,19 @@ def test_case(request, case, target):
     if target in KNOWN.get(case, {}) and MARK not in got.get("error", ""):
         return  # passing a strict expected failure fails the test: a known difference must be announced
     assert_same_outcome(RUNS.outcome(request, case, "torch"), got)
+
+
+# A port that takes second derivatives anywhere runs other code for layers, views and patched methods.
+UNFUSED = {
+    name: MODULES[name] + "\n\ndef unused(y, x):\n    return torch.autograd.grad(y, x, create_graph=True)\n"
+    for name in ("functional_layers_cases", "tensor_operators_cases", "view_writes_cases")
+}
+UNFUSED_RUNS = Runs(UNFUSED)
+
+
+@pytest.mark.parametrize(("case", "target"), [c for c in CASES if c.values[0].partition(":")[0] in UNFUSED])
+def test_case_beside_second_derivatives(request, case, target):
+    got = UNFUSED_RUNS.outcome(request, case, target)
+    if target in KNOWN.get(case, {}) and MARK not in got.get("error", ""):
+        return
+    assert_same_outcome(UNFUSED_RUNS.outcome(request, case, "torch"), got)

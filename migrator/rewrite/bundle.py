@@ -34,6 +34,7 @@ SUPPORT_ALIASES = {aliases}
 FIRST_COPY = sys.modules.setdefault("_migrate_support_{digest}", sys.modules.get(__name__))
 '''
 _FOOTER = "if FIRST_COPY is not None:\n    sys.modules[__name__] = FIRST_COPY\n"
+_PATCHES = "_install_patches"
 _RECORD = "# Needed by migrated files (format 1): "
 HEADER_NAMES = frozenset({"SUPPORT_VERSION", "SUPPORT_ALIASES", "FIRST_COPY"})
 
@@ -109,7 +110,7 @@ def build_bundle(target: str, needs: Needs, table: Table) -> Bundle:
     roots += ["shared", *sorted(needs.names)]
     roots += [name for name, found in definitions(target).items() if found.runs_on_import]
     if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
-        roots.append(linker.add("@on_import\ndef _install_patches() -> None:\n    " + "\n    ".join(patches)))
+        roots.append(linker.add(f"@on_import\ndef {_PATCHES}() -> None:\n    " + "\n    ".join(patches)))
     chosen = linker.link(roots)
     names = {definition.name for definition in chosen}
     imports = {"import builtins", "import sys"}.union(*(definition.imports() for definition in chosen))
@@ -195,7 +196,9 @@ class _Linker:
         found = [definition for name in reached if (definition := self.find(name))]
         self._place("shared")
         # File order keeps related definitions together; what runs on import may call anything, so it is last.
-        for definition in sorted(found, key=lambda d: (d.runs_on_import, d.file.name, d.line, d.name)):
+        # A patch looks at its caller, so nothing may wrap it afterwards.
+        found.sort(key=lambda d: (d.runs_on_import, d.name == _PATCHES, d.file.name, d.line, d.name))
+        for definition in found:
             self._place(definition.name)
         return list(self.placed.values())
 

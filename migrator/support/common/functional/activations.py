@@ -264,7 +264,12 @@ def _normalised_exponential(input: Tensor, dim: int | None, dtype: Any, log: boo
     shifted = input - amax(input.detach(), dim, True)
     powers = shifted.exp()
     total = powers.sum(dim, keepdim=True)
-    return shifted - total.log() if log else powers / total
+    if log:
+        return shifted - total.log()
+    underflows = shifted < (
+        -746 if input.dtype == native.float64 else -104
+    )  # Paddle's `exp` stays above zero
+    return native.where(underflows, native.zeros_like(powers), powers) / total
 
 
 def _softmax_dtype(third: Any, dtype: Any) -> Any:

@@ -31,6 +31,8 @@ def _standardise(input: Tensor, axes: list[int], eps: float) -> tuple[Tensor, Te
     """The standardised values, with the mean and the biased variance."""
     wide = _widened(input)
     mean = wide.mean(axes, keepdim=True)
+    if 0 in axes:  # Paddle's sum across a batch loses digits, which a second pass finds
+        mean = mean + (wide - mean).detach().mean(axes, keepdim=True)
     centred = wide - mean
     variance = (centred * centred).mean(axes, keepdim=True)
     return cast(centred * native.rsqrt(variance + eps), input.dtype), mean, variance
