@@ -365,3 +365,8 @@ def case_printed_form():
     layers += [nn.LSTM(2, 3, 2, batch_first=True), nn.GRUCell(1, 2), nn.Embedding(3, 2, 0), nn.LayerNorm(2)]
     layers += [nn.ModuleList([nn.Identity(), nn.Identity(), nn.GroupNorm(1, 2)]), nn.LazyLinear(2)]
     return repr(nn.Sequential(*layers))
+
+
+def case_container_takes_a_tensor_of_one_element_as_its_index():
+    layers, choice = [nn.ReLU(), nn.Tanh()], torch.tensor([1])
+    return [type(kind(layers)[choice]).__name__ for kind in (nn.ModuleList, lambda all: nn.Sequential(*all))]

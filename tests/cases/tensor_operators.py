@@ -331,3 +331,9 @@ def case_norms_of_tiny_and_huge_vectors():
         tiny.std(1) * 1e10,
         (sample(20, 3) * 1e25).norm(dim=1),
     )
+
+
+def case_long_sum_along_an_axis_keeps_small_terms():
+    terms = torch.full((2, 256, 256), 1e-6)
+    terms[:, 0, 0] = 36
+    return unknown(terms).sum((1, 2)), torch.sum(terms, dim=(-1, -2), keepdim=True)

@@ -42,6 +42,13 @@ ORIGINAL = """
     def marked(x):
         return torch.relu(x)
 """
+# PyTorch's own float32 norm of so many values is further from the truth than a correct port's.
+LARGE_NORM = """
+    import torch
+
+    def large_norm(x):
+        return torch.relu(x) * torch.norm(torch.full((2048, 2048), 0.1))
+"""
 BY_HAND = {
     "paddle": """
         import paddle
@@ -78,11 +85,12 @@ def outcome(request, tmp_path_factory):
     planted = plant_in_files(FAULTS, folder)
     for side in ("original", "faulty"):
         shutil.copy(FIXTURES / "research" / "blocks.py", folder / side)
+        write(folder / side, {"large.py": LARGE_NORM})
     migrate(folder / "faulty", request.param, out=folder / "port", jobs=1)
     shutil.rmtree(folder / "port" / ".migrate")
     write(folder / "original", {"by_hand.py": ORIGINAL})
     write(folder / "port", {"by_hand.py": BY_HAND[request.param].rstrip(" ") + REST})
-    only = ("blocks:*", "by_hand:*", *(name for name, _ in planted))
+    only = ("blocks:*", "by_hand:*", "large:*", *(name for name, _ in planted))
     result = verify(folder / "original", folder / "port", Settings(only=only, jobs=1))
     return {check.name: check for check in result.checks}, planted, result
 
@@ -121,6 +129,11 @@ def test_mismatch_names_the_submodule_and_lists_each_layer(outcome):
 
 def test_port_written_by_hand_with_native_layers_matches(outcome):
     check = outcome[0]["by_hand:Head"]
+    assert (check.status, check.reason) == ("match", "")
+
+
+def test_rounding_of_the_originals_own_norm_is_no_mismatch(outcome):
+    check = outcome[0]["large:large_norm"]
     assert (check.status, check.reason) == ("match", "")
 
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ..linked import (
+    _LONG_SUM,
     _SHORT_INTEGERS,
     Tensor,
     _rescuing,
@@ -34,8 +36,8 @@ def _size_looks_like_dtype(tensor: Tensor, args: Any, kwargs: Any) -> bool:
     return bool(args) and isinstance(args[0], np.integer)
 
 
-def _sum_may_overflow(tensor: Tensor, args: Any, kwargs: Any) -> bool:
-    return tensor.dtype in _SHORT_INTEGERS
+def _sum_needs_more_bits(tensor: Tensor, args: Any, kwargs: Any) -> bool:
+    return tensor.dtype in _SHORT_INTEGERS or (bool(args or kwargs) and math.prod(tensor.shape) > _LONG_SUM)
 
 
 def _copy_may_show(tensor: Tensor, args: Any, kwargs: Any) -> bool:
@@ -49,7 +51,7 @@ _patch_transpose = _rescuing("transpose", transpose)
 _patch_expand = _rescuing("expand", expand, _copy_may_show)
 _patch_expand_as = _rescuing("expand_as", expand_as, _copy_may_show)
 _patch_repeat = _rescuing("repeat", repeat)
-_patch_sum = _rescuing("sum", sum, _sum_may_overflow)
+_patch_sum = _rescuing("sum", sum, _sum_needs_more_bits)
 _patch_cos = _rescuing("cos", cos)
 _patch_exp = _rescuing("exp", exp)
 _patch_log = _rescuing("log", log)

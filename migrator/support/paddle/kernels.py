@@ -11,6 +11,8 @@ import paddle
 from ..linked import (
     Tensor,
     _constant_result,
+    _element_count,
+    _is_readable,
     _needs_any_order,
     as_linear,
     by_formulas,
@@ -19,6 +21,7 @@ from ..linked import (
 )
 
 _PADDLE_MAX_RANK = 6
+_LONG_SUM = 1024  # terms; up to here the error stays near 1e-5
 
 
 def _kernel_sqrt(tensor: Tensor) -> Tensor:
@@ -128,7 +131,15 @@ def _kernel_permute_in_place(tensor: Tensor, order: list[int]) -> Tensor:
 
 
 def _kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
-    return cast(paddle.sum(tensor, axes, keepdim=keepdim), tensor.dtype)
+    """Along some of the axes, the CPU adds terms one by one, so that a long float32 sum loses digits."""
+    is_long = (
+        tensor.dtype == paddle.float32
+        and _is_readable(tensor)
+        and len(axes) < tensor.ndim
+        and _element_count(tensor, axes) > _LONG_SUM
+    )
+    terms = cast(tensor, paddle.float64) if is_long else tensor
+    return cast(paddle.sum(terms, axes, keepdim=keepdim), tensor.dtype)
 
 
 def _kernel_nonzero(mask: Tensor) -> Tensor:

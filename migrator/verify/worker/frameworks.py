@@ -116,6 +116,9 @@ class Framework:
     def clear_gradient(self, tensor: Any) -> None:
         tensor.grad = None
 
+    def backward(self, loss: Any) -> None:
+        loss.backward()
+
     def weighted_sum(self, tensor: Any, weights: np.ndarray) -> Any:
         if self.dtype(tensor).startswith("complex"):
             tensor = self.native.real(tensor) + 2 * self.native.imag(tensor)
@@ -225,6 +228,17 @@ class Paddle(Framework):
                     tensor.detach()[...] = self.like(tensor, array)
                 else:  # subscript assignment has no kernel for these ranks
                     tensor.set_value(self.like(tensor, array))
+
+    def backward(self, loss: Any) -> None:
+        """Fail as a migrated `backward()` does; the support module of a library may have none."""
+        try:
+            with self.native.set_grad_enabled(self.native.is_grad_enabled()):  # an error leaves them off
+                loss.backward()
+        except SystemError as error:
+            if "TensorWrappers" not in str(error):
+                raise
+            reason = "Paddle cannot go backward twice through a tensor that is kept between calls; detach it"
+            raise NotImplementedError(f"TODO(migrate): M102 {reason}") from None
 
     def weighted_sum(self, tensor: Any, weights: np.ndarray) -> Any:
         if self.dtype(tensor).startswith("complex"):

@@ -125,6 +125,7 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
     """Change the last bit of functions that libraries round differently.
 
     A table of sines has no input to change, yet one bit of its frequencies moves it by far more.
+    Norms are taken in float64, since PyTorch's float32 norm of a large tensor is itself off by many bits.
     """
     torch = framework.native
 
@@ -140,12 +141,25 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
 
         return call
 
-    owners = (torch, torch.Tensor) if variant.noise and framework.name == "torch" else ()
-    originals = [
-        (owner, name, getattr(owner, name)) for owner in owners for name in _ROUNDED if hasattr(owner, name)
-    ]
-    for owner, name, real in originals:
-        setattr(owner, name, noisy(real))
+    def precise(real: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            is_single = bool(args) and getattr(args[0], "dtype", None) == torch.float32
+            if not is_single or kwargs.get("dtype") is not None or kwargs.get("out") is not None:
+                return real(*args, **kwargs)
+            return real(args[0].double(), *args[1:], **kwargs).float()
+
+        return call
+
+    wrappers: list[tuple[Any, str, Callable[..., Any]]] = []
+    if variant.noise and framework.name == "torch":
+        wrappers += [(owner, name, noisy) for owner in (torch, torch.Tensor) for name in _ROUNDED]
+        if abs(variant.noise) >= 1:  # less only asks whether the original is random
+            owners = (torch, torch.Tensor, getattr(torch, "linalg", None))
+            wrappers += [(owner, name, precise) for owner in owners for name in ("norm", "vector_norm")]
+    wrappers = [(owner, name, wrap) for owner, name, wrap in wrappers if hasattr(owner, name)]
+    originals = [(owner, name, getattr(owner, name)) for owner, name, _ in wrappers]
+    for owner, name, wrap in wrappers:
+        setattr(owner, name, wrap(getattr(owner, name)))
     try:
         yield
     finally:

@@ -238,4 +238,4 @@ class CaseRun:
                 term = framework.weighted_sum(dense, weights)
                 total = term if total is None else total + term
         if total is not None:
-            total.backward()
+            framework.backward(total)

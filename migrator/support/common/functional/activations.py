@@ -263,13 +263,13 @@ def _normalised_exponential(input: Tensor, dim: int | None, dtype: Any, log: boo
         return result
     shifted = input - amax(input.detach(), dim, True)
     powers = shifted.exp()
-    total = powers.sum(dim, keepdim=True)
     if log:
-        return shifted - total.log()
+        return shifted - powers.sum(dim, keepdim=True).log()
     underflows = shifted < (
         -746 if input.dtype == native.float64 else -104
     )  # Paddle's `exp` stays above zero
-    return native.where(underflows, native.zeros_like(powers), powers) / total
+    powers = native.where(underflows, native.zeros_like(powers), powers)
+    return powers / powers.sum(dim, keepdim=True)
 
 
 def _softmax_dtype(third: Any, dtype: Any) -> Any:

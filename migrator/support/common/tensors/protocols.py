@@ -67,6 +67,17 @@ def replace_for_migrated_code(owner: Any, name: str, member: Callable[..., Any])
     setattr(owner, name, member if own is None else choose)
 
 
+def _patch_index() -> None:
+    """Support code takes a tensor as a number on behalf of migrated code, as in `layers[choice]`."""
+    own = original(Tensor, "__index__")
+
+    def choose(input: Tensor) -> int:
+        ours = called_from_migrated_code() or "SUPPORT_VERSION" in sys._getframe(1).f_globals
+        return (_as_python_index if ours or own is None else own)(input)
+
+    Tensor.__index__ = choose
+
+
 def _for_migrated_code_only(name: str, read: Callable[[Tensor], Any]) -> property:
     def get(self: Tensor) -> Any:
         if not called_from_migrated_code():
@@ -138,7 +149,6 @@ def _patch_protocols() -> None:
         "__bool__": lambda input: bool(only_element(input)),
         "__int__": lambda input: int(only_element(input)),
         "__float__": lambda input: float(only_element(input)),
-        "__index__": _as_python_index,
         "__len__": _length,
         "__contains__": lambda input, element: bool(to_numpy(eq(input, element)).any()),
         "__format__": _format,
@@ -147,6 +157,7 @@ def _patch_protocols() -> None:
     }
     for name, member in members.items():
         replace_for_migrated_code(Tensor, name, member)
+    _patch_index()
     _patch_numpy_hooks()
     _patch_copying()
     facts: dict[str, Callable[[Any], Any]] = {
