@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import multiprocessing
 import os
 import random
@@ -20,14 +21,14 @@ FILES = {
 } | {"requirements.txt": "torch==1.4.0\n"}
 
 
-def run(scratch: Path, mode: str, kills: int) -> None:
+def run(scratch: Path, target: str, mode: str, kills: int) -> None:
     source, out = write_tree(scratch / "repo", FILES), scratch / "out"
     folder = source if mode == "in place" else out
     out.mkdir()
 
     def migrate() -> None:
         migrator.migrate(
-            source, "paddle", jobs=1, in_place=folder == source, out=None if folder == source else out
+            source, target, jobs=1, in_place=folder == source, out=None if folder == source else out
         )
 
     if mode == "merge":
@@ -72,11 +73,14 @@ def run(scratch: Path, mode: str, kills: int) -> None:
         moments["before" if left == old else "after" if left == new else "during"] += 1
         migrate()
         assert read_tree(folder) == new, "the next run gave another result"
-    print(f"{mode}: {kills} kills, nothing lost; moments relative to the writes: {dict(moments)}", flush=True)
+    print(
+        f"{target}, {mode}: {kills} kills, nothing lost; moments relative to the writes: {dict(moments)}",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
-    for mode in ("first run", "merge", "in place"):
+    for target, mode in itertools.product(("paddle", "oneflow"), ("first run", "merge", "in place")):
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["XDG_CACHE_HOME"] = scratch
-            run(Path(scratch), mode, int(sys.argv[1]) if sys.argv[1:] else 50)
+            run(Path(scratch), target, mode, int(sys.argv[1]) if sys.argv[1:] else 50)

@@ -29,7 +29,8 @@ def test_an_installed_copy_migrates(tmp_path, source, origin):
     assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"bin", "migrator"}
 
     write_tree(source, {"a.py": SUPPORT})
-    command = [site / "bin/migrate", "repo/", "--target", "paddle", "--report", "report.html"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
-    assert "def max(" in (tmp_path / "repo_paddle/paddle_compat.py").read_text()
-    assert (tmp_path / "report.html").exists()
+    for target in ("paddle", "oneflow"):
+        command = [site / "bin/migrate", "repo/", "--target", target, "--report", f"{target}.html"]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+        assert "def max(" in (tmp_path / f"repo_{target}/{target}_compat.py").read_text()
+        assert (tmp_path / f"{target}.html").exists()
