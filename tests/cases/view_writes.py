@@ -3,8 +3,6 @@
 import torch
 from prelude import gradients, raises, sample
 
-KNOWN = {"case_detach_a_result_in_place": {"oneflow": "a tensor cannot leave the graph in place"}}
-
 
 def both(function):
     return gradients(function, sample(3, 4), sample(4, seed=1))
@@ -194,7 +192,18 @@ def case_many_live_views():
 def case_detach_a_result_in_place():
     result = sample(3).requires_grad_() * 2
     result.detach_()
-    return result.requires_grad
+    return result.requires_grad, result.is_leaf, result.grad_fn, result
+
+
+def case_truncated_backpropagation_by_detaching_in_place():
+    weight, states = sample(3).requires_grad_(), [sample(3, seed=1)]
+    for _ in range(3):
+        states = [states[0] * weight + 1]
+        loss = (states[0] + 1).tanh().sum()
+        for state in states:
+            state.detach_()
+        loss.backward()  # what used the state before keeps its history
+    return weight.grad, states, states[0].grad
 
 
 def case_pieces_of_a_view_that_starts_inside_its_memory():

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import functools
 import re
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,28 +10,15 @@ from typing import Any, Callable
 
 import oneflow as flow
 
-from ..linked import BackwardPass, Tensor, enable_grad, refuse
+from ..linked import BackwardPass, Tensor, enable_grad, refuse, release_gradients
 
 node_key = id  # the graph holds each node's Python object
-
-
-@functools.cache
-def _clearing_function() -> Any:
-    """`FunctionNode::ReleaseOutTensorArgs`, which OneFlow exports but does not bind."""
-    library = ctypes.PyDLL(flow._oneflow_internal.__file__)
-    function = getattr(library, "_ZN7oneflow3one12FunctionNode20ReleaseOutTensorArgsEv", None)
-    if function is None:
-        refuse("this build of OneFlow would add part of this gradient to the next one; use OneFlow 0.9.0")
-    else:
-        function.restype = None
-    return function
 
 
 def _clear_pending(keys: Iterable[int]) -> None:
     """A node that was sent a gradient and did not get its turn keeps it, for the next pass to add."""
     for key in keys:
-        # pybind11 puts the pointer to the C++ object right after the Python object's header.
-        _clearing_function()(ctypes.c_void_p.from_address(key + object.__basicsize__))
+        release_gradients(key)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from ..linked import (
     Tensor,
     attribute,
     called_from_migrated_code,
+    declare_leaf,
     native_detach,
     no_grad,
     note_detached,
@@ -95,11 +96,13 @@ def numpy(input: Tensor, *, force: bool = False) -> np.ndarray:
 
 @op
 def detach_(input: Tensor) -> Tensor:
-    """OneFlow lacks it, and cannot take a result out of the graph in place."""
-    if input.is_leaf:
-        input.requires_grad = False
-        return input
-    refuse("OneFlow cannot detach a result in place; write `x = x.detach()`")
+    """OneFlow lacks it. Assigning `data` drops a tensor's history, but is allowed only on a leaf."""
+    if not input.is_leaf:
+        memory = native_detach(input)
+        declare_leaf(input)
+        original(Tensor, "data").__set__(input, memory)
+    input.requires_grad = False
+    return input
 
 
 @op
