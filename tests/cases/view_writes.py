@@ -216,3 +216,13 @@ def case_pieces_of_a_view_that_starts_inside_its_memory():
     written[1].narrow(1, 1, 2).zero_()
     rows = [row.unique() for row in torch.tensor([[4, 1, 1], [3, 2, 5]])]
     return pieces(sample(2, 3, 4)), gradients(pieces, sample(2, 3, 4)), written, rows
+
+
+def case_buffer_is_updated_through_data_before_the_backward_pass():
+    codebook, x = sample(4, 3), sample(2, 4, seed=1).requires_grad_()
+    loss = (x @ codebook.detach()).sum() + (x[:, :3] * codebook[0]).sum()
+    codebook.data.mul_(0.5)
+    codebook.data[1][0] = 3.0
+    codebook.data.copy_(codebook + 1)
+    loss.backward()
+    return x.grad, codebook

@@ -90,7 +90,7 @@ def _separate_alias(tensor: Tensor) -> Tensor:
 @attribute("data")
 def data(input: Tensor) -> Tensor:
     """Writes to `data` between the forward and the backward pass are allowed."""
-    if not isinstance(input, Tensor) or input.stop_gradient:
+    if not isinstance(input, Tensor):
         return input.detach()
     return note_detached(_separate_alias(input), input)
 
