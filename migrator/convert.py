@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -29,6 +30,12 @@ from migrator.rewrite.table import Table, load_table, target_rule_paths
 from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
+
+# A file may reach PyTorch by its name alone, as in `find_spec("torch")`.
+_NAMES_TORCH = re.compile(
+    r"""(import_module|__import__|find_spec|version|modules(\.get)?)[(\[]\s*['"]torch['".]"""
+    r"""|['"]torch[\w.]*['"]\s+(not\s+)?in\s+sys\.modules"""
+)
 
 Progress = Callable[[int, int], None]
 
@@ -64,7 +71,11 @@ class _Converter:
         given = self.options.source_version
         version, basis = guess_version(with_torch) if given is None else (given, "given")
         seeds = {
-            path for path in project.summaries if path in with_torch or _imports_dependent(path, project)
+            path
+            for path in project.summaries
+            if path in with_torch
+            or _imports_dependent(path, project)
+            or _NAMES_TORCH.search(self.sources[path])
         }
         migrated = self._rewrite(project, seeds, version, progress)
         if any(differentiates_gradients(self.sources[path], self.options.target) for path in migrated):

@@ -18,6 +18,16 @@ def classes(count, *shape):
     return (sample(*shape, seed=9).abs() * 1000).long() % count
 '''
 FIRST_ORDER = "\n\nderivatives = gradients\n"
+# Gradient kernels take other paths for a frozen weight or a constant input.
+ONE_AT_A_TIME = """
+
+def derivatives(function, *tensors):
+    def of(place):
+        return gradients(lambda one: function(*tensors[:place], one, *tensors[place + 1 :]), tensors[place])
+
+    used = gradients(function, *tensors)[1]
+    return [of(place) for place in range(len(tensors)) if used[place] is not None]
+"""
 SECOND_ORDER = """
 
 def derivatives(function, *tensors):
@@ -222,6 +232,9 @@ def random_calls(count, seed):
         yield f"derivatives(lambda {', '.join(names)}: {call}, {', '.join(tensors)})"
 
 
-def module_of(calls, second_order):
+DERIVATIVES = {"first": FIRST_ORDER, "frozen": ONE_AT_A_TIME, "second": SECOND_ORDER}
+
+
+def module_of(calls, kind):
     cases = "".join(f"\n\ndef case_{number}():\n    return {call}\n" for number, call in enumerate(calls))
-    return HEADER + (SECOND_ORDER if second_order else FIRST_ORDER) + cases
+    return HEADER + DERIVATIVES[kind] + cases

@@ -4,13 +4,13 @@ import functools
 
 import pytest
 
-from tests.functional_calls import module_of, random_calls
+from tests.functional_calls import DERIVATIVES, module_of, random_calls
 from tests.harness import PRELUDE, TARGETS, assert_same_outcome, migrated, run_cases
 
 
 @functools.cache
-def outcomes(calls, second_order, framework):
-    files = {"prelude.py": PRELUDE, "calls.py": module_of(calls, second_order)}
+def outcomes(calls, kind, framework):
+    files = {"prelude.py": PRELUDE, "calls.py": module_of(calls, kind)}
     if framework != "torch":
         files = migrated(files, framework, source_version="2.13")
     return list(
@@ -18,10 +18,10 @@ def outcomes(calls, second_order, framework):
     )
 
 
-def differences(target, second_order, count, seed):
+def differences(target, kind, count, seed):
     """How many calls PyTorch accepts, and what differs for each that the target gets wrong."""
     calls = tuple(random_calls(count, seed))
-    results = zip(calls, outcomes(calls, second_order, "torch"), outcomes(calls, second_order, target))
+    results = zip(calls, outcomes(calls, kind, "torch"), outcomes(calls, kind, target))
     accepted = [result for result in results if "value" in result[1]]
     wrong = {}
     for call, want, got in accepted:
@@ -32,9 +32,9 @@ def differences(target, second_order, count, seed):
     return len(accepted), wrong
 
 
-@pytest.mark.parametrize("second_order", [False, True], ids=["first", "second"])
+@pytest.mark.parametrize("kind", DERIVATIVES)
 @pytest.mark.parametrize("target", TARGETS)
-def test_random_calls(target, second_order):
-    accepted, wrong = differences(target, second_order, 180, seed=0)
+def test_random_calls(target, kind):
+    accepted, wrong = differences(target, kind, 180, seed=0)
     assert accepted > 120
     assert wrong == {}

@@ -95,6 +95,18 @@ def write(row, value):
     row[1] = value
     return torch.arange(-1, 1) % 4, row.shape == [2], row.{method}()
 """
+ONLY_IN = {
+    "first": """
+import numpy as np
+
+
+def patched(x):
+    wide = x.expand(2, 4)
+    x += 1
+    return wide.tolist(), x.reshape(-1, np.prod([2, 1])).tolist(), x[0].flatten().tolist()
+""",
+    "second": "\n\ndef slope(y, x):\n    return torch.autograd.grad(y, x, create_graph=True)\n",
+}
 BOTH_PACKAGES = """
 import first.views, second.views
 from first.views import {alias} as lib
@@ -107,6 +119,10 @@ def case_two_support_modules():
     two = first.views.write(second.views.row(z.t()), value[0] * 3)
     z.sum().backward()
     return z.tolist(), value.grad.tolist(), one[0].tolist(), two[0].tolist(), one[1], two[1]
+
+
+def case_patches_of_the_first_outlast_the_second():
+    return first.views.patched(lib.zeros([4]))
 """
 WITHOUT_A_GPU = """
 import warnings
@@ -193,12 +209,15 @@ def test_native_code_does_not_notice_the_support_module(target):
 def test_two_different_support_modules_in_one_process(target):
     files = {"both.py": BOTH_PACKAGES.format(alias="paddle" if target == "paddle" else "flow")}
     for package, method in (("first", "numel"), ("second", "is_signed")):
-        views = VIEWS.format(method=method) + "\n\nSINGLE = torch.float32\n"
+        views = VIEWS.format(method=method) + "\n\nSINGLE = torch.float32\n" + ONLY_IN[package]
         files |= migrated(
             {f"{package}/__init__.py": "", f"{package}/views.py": views}, target, installable=True
         )
     assert len({text for path, text in files.items() if path.endswith("_compat.py")}) == 2
-    assert values(files, "both", target) == [[[[0, 2], [3, 0]], [5], [3, 0], [3, 0], False, False]]
+    assert values(files, "both", target) == [
+        [[[0, 2], [3, 0]], [5], [3, 0], [3, 0], False, False],
+        [[[1] * 4] * 2, [[1, 1]] * 2, [1]],
+    ]
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -110,7 +110,8 @@ def build_bundle(target: str, needs: Needs, table: Table) -> Bundle:
     roots += ["shared", *sorted(needs.names)]
     roots += [name for name, found in definitions(target).items() if found.runs_on_import]
     if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
-        roots.append(linker.add(f"@on_import\ndef {_PATCHES}() -> None:\n    " + "\n    ".join(patches)))
+        head = f"@on_import\n@outermost\ndef {_PATCHES}() -> None:"
+        roots.append(linker.add("\n    ".join([head, *patches])))
     chosen = linker.link(roots)
     names = {definition.name for definition in chosen}
     imports = {"import builtins", "import sys"}.union(*(definition.imports() for definition in chosen))

@@ -265,14 +265,29 @@ def rewrite_quoted_type(context: FileContext, node: ast.Constant) -> None:
     context.replace(node, text)
 
 
-def rewrite_dynamic_import(context: FileContext, call: ast.Call, module: str) -> None:
-    """`importlib.import_module("torch.nn")`."""
-    if context.table.is_namespace(module) and dotted_name(call.func) != "__import__" or module == "torch":
-        context.replace(call, stand_in(context, call, module, EVERY_MEMBER))
-        context.site(call, module, "support", f"compat.{namespace_name(module)}", edited=True)
+def rewrite_dynamic_import(context: FileContext, node: ast.expr, module: str) -> None:
+    """`importlib.import_module("torch.nn")` or `sys.modules["torch"]`."""
+    gives_top = isinstance(node, ast.Call) and dotted_name(node.func) == "__import__"
+    if context.table.is_namespace(module) and not gives_top or module == "torch":
+        context.replace(node, stand_in(context, node, module, EVERY_MEMBER))
+        context.site(node, module, "support", f"compat.{namespace_name(module)}", edited=True)
     else:
-        context.mark(call, codes.UNSUPPORTED_USE, f"{module} is imported by name", "use an import statement")
-        context.site(call, module, "marked", "", edited=False)
+        context.mark(node, codes.UNSUPPORTED_USE, f"{module} is imported by name", "use an import statement")
+        context.site(node, module, "marked", "", edited=False)
+
+
+def rewrite_presence_test(context: FileContext, name: ast.expr, module: str) -> None:
+    """`find_spec("torch")` must find the target, or the port would take its branch for no framework."""
+    if module.partition(".")[0] != "torch" or not context.table.is_namespace(module):
+        return  # the port does lack it
+    context.replace(name, context.edits.text_of(name).replace(module, context.target))
+    context.site(name, module, "native", context.target, edited=True)
+
+
+def rewrite_version_lookup(context: FileContext, call: ast.Call) -> None:
+    """`importlib.metadata.version("torch")`."""
+    context.replace(call, context.support(call, "torch_version"))
+    context.site(call, "torch.__version__", "support", "compat.torch_version", edited=True)
 
 
 def mark_override_hook(context: FileContext, hook: ast.FunctionDef) -> None:

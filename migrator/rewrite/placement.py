@@ -67,7 +67,18 @@ class Placer:
         if folder and (self._may_be_run(path) or users - roots):
             # `python -m folder.file`, or a script elsewhere that puts a folder above on the path.
             roots |= self.script_folders.intersection(ancestors(folder)) | (users & self.script_folders)
-        return tuple(sorted(roots))
+        return tuple(sorted(roots | self._namespace_roots(path)))
+
+    def _namespace_roots(self, path: str) -> set[str]:
+        """The folders from which absolute imports reach a folder around this file, as `folder.file`."""
+        around = set(ancestors(posixpath.dirname(path))) - {""}
+        tops = (
+            self.project.find_top(user, source.module.partition(".")[0])
+            for user in {path, *self.users({path})}
+            for source in self.project.summaries[user].imports
+            if not source.level
+        )
+        return {posixpath.dirname(top) for top in tops if top and top in around}
 
     def _may_be_run(self, path: str) -> bool:
         is_entry = self.project.summaries[path].has_main_guard or not self.importers[path]

@@ -23,6 +23,8 @@ def _tasks(context: FileContext) -> Iterator[Task]:
                 parent = facts.parents[node]
                 if not (isinstance(parent, ast.Attribute) and facts.value(parent).kind == "name"):
                     yield facts.call_of(node) or node, partial(names.rewrite_name, context, node)
+            elif isinstance(node, ast.Attribute) and value.detail == "sys.modules":
+                yield from _loaded_module_uses(context, node)
             elif isinstance(node, ast.Attribute) and facts.value(node.value).kind != "module":
                 call = facts.call_of(node)
                 if rule := table.members.get(node.attr):
@@ -55,7 +57,25 @@ def _indirect_uses(context: FileContext, call: ast.Call) -> Iterator[Task]:
     callee = context.facts.value(call.func).detail
     if callee in ("getattr", "hasattr") and len(call.args) > 1:
         yield call, partial(members.rewrite_member_by_name, context, call)
-    elif callee in ("importlib.import_module", "__import__") and call.args:
-        module = call.args[0].value if isinstance(call.args[0], ast.Constant) else None
-        if isinstance(module, str) and context.table.covers(module):
+    elif call.args and (module := _module_named(context, call.args[0])):
+        if callee in ("importlib.import_module", "__import__", "sys.modules.get"):
             yield call, partial(names.rewrite_dynamic_import, context, call, module)
+        elif callee == "importlib.util.find_spec":
+            yield call.args[0], partial(names.rewrite_presence_test, context, call.args[0], module)
+        elif callee in ("importlib.metadata.version", "importlib_metadata.version") and module == "torch":
+            yield call, partial(names.rewrite_version_lookup, context, call)
+
+
+def _loaded_module_uses(context: FileContext, modules: ast.Attribute) -> Iterator[Task]:
+    """`"torch" in sys.modules` and `sys.modules["torch"]`."""
+    use = context.facts.parents[modules]
+    is_lookup = isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Load)
+    if isinstance(use, ast.Compare) and (module := _module_named(context, use.left)):
+        yield use.left, partial(names.rewrite_presence_test, context, use.left, module)
+    elif isinstance(use, ast.Subscript) and is_lookup and (module := _module_named(context, use.slice)):
+        yield use, partial(names.rewrite_dynamic_import, context, use, module)
+
+
+def _module_named(context: FileContext, node: ast.expr) -> str | None:
+    name = node.value if isinstance(node, ast.Constant) else None
+    return name if isinstance(name, str) and context.table.covers(name) else None

@@ -264,3 +264,18 @@ def case_initialisers_fill_slices_of_parameters():
         weight.is_leaf,
         column.requires_grad,
     )
+
+
+def case_root_of_a_rectified_value_has_no_nan_in_its_gradient():
+    values, zeros = sample(3, 4), torch.zeros(3, 4)
+    values[0, 0] = 0
+    rectifiers = [
+        F.relu,
+        lambda x: F.relu(x * 1, inplace=True),
+        lambda x: F.relu(x.double()),
+        lambda x: x.clamp(min=0),
+        lambda x: torch.max(x + 0.1, zeros),
+        lambda x: -torch.minimum(x + 0.1, zeros[0]),
+    ]
+    found = [gradients(lambda x, rectify=rectify: rectify(x).sqrt(), values) for rectify in rectifiers]
+    return found, [result == 0 for result, _ in found]

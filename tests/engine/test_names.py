@@ -55,6 +55,23 @@ def test_rewritten(before, after):
 
 
 @pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("'torch.nn' not in sys.modules", "'paddle' not in sys.modules"),
+        ("importlib.util.find_spec('torch')", "importlib.util.find_spec('paddle')"),
+        ("importlib.util.find_spec('torchaudio')", "importlib.util.find_spec('torchaudio')"),
+        ("importlib.metadata.version('torch')", "compat.torch_version"),
+        ("importlib.import_module('torch.nn')", "compat.torch_nn_api"),
+        ("sys.modules['torch']", "compat.torch_api"),
+        ("sys.modules.get('torch')", "compat.torch_api"),
+    ],
+)
+def test_pytorch_is_looked_up_by_name_in_a_file_that_does_not_import_it(before, after):
+    result = file(f"import importlib.metadata, importlib.util, sys\nfound = {before}\n").text
+    assert result.endswith(f"found = {after}\n")
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "'torch.tanh(x)'  # torch.tanh(x)",

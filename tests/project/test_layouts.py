@@ -120,6 +120,15 @@ LAYOUTS = {  # the files, the script to run, and the folder that an installation
         None,
     ),
     "namespace": ({"run.py": script("app.deep.net", "zoo.layers"), "app/deep/net.py": LAYER}, "run.py", None),
+    "installed_namespace": (
+        {
+            "elsewhere/run.py": "import importlib\n\nimportlib.import_module('app.main')\n",
+            "app/main.py": script("app.net", "zoo.layers"),
+            "app/net.py": LAYER,
+        },
+        "elsewhere/run.py",
+        ".",
+    ),
     "nested": (
         {"one/two/run.py": script("net", "zoo.layers"), "one/two/net.py": LAYER},
         "one/two/run.py",

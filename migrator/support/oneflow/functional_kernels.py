@@ -201,6 +201,8 @@ def _fused_conv_transpose(
     groups: int,
 ) -> Tensor:
     kernel = (_kernels.deconv1d, _kernels.deconv2d, _kernels.deconv3d)[len(stride) - 1]
+    if needs_grad(input) and not weight.requires_grad:  # the gradient kernel would abort
+        weight = weight.detach().requires_grad_()
     return kernel(input, weight, bias, stride, padding, extra, groups, dilation)
 
 

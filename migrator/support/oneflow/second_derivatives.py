@@ -15,6 +15,7 @@ from ..linked import (
     Tensor,
     _Attributes,
     as_linear_view,
+    beneath_patches,
     by_formulas,
     clamp_by_where,
     instead,
@@ -74,10 +75,8 @@ def _set_gradient_with_history(target: Tensor, value: Tensor | None) -> None:
     _Attributes.of(target)["_gradient_in_graph"] = (own.__get__(target), value) if in_graph else (None, None)
 
 
-@on_import
+@beneath_patches
 def _allow_second_derivatives() -> None:
-    if not SECOND_DERIVATIVES:
-        return
     replace_in_graph(
         {
             "atan2": ATAN2_WAY,
@@ -102,3 +101,9 @@ def _allow_second_derivatives() -> None:
 def native_arithmetic(owner: Any, name: str) -> Any:
     """OneFlow's operators have derivatives of any order."""
     return original(owner, name)
+
+
+@on_import
+def _allow_second_derivatives_if_needed() -> None:
+    if SECOND_DERIVATIVES:
+        _allow_second_derivatives()

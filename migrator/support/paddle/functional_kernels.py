@@ -22,6 +22,7 @@ from ..linked import (
     cast,
     is_alone,
     is_floating_point,
+    native_detach,
     needs_grad,
 )
 
@@ -56,7 +57,14 @@ def _fused_relu(input: Tensor) -> Tensor | None:
     """Paddle's `relu` turns NaN into zero, and its `hardtanh` does not."""
     if SECOND_DERIVATIVES or (input.dtype != paddle.float32 and not is_floating_point(input)):
         return None
-    return _kernels.hardtanh(input, 0.0, math.inf)
+    if not (needs_grad(input) and _is_readable(input)):
+        return _kernels.hardtanh(input, 0.0, math.inf)
+    # On the CPU both multiply the gradient by a mask, so `relu(x).sqrt()` would get NaN. `clip` selects,
+    # but lets the gradient through at its bound, which is therefore just above zero.
+    least = 2.0 ** (-1022 if input.dtype == paddle.float64 else -126)
+    result = _kernels.clip(input, least, math.inf)
+    _kernels.scale_(native_detach(result), 1.0, -least, True)
+    return result
 
 
 def _rebind(input: Tensor, function: Callable[..., Tensor], *args: Any) -> bool:

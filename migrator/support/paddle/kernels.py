@@ -12,6 +12,7 @@ from ..linked import (
     Tensor,
     _constant_result,
     _element_count,
+    _host_values,
     _is_readable,
     _needs_any_order,
     as_linear,
@@ -48,7 +49,12 @@ def _kernel_bitwise(name: str, left: Tensor, right: Tensor) -> Tensor:
 
 
 def _kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
-    return paddle.maximum(left, right) if largest else paddle.minimum(left, right)
+    result = paddle.maximum(left, right) if largest else paddle.minimum(left, right)
+    if not (needs_grad(result) and _is_readable(result)) or _host_values(result).all():
+        return result
+    # A root of zero sends back infinity, which the CPU kernel would turn into NaN for the loser.
+    lower, higher = (right, left) if largest else (left, right)
+    return paddle.where(left > right, higher, paddle.where(left < right, lower, result))
 
 
 def _kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:

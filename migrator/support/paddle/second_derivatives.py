@@ -18,6 +18,7 @@ from ..linked import (
     as_linear,
     as_linear_view,
     attach_backward,
+    beneath_patches,
     by_formulas,
     clamp_by_where,
     instead,
@@ -121,10 +122,8 @@ def setitem_at_any_order(target: Tensor, key: Any, value: Any) -> None:
     return target._inplace_assign(attach_backward([result], [memory], lambda grad: [grad])[0])
 
 
-@on_import
+@beneath_patches
 def _allow_second_derivatives() -> None:
-    if not SECOND_DERIVATIVES:
-        return
     gradients = {
         "acosh": lambda grad, x: grad * (x * x - 1).rsqrt(),
         "asin": lambda grad, x: grad * (1 - x * x).rsqrt(),
@@ -162,3 +161,9 @@ def _allow_second_derivatives() -> None:
             "unbind": instead(_unbind_by_subscripts),
         }
     )
+
+
+@on_import
+def _allow_second_derivatives_if_needed() -> None:
+    if SECOND_DERIVATIVES:
+        _allow_second_derivatives()

@@ -201,7 +201,10 @@ class Codec:
             parts = ((f".{key}", getattr(value, key)) for key in names if hasattr(value, key))
         elif hasattr(value, "__dict__") and (dataclasses.is_dataclass(value) or self.tree.home(type(value))):
             yield name, Opaque(type(value).__name__)
-            parts = ((f".{key}", item) for key, item in vars(value).items())
+            # Private attributes may come from a base class of the framework, and differ with it.
+            is_all_own = all(self.tree.home(base) for base in type(value).__mro__[:-1])
+            shown = (key for key in vars(value) if is_all_own or not key.startswith("_"))
+            parts = ((f".{key}", vars(value)[key]) for key in shown)
         else:
             yield name, Opaque("an object")
         for suffix, item in parts or ():

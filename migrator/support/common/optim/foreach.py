@@ -137,3 +137,16 @@ _foreach_sqrt = _for_each_tensor(sqrt)
 _foreach_sqrt_ = _for_each_tensor(sqrt, in_place=True)
 _foreach_tanh = _for_each_tensor(tanh)
 _foreach_tanh_ = _for_each_tensor(tanh, in_place=True)
+
+
+def _group_tensors_by_device_and_dtype(tensorlistlist: Any, with_indices: bool = False) -> dict[Any, Any]:
+    """Split parallel lists by the device and dtype of the first list's tensors."""
+    groups: dict[Any, Any] = {}
+    for index, tensor in enumerate(tensorlistlist[0]):
+        key = (tensor.device, tensor.dtype)
+        lists, indices = groups.setdefault(key, ([[] for _ in tensorlistlist], []))
+        for group, given in zip(lists, tensorlistlist):
+            group.extend(given[index : index + 1])  # a list may be empty
+        if with_indices:
+            indices.append(index)
+    return groups

@@ -89,6 +89,9 @@ class Optimizer:
         if "step" in vars(cls):
             cls.step = _with_step_hooks(cls.step)  # type: ignore[method-assign]
 
+    def _patch_step_function(self) -> None:
+        """Wrappers that skip `__init__` call it to get the step hooks, which each subclass has here."""
+
     def __getstate__(self) -> dict[str, Any]:
         return {"defaults": self.defaults, "state": self.state, "param_groups": self.param_groups}
 

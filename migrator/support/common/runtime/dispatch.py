@@ -108,6 +108,32 @@ def on_import(function: _Function) -> _Function:
     return function
 
 
+def _process_wide(name: str) -> dict[str, Any]:
+    """A table that all support modules in the process see."""
+    return vars(sys.modules.setdefault(name, types.ModuleType(name)))
+
+
+def outermost(install: _Function) -> _Function:
+    """Patches look at their caller, so they are installed again if another support module wraps them."""
+    if FIRST_COPY is sys.modules.get(__name__):
+        _process_wide("_migrate_patches").setdefault("installers", []).append(install)
+    return install
+
+
+def beneath_patches(wrap: Callable[[], None]) -> Callable[[], None]:
+    """Make a function that wraps the target's operators run once for all support modules of a version."""
+
+    def run() -> None:
+        table, key = _process_wide("_migrate_patches"), f"{wrap.__name__} {SUPPORT_VERSION}"
+        if key not in table:
+            table[key] = True
+            wrap()
+            for install in table.get("installers", ()):
+                install()
+
+    return run
+
+
 def called_from_migrated_code() -> bool:
     """Say whether the caller of a patched operator is a module that imports a support module."""
     names = sys._getframe(2).f_globals
@@ -125,5 +151,4 @@ def shared(cls: Any) -> Any:
 
 def original(owner: Any, name: str) -> Any:
     """The target's own member of a class or module, even if a support module has replaced it."""
-    members = vars(sys.modules.setdefault("_migrate_originals", types.ModuleType("_migrate_originals")))
-    return members.setdefault(f"{id(owner)}.{name}", getattr(owner, name, None))
+    return _process_wide("_migrate_originals").setdefault(f"{id(owner)}.{name}", getattr(owner, name, None))

@@ -8,6 +8,7 @@ from typing import Any, Callable
 
 from ...linked import (
     Tensor,
+    beneath_patches,
     is_grad_enabled,
     native,
     native_detach,
@@ -134,6 +135,7 @@ def _noting_views(make: Callable[..., Any], may_copy: bool) -> Callable[..., Any
 
 
 @on_import
+@beneath_patches
 def _track_views() -> None:
     """Wrap whatever makes a view. Results stay as they are."""
     for name in _VIEW_MAKERS.split():
