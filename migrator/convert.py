@@ -31,8 +31,7 @@ from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
-# A file may reach PyTorch by its name alone, as in `find_spec("torch")`.
-_NAMES_TORCH = re.compile(
+_BY_NAME = re.compile(
     r"""(import_module|__import__|find_spec|version|modules(\.get)?)[(\[]\s*['"]torch['".]"""
     r"""|['"]torch[\w.]*['"]\s+(not\s+)?in\s+sys\.modules"""
 )
@@ -73,9 +72,7 @@ class _Converter:
         seeds = {
             path
             for path in project.summaries
-            if path in with_torch
-            or _imports_dependent(path, project)
-            or _NAMES_TORCH.search(self.sources[path])
+            if path in with_torch or _imports_dependent(path, project) or _names_torch(self.sources[path])
         }
         migrated = self._rewrite(project, seeds, version, progress)
         if any(differentiates_gradients(self.sources[path], self.options.target) for path in migrated):
@@ -171,6 +168,11 @@ def _imports_dependent(path: str, project: Project) -> bool:
         source.module.partition(".")[0] for source in project.summaries[path].imports if not source.level
     }
     return any(needs_pytorch(root) and project.find_top(path, root) is None for root in roots)
+
+
+def _names_torch(text: str) -> bool:
+    """A file may reach PyTorch by its name alone, as in `find_spec("torch")`."""
+    return "torch" in text and _BY_NAME.search(text) is not None
 
 
 def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:

@@ -17,7 +17,7 @@ from typing import Any
 from benchmarks.op_db.calls import CALLS, INVARIANTS
 from migrator.environments import cache_folder
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)

@@ -147,13 +147,22 @@ def _outcomes(function: Any, inputs: list[Plain], passes: list[bool]) -> list[An
     return outcomes
 
 
+def _with_one_gradient(inputs: list[Plain]) -> Iterator[list[Plain]]:
+    """Gradient kernels take other paths for a frozen weight or a constant input."""
+    places = [place for place, spec in enumerate(inputs) if spec["requires_grad"]]
+    for only in places[:3] if len(places) > 1 else ():
+        yield [spec | {"requires_grad": place == only} for place, spec in enumerate(inputs)]
+
+
 def _sample_cases(entry: Any, sample: Any, dtype: str, rare: bool) -> Iterator[Case]:
     writer = _Writer()
     positional = [writer.text(value) for value in (sample.input, *sample.args)]
     keywords = [f"{key}={writer.text(value)}" for key, value in sample.kwargs.items()]
-    inputs = writer.inputs
-    differentiable = any(spec["requires_grad"] for spec in inputs)
-    for form, template in _forms(entry, sample, rare):
+    forms = list(_forms(entry, sample, rare))
+    variants = [(writer.inputs, *form) for form in forms]
+    variants += [(inputs, *form) for inputs in _with_one_gradient(writer.inputs) for form in forms[:1]]
+    for inputs, form, template in variants:
+        differentiable = any(spec["requires_grad"] for spec in inputs)
         try:
             lines = _statements(entry, form, _filled(template, positional, keywords), inputs, dtype)
             function = _function(lines, len(inputs))

@@ -279,3 +279,23 @@ def case_root_of_a_rectified_value_has_no_nan_in_its_gradient():
     ]
     found = [gradients(lambda x, rectify=rectify: rectify(x).sqrt(), values) for rectify in rectifiers]
     return found, [result == 0 for result, _ in found]
+
+
+def case_layers_with_frozen_parameters_pass_the_gradient_on():
+    def frozen(layer, shape):
+        return gradients(filled(layer).requires_grad_(False), sample(*shape))
+
+    def on_constant_input(layer, shape):
+        filled(layer)(sample(*shape)).square().sum().backward()
+        return [parameter.grad for parameter in layer.parameters()]
+
+    layers = [
+        (lambda: torch.nn.LayerNorm(4), (2, 3, 4)),
+        (lambda: torch.nn.PReLU(3), (2, 3, 4)),
+        (lambda: torch.nn.ConvTranspose2d(3, 2, 2, (1, 2)), (2, 3, 4, 4)),
+        (lambda: torch.nn.GRU(4, 3), (2, 3, 4)),
+        (lambda: torch.nn.TransformerEncoderLayer(4, 2, 8, 0.0), (2, 3, 4)),
+    ]
+    return [frozen(make(), shape) for make, shape in layers], [
+        on_constant_input(make(), shape) for make, shape in layers[:3]
+    ]

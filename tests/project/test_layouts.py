@@ -122,7 +122,7 @@ LAYOUTS = {  # the files, the script to run, and the folder that an installation
     "namespace": ({"run.py": script("app.deep.net", "zoo.layers"), "app/deep/net.py": LAYER}, "run.py", None),
     "installed_namespace": (
         {
-            "elsewhere/run.py": "import importlib\n\nimportlib.import_module('app.main')\n",
+            "elsewhere/run.py": "import runpy\n\nrunpy.run_module('app.main', run_name='__main__')\n",
             "app/main.py": script("app.net", "zoo.layers"),
             "app/net.py": LAYER,
         },

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any, Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ import paddle
 from ..linked import (
     SECOND_DERIVATIVES,
     Tensor,
+    _all_with_gradients,
     _fusable,
     _host_range,
     _needs_any_order,
@@ -47,6 +49,12 @@ def _host_values(input: Tensor) -> Any:
 def _is_symbolic(size: Any) -> bool:
     """Say whether a size is known only when a traced program runs."""
     return isinstance(size, paddle.pir.Value) or (type(size) is int and size < 0)
+
+
+def _all_or_no_gradients(*tensors: Tensor) -> Sequence[Tensor]:
+    """For a gradient kernel that crashes if only some of its operands want a gradient."""
+    is_mixed = isinstance(tensors[0], paddle.Tensor) and needs_grad(*tensors)
+    return _all_with_gradients(list(tensors)) if is_mixed else tensors
 
 
 def _fused_hardtanh(input: Tensor, low: float, high: float) -> Tensor:
@@ -92,9 +100,8 @@ def _fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
 
 
 def _fused_prelu(input: Tensor, weight: Tensor) -> Tensor:
-    return _kernels.prelu(
-        input, cast(weight, input.dtype), "NCHW", "all" if weight.shape[0] == 1 else "channel"
-    )
+    input, weight = _all_or_no_gradients(input, cast(weight, input.dtype))
+    return _kernels.prelu(input, weight, "NCHW", "all" if weight.shape[0] == 1 else "channel")
 
 
 def _fused_gelu(input: Tensor, approximate: bool) -> Tensor:

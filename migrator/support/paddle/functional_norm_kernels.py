@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 
 from ..linked import SECOND_DERIVATIVES, Tensor, _class_shares
-from .functional_kernels import _host_values, _is_readable, _kernels, _softmax_is_exact
+from .functional_kernels import _all_or_no_gradients, _host_values, _is_readable, _kernels, _softmax_is_exact
 
 
 def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -60,6 +60,8 @@ def _fused_layer_norm(
         return None
     if axis < input.ndim - 1:
         weight, bias = (part if part is None else part.flatten() for part in (weight, bias))
+    if weight is not None and weight.stop_gradient:  # the kernel would leave it out of the input's gradient
+        input, weight = _all_or_no_gradients(input, weight)
     result = _kernels.layer_norm(input, weight, bias, eps, axis)
     return result[0] if isinstance(result, (tuple, list)) else result
 

@@ -9,6 +9,7 @@ import paddle
 from ..linked import (
     SECOND_DERIVATIVES,
     Tensor,
+    _all_or_no_gradients,
     _host_range,
     _is_symbolic,
     _kernels,
@@ -84,6 +85,7 @@ def _fused_resize(input: Tensor, sizes: Any, factors: list[Any], mode: str, alig
 
 
 def _fused_grid_sample(input: Tensor, grid: Tensor, padding_mode: str, align_corners: bool) -> Tensor:
+    input, grid = _all_or_no_gradients(input, grid)
     return _kernels.grid_sample(input, grid, "bilinear", padding_mode, align_corners)
 
 
