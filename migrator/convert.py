@@ -32,7 +32,7 @@ from migrator.workers import map_files, rare_collections
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
 _BY_NAME = re.compile(
-    r"""(import_module|__import__|find_spec|version|modules(\.get)?)[(\[]\s*['"]torch['".]"""
+    r"""(import\w*|find_spec|version|modules(\.get)?)[(\[]\s*['"](einops\.layers\.)?torch['".]"""
     r"""|['"]torch[\w.]*['"]\s+(not\s+)?in\s+sys\.modules"""
 )
 

@@ -28,8 +28,34 @@ def use_of(node: ast.AST, facts: Facts) -> str:
         return "annotation"
     if facts.value(node).detail == TENSOR and _is_compared(outer, parent):
         return "type"
+    if facts.value(node).detail == TENSOR and facts.builtin_taking(outer, 1) == "issubclass":
+        return "type" if isinstance(parent, ast.Call) and _is_class_of_a_value(parent.args[0]) else "value"
     is_pattern = isinstance(parent, ast.MatchClass) and parent.cls is node
     return "type" if is_pattern or facts.builtin_taking(outer, 1) in ("isinstance", "issubclass") else "value"
+
+
+def _is_class_of_a_value(node: ast.expr) -> bool:
+    """Any other class may be the support module's stand-in, which `torch.Tensor` becomes as a value."""
+    is_call = isinstance(node, ast.Call) and dotted_name(node.func) == "type"
+    return is_call or (isinstance(node, ast.Attribute) and node.attr == "__class__")
+
+
+def tests_for_tensor_class(node: ast.Compare, facts: Facts) -> bool:
+    """`kind is torch.Tensor`."""
+    sides = (node.left, node.comparators[0])
+    return (
+        isinstance(node.ops[0], ast.Is | ast.IsNot)
+        and any(facts.value(side).kind == "name" and facts.value(side).detail == TENSOR for side in sides)
+        and not any(_is_class_of_a_value(side) or isinstance(side, ast.Constant) for side in sides)
+    )
+
+
+def compare_by_equality(context: FileContext, node: ast.Compare) -> None:
+    """The stand-in for the tensor class equals the target's class, and is another object."""
+    between = context.edits.span(node.left)[1], context.edits.span(node.comparators[0])[0]
+    operator = "==" if isinstance(node.ops[0], ast.Is) else "!="
+    text = re.sub(r"(#.*)|\bis(\s+not)?\b", lambda found: found[1] or operator, context.edits.text(*between))
+    context.edits.replace(*between, text)
 
 
 def _is_compared(node: ast.AST, parent: ast.AST | None) -> bool:
@@ -272,8 +298,13 @@ def rewrite_dynamic_import(context: FileContext, node: ast.expr, module: str) ->
         context.replace(node, stand_in(context, node, module, EVERY_MEMBER))
         context.site(node, module, "support", f"compat.{namespace_name(module)}", edited=True)
     else:
-        context.mark(node, codes.UNSUPPORTED_USE, f"{module} is imported by name", "use an import statement")
-        context.site(node, module, "marked", "", edited=False)
+        mark_import_by_name(context, node, module)
+
+
+def mark_import_by_name(context: FileContext, node: ast.expr, module: str) -> None:
+    """`optional_import("torch.fft")` would give PyTorch, or nothing."""
+    context.mark(node, codes.UNSUPPORTED_USE, f"{module} is imported by name", "use an import statement")
+    context.site(node, module, "marked", "", edited=False)
 
 
 def rewrite_presence_test(context: FileContext, name: ast.expr, module: str) -> None:

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from functools import partial
 
+from migrator.analysis.summary import dotted_name
 from migrator.rewrite import fstrings, members, names
 from migrator.rewrite.context import FileContext, Task
 
@@ -42,6 +43,9 @@ def _tasks(context: FileContext) -> Iterator[Task]:
         if value.kind == "shape" and isinstance(node, ast.expr) and members.needs_tuple(node, facts):
             wrappers.append((node, partial(members.rewrite_shape, context, node)))
     yield from wrappers
+    for test in facts.of_type(ast.Compare):
+        if names.tests_for_tensor_class(test, facts):
+            yield test, partial(names.compare_by_equality, context, test)
     for function in facts.of_type(ast.FunctionDef):
         if function.name in ("__torch_function__", "__torch_dispatch__") and function.args.args:
             yield function.args.args[0], partial(names.mark_override_hook, context, function)
@@ -64,6 +68,8 @@ def _indirect_uses(context: FileContext, call: ast.Call) -> Iterator[Task]:
             yield call.args[0], partial(names.rewrite_presence_test, context, call.args[0], module)
         elif callee in ("importlib.metadata.version", "importlib_metadata.version") and module == "torch":
             yield call, partial(names.rewrite_version_lookup, context, call)
+        elif "import" in (dotted_name(call.func) or "").rpartition(".")[2].lower():
+            yield call, partial(names.mark_import_by_name, context, call, module)
 
 
 def _loaded_module_uses(context: FileContext, modules: ast.Attribute) -> Iterator[Task]:

@@ -337,3 +337,10 @@ def case_long_sum_along_an_axis_keeps_small_terms():
     terms = torch.full((2, 256, 256), 1e-6)
     terms[:, 0, 0] = 36
     return unknown(terms).sum((1, 2)), torch.sum(terms, dim=(-1, -2), keepdim=True)
+
+
+def case_tensor_class_is_recognised_after_it_was_passed_on():
+    def tests(kind):
+        return kind is torch.Tensor, kind is not torch.Tensor, issubclass(kind, torch.Tensor)
+
+    return [tests(kind) for kind in (torch.Tensor, type(sample(1)), list)]

@@ -32,6 +32,10 @@ from tests.engine.pairs import code, file, project
         ("isinstance(m, (torch.nn.Module, int))", "isinstance(m, (paddle.nn.Layer, int))"),
         ("def f(x: list[torch.Tensor]): pass", "def f(x: list[paddle.Tensor]): pass"),
         ("def f(x: 'torch.Tensor'): pass", "def f(x: 'paddle.Tensor'): pass"),
+        ("kind is torch.Tensor", "kind == paddle.Tensor"),
+        ("(torch.Tensor) is  not (kind)", "(paddle.Tensor) != (kind)"),
+        ("issubclass(kind, torch.Tensor)", "issubclass(kind, compat.FloatTensor)"),
+        ("issubclass(type(x), torch.Tensor)", "issubclass(type(x), paddle.Tensor)"),
         ("type(x) is torch.Tensor", "type(x) is paddle.Tensor"),
         (
             "class A:\n  def __init__(s):\n    s.f = torch.tanh\n    s.f(1)",
@@ -69,6 +73,11 @@ def test_rewritten(before, after):
 def test_pytorch_is_looked_up_by_name_in_a_file_that_does_not_import_it(before, after):
     result = file(f"import importlib.metadata, importlib.util, sys\nfound = {before}\n").text
     assert result.endswith(f"found = {after}\n")
+
+
+def test_import_through_a_helper_is_marked():
+    (finding,) = file("from .tools import optional_import\nfft = optional_import('torch.fft')\n").findings
+    assert (finding.code, finding.message) == ("M102", "torch.fft is imported by name")
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,8 @@ class Samplers:
             for name in ("trunc_normal_", "orthogonal_", "uniform_", "normal_"):
                 self._wrap(native.nn.init, name, paddle)
         self._watch_seed(native, "seed" if paddle else "manual_seed")
+        if self.framework.name == "torch":
+            self._watch_seed(native.random, "manual_seed")
 
     def install_support(self, support: Any) -> None:
         self._replace(support, False)
