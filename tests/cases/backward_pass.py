@@ -379,3 +379,30 @@ def case_gradient_for_one_input_of_a_function():
 
     left, right = leaf(), leaf(1)
     return [torch.autograd.grad(Product.apply(left * 2, right).sum(), one) for one in (left, right)]
+
+
+class Scaled(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.save_for_backward(x)
+        return x * 2
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad * ctx.saved_tensors[0]
+
+
+def case_retained_graph_gives_the_same_gradient_again():
+    def passes(function):
+        x = (sample(3, 3).abs() + torch.eye(3)).requires_grad_()
+        loss = (function(x) * 0.5).sum()
+        asked = torch.autograd.grad(loss, x, retain_graph=True)
+        for _ in range(3):
+            loss.backward(retain_graph=True)
+        loss.backward()
+        return asked, x.grad
+
+    def cross_entropy(x):
+        return torch.nn.functional.cross_entropy(x, torch.tensor([2, 0, 1]))
+
+    return [passes(function) for function in (Scaled.apply, torch.lgamma, torch.linalg.det, cross_entropy)]

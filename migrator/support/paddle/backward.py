@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import paddle
 
-from ..linked import BackwardPass, Tensor, op, original, refuse, set_grad
+from ..linked import BackwardPass, Tensor, keeping_contexts, op, original, refuse, set_grad
 
 
 def node_key(node: Any) -> int:
@@ -26,7 +26,7 @@ def native_backward(
     if create_graph:
         refuse("Paddle cannot keep a graph in `.grad`; call autograd.grad(..., create_graph=True)")
     try:
-        with _same_grad_mode(), BackwardPass(outputs):
+        with _same_grad_mode(), BackwardPass(outputs) as current, keeping_contexts(current, retain_graph):
             paddle.autograd.backward(outputs, seeds, retain_graph)
     except SystemError as error:
         if "TensorWrappers" not in str(error):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 import paddle
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _class_shares
+from ..linked import SECOND_DERIVATIVES, Tensor, _class_shares, native_detach
 from .functional_kernels import _all_or_no_gradients, _host_values, _is_readable, _kernels, _softmax_is_exact
 
 
@@ -95,10 +97,14 @@ def _fused_nll_loss(
 def _fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
     if SECOND_DERIVATIVES or input.dtype != paddle.float32 or not _softmax_is_exact(input):
         return None
-    losses = _kernels.cross_entropy_with_softmax(
+    shares, losses = _kernels.cross_entropy_with_softmax(
         input, target.unsqueeze(1), False, True, True, ignore_index, 1
-    )[1]
-    return _reduced_over_targets(losses.squeeze(1), target, None, ignore_index, reduction)
+    )
+    losses = losses.squeeze(1)
+    if isinstance(losses, paddle.Tensor) and not losses.stop_gradient:
+        # The gradient overwrites the softmax unless something else holds it, which spoils a second pass.
+        losses._register_grad_hook(functools.partial(lambda held, grad: None, native_detach(shares)))
+    return _reduced_over_targets(losses, target, None, ignore_index, reduction)
 
 
 def _reduced_over_targets(
