@@ -50,7 +50,10 @@ def one_pass(module, make_inputs, differentiated):
     output = module(*[arg * 1 if any(arg is leaf for leaf in leaves) else arg for arg in args], **kwargs)
     terms = [(part * sample(*part.shape, seed=7)).sum() for part in tensors_in(output) if part.requires_grad]
     if terms:
-        sum(terms[1:], terms[0]).backward()
+        total = sum(terms[1:], terms[0])
+        if module.training:  # a kernel may overwrite what it saved
+            total.backward(retain_graph=True)
+        total.backward()
     parameters = dict(module.named_parameters())
     return {
         "output": output,
@@ -61,7 +64,7 @@ def one_pass(module, make_inputs, differentiated):
 
 
 def exercise(module, make_inputs, differentiated):
-    """A training pass and then an evaluation pass. Dropout is off: the frameworks draw other numbers."""
+    """Passes in training, in evaluation and frozen. Dropout is off: the frameworks draw other numbers."""
     for layer in module.to(PRECISION).modules():
         if isinstance(layer, nn.Dropout):
             layer.p = 0.0
@@ -70,7 +73,8 @@ def exercise(module, make_inputs, differentiated):
     if isinstance(module, nn.modules.lazy.LazyModuleMixin):
         module(*make_inputs()[0])
     filled(module)
-    return [one_pass(module.train(training), make_inputs, differentiated) for training in (True, False)]
+    passes = [one_pass(module.train(training), make_inputs, differentiated) for training in (True, False)]
+    return [*passes, one_pass(module.train().requires_grad_(False), make_inputs, differentiated)]
 '''
 
 _HEADER = "import torch\nfrom driver import exercise, given\nfrom torch import nn\n"
