@@ -299,3 +299,11 @@ def case_layers_with_frozen_parameters_pass_the_gradient_on():
     return [frozen(make(), shape) for make, shape in layers], [
         on_constant_input(make(), shape) for make, shape in layers[:3]
     ]
+
+
+def case_batch_norm_takes_slices_of_longer_vectors():
+    def slim(x, wide):
+        mean, variance = sample(6, seed=2)[3:], (sample(6, seed=3).abs() + 1)[3:]
+        return F.batch_norm(x, mean, variance, wide[3:], wide[:3])
+
+    return gradients(slim, sample(2, 3, 4), sample(6, seed=1))

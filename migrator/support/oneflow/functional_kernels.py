@@ -145,6 +145,11 @@ def _fused_batch_norm(
     if training and not input.is_cuda and not input.requires_grad:
         return None
     weight, bias = _affine_or_identity(input, [input.shape[1]], weight, bias)
+    if not training and needs_grad(input):  # the gradient reads these from the start of their memory
+        mean, variance, weight = (
+            part.clone() if part is not None and not part.is_lazy and part.storage_offset() else part
+            for part in (mean, variance, weight)
+        )
     if not (training and _is_readable(input)):
         return _kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
     origin = input.detach()[:1]  # so may activations, which are cheap to centre on the first sample
