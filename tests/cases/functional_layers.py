@@ -307,3 +307,23 @@ def case_batch_norm_takes_slices_of_longer_vectors():
         return F.batch_norm(x, mean, variance, wide[3:], wide[:3])
 
     return gradients(slim, sample(2, 3, 4), sample(6, seed=1))
+
+
+def case_norm_weights_that_start_at_zero_get_a_gradient():
+    norms = [lambda x, w, b: F.group_norm(x, 2, w, b), lambda x, w, b: F.instance_norm(x, None, None, w, b)]
+    x, weight, bias = sample(2, 4, 3, 4), sample(4, seed=1), sample(4, seed=2)
+    return [gradients(norm, x, weight * size, bias) for norm in norms for size in (0, 1e-5)]
+
+
+def case_softplus_is_a_valid_scale_far_below_zero():
+    x = torch.linspace(-40, 30, 15)
+    return [gradients(lambda x, beta=beta: F.softplus(x, beta).log(), x) for beta in (1, 2)]
+
+
+def case_learnt_exponent_of_rectified_values():
+    return gradients(lambda x, p: F.relu(x).pow(p), sample(3, 4), torch.tensor([3.0]))
+
+
+def case_grid_on_the_border_gets_no_gradient():
+    grid = torch.tensor([[[[-1.0, 0.3], [0.2, 1.0]]]])
+    return gradients(lambda x, at: F.grid_sample(x, at, "bilinear", "border", True), sample(1, 2, 4, 4), grid)

@@ -19,6 +19,10 @@ def _kernel_sqrt(tensor: Tensor) -> Tensor:
 def _kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
     if needs_grad(base) or needs_grad(exponent):  # the native gradient of 0 ** 0 is NaN
         base = flow.where(flow.logical_and(base == 0, exponent == 0), flow.ones_like(base), base)
+    if needs_grad(exponent):  # and so is that of the exponent of any zero
+        zero = base == 0
+        elsewhere = flow.pow(flow.where(zero, flow.ones_like(base), base), exponent)
+        return flow.where(zero, flow.pow(base, exponent.detach()), elsewhere)
     return flow.pow(base, exponent)
 
 

@@ -7,7 +7,7 @@ import functools
 import numpy as np
 import paddle
 
-from ..linked import SECOND_DERIVATIVES, Tensor, _class_shares, native_detach
+from ..linked import SECOND_DERIVATIVES, Tensor, _class_shares, native_detach, needs_grad
 from .functional_kernels import _all_or_no_gradients, _host_values, _is_readable, _kernels, _softmax_is_exact
 
 
@@ -75,10 +75,18 @@ def _is_far_from_zero(input: Tensor, groups: int) -> bool:
     return bool((np.abs(sample[:, 0]) > 3 * np.ptp(sample, 1)).any())
 
 
+def _is_faint(weight: Tensor, bias: Tensor | None) -> bool:
+    """The CPU gradient divides the result by the weight, so one that starts at zero would never move."""
+    least = 1e-12 if bias is None else 1e-12 + 0.01 * np.abs(_host_values(bias))
+    return bool((np.abs(_host_values(weight)) < least).any())
+
+
 def _fused_group_norm(
     input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
     if not 3 <= input.ndim <= 5 or (_is_readable(input) and _is_far_from_zero(input, groups)):
+        return None
+    if weight is not None and needs_grad(weight) and _is_readable(weight) and _is_faint(weight, bias):
         return None
     result = _kernels.group_norm(input, *_affine_or_identity(input, weight, bias), eps, groups, "NCHW")
     return result[0] if isinstance(result, (tuple, list)) else result

@@ -16,6 +16,7 @@ from ..linked import (
     _PoolAxis,
     _window_settings,
     cast,
+    needs_grad,
     refuse,
 )
 
@@ -85,6 +86,8 @@ def _fused_resize(input: Tensor, sizes: Any, factors: list[Any], mode: str, alig
 
 
 def _fused_grid_sample(input: Tensor, grid: Tensor, padding_mode: str, align_corners: bool) -> Tensor:
+    if padding_mode == "border" and align_corners and needs_grad(grid):  # no gradient on the border itself
+        grid = paddle.where(grid.abs() == 1, grid.detach(), grid)
     input, grid = _all_or_no_gradients(input, grid)
     return _kernels.grid_sample(input, grid, "bilinear", padding_mode, align_corners)
 

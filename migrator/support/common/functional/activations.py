@@ -181,19 +181,26 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
 
 @op
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """Takes integers for `beta` and `threshold`."""
-    return native.nn.functional.softplus(input, float(beta), float(threshold))
+    """Stays above zero far below it, where the native `log(1 + exp(x))` rounds to zero."""
+    low = native.clip(input.detach() * beta, max=0.0)
+    lost = native.log1p(low.exp()) - _rounded_softplus(low)
+    return native.nn.functional.softplus(input, float(beta), float(threshold)) + lost / beta
+
+
+def _rounded_softplus(input: Tensor) -> Tensor:
+    """For uses that need no relative precision near zero."""
+    return native.nn.functional.softplus(input, 1.0, 40.0)
 
 
 @op
 def logsigmoid(input: Tensor) -> Tensor:
     """Stays finite far below zero; has a second derivative."""
-    return -softplus(-input, 1.0, 40.0)
+    return -_rounded_softplus(-input)
 
 
 def mish(input: Tensor, inplace: bool = False) -> Tensor:
     """Stays finite for large inputs; takes `inplace`."""
-    return _overwrite(input, mish) if inplace else input * softplus(input, 1.0, 40.0).tanh()
+    return _overwrite(input, mish) if inplace else input * _rounded_softplus(input).tanh()
 
 
 def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:

@@ -20,7 +20,7 @@ from ...linked import (
     promote,
     sizes_of,
 )
-from .activations import logsigmoid, softplus
+from .activations import _rounded_softplus, logsigmoid
 from .basics import _fusable
 from .distances import _floored_in_value
 
@@ -210,7 +210,7 @@ def binary_cross_entropy_with_logits(
     """The gradient at a logit of zero is right; takes `size_average` and `reduce`."""
     _check_same_size(input, target)
     input, target = _loss_operands(input, target)
-    surprise = softplus(-input, 1.0, 40.0)
+    surprise = _rounded_softplus(-input)
     if pos_weight is not None:
         surprise = surprise * (_weighted(target, pos_weight - 1) + 1)
     return _reduced(_weighted((1 - target) * input + surprise, weight), reduction, size_average, reduce)
@@ -285,7 +285,7 @@ def soft_margin_loss(
 ) -> Tensor:
     """Takes `size_average` and `reduce`."""
     input, target = _loss_operands(input, target)
-    return _reduced(softplus(-(input * target), 1.0, 40.0), reduction, size_average, reduce)
+    return _reduced(_rounded_softplus(-(input * target)), reduction, size_average, reduce)
 
 
 def multilabel_soft_margin_loss(
