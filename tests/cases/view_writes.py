@@ -226,3 +226,21 @@ def case_buffer_is_updated_through_data_before_the_backward_pass():
     codebook.data.copy_(codebook + 1)
     loss.backward()
     return x.grad, codebook
+
+
+def case_loss_without_positives_has_a_gradient_of_zeros():
+    mask, index = torch.zeros(3, dtype=torch.bool), torch.zeros(0, dtype=torch.long)
+
+    def written(key, value):
+        result = torch.ones(3, 4)
+        result[key] = value
+        return result
+
+    losses = [
+        lambda x: written(mask, x[mask] * 2),
+        lambda x: written((index, 1), x[index, 1]),
+        lambda x: written(slice(0), x[:0]),
+        lambda x: torch.ones(3, 4).index_add(0, index, x[index]),
+        lambda x: torch.cat([x[mask], torch.ones(1, 4)]),
+    ]
+    return [gradients(loss, sample(3, 4)) for loss in losses]

@@ -23,7 +23,7 @@ from ...linked import (
     squeeze,
     unsqueeze,
 )
-from .operands import _axis, _constant_result, _is_void, _kernel_ready, _shape_with, _whole_numbers
+from .operands import _axis, _constant_result, _is_void, _kernel_ready, _shape_with, _tied_to, _whole_numbers
 
 
 def _joined(kernel: Callable[..., Tensor], tensors: Sequence[Tensor], axis: int) -> Tensor:
@@ -52,10 +52,9 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """PyTorch's `cat` promotes dtypes, and passes over `tensor([])`."""
     tensors = _of_one_dtype(tensors)
     parts = [tensor for tensor in tensors if not _is_void(tensor)]
-    if len(parts) > 1:
-        return _joined(native.concat, parts, _axis(dim, parts[0].ndim))
     if parts:
-        return parts[0].clone()
+        joined = _joined(native.concat, parts, _axis(dim, parts[0].ndim)) if parts[1:] else parts[0].clone()
+        return joined if len(parts) == len(tensors) else _tied_to(joined, *filter(_is_void, tensors))
     parts = [tensor for tensor in tensors if tensor.ndim > 1]
     if not parts:
         return tensors[0].clone()

@@ -90,6 +90,14 @@ def _constant_result(source: Tensor, shape: Sequence[int], value: Any = 0, dtype
     return result
 
 
+def _tied_to(result: Tensor, *unused: Any) -> Tensor:
+    """Keep operands of which no element was used in the graph, so that they get a gradient of zeros."""
+    for source in unused:
+        if needs_grad(source) and result.dtype not in _WHOLE_DTYPES:
+            result = result + _constant_result(source, [], dtype=result.dtype)
+    return result
+
+
 def _kernel_ready(tensor: Tensor) -> Tensor:
     """Move to a dtype that has kernels: few exist for short integers, or for half precision on the CPU."""
     dtype = tensor.dtype

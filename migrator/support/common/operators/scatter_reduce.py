@@ -33,7 +33,7 @@ from ...linked import (
 )
 from .cumulative import _neighbours
 from .gathering import _counting
-from .operands import _WHOLE_DTYPES, _constant_result, _element_count, _is_void
+from .operands import _WHOLE_DTYPES, _constant_result, _element_count, _is_void, _tied_to
 from .scattering import _cut_to
 
 
@@ -72,7 +72,7 @@ def scatter_reduce(
     if reduce not in ("sum", "mean", *combiners):
         raise RuntimeError(f"reduce argument must be either sum, prod, mean, amax or amin, got {reduce}")
     if _is_void(index):
-        return input.clone()
+        return _tied_to(input.clone(), src)
     kept = _constant_result(input, input.shape, 1, native.int64)
     kept = kept if include_self else scatter(kept, dim, index, 0)
     if reduce in ("sum", "mean"):

@@ -29,7 +29,7 @@ from ...linked import (
 )
 from .comparison import _truth
 from .gathering import _along_axis, _counting, _from_the_front, _require_within
-from .operands import _axis, _constant_result, _element_count, _is_void, _kernel_ready, _run_wide
+from .operands import _axis, _constant_result, _element_count, _is_void, _kernel_ready, _run_wide, _tied_to
 
 
 def _cut_to(source: Tensor, shape: Sequence[int]) -> Tensor:
@@ -42,7 +42,7 @@ def _cut_to(source: Tensor, shape: Sequence[int]) -> Tensor:
 def _scattered(input: Tensor, dim: int, index: Tensor, source: Tensor, add: bool) -> Tensor:
     axis = _axis(dim, input.ndim)
     if _is_void(index):
-        return input.clone()
+        return _tied_to(input.clone(), source)
     index = atleast_1d(index)
     _require_within(index, input.shape[axis] if input.ndim else 1)
     source = _kernel_ready(_cut_to(atleast_1d(cast(source, input.dtype)), index.shape))

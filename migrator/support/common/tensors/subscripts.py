@@ -12,6 +12,7 @@ from ...linked import (
     WHOLE_AXIS,
     Selection,
     Tensor,
+    _tied_to,
     as_element_tensor,
     assign,
     broadcast_for_write,
@@ -88,6 +89,8 @@ def _set_basic(target: Tensor, basic: tuple[Any, ...], value: Tensor) -> None:
         value = value.reshape(native_getitem(target, key).shape).clone()
         del view  # it need not be kept up to date
         record_write(target, lambda destination: native_setitem(destination, key, value))
+    elif needs_grad(value):
+        assign(target, _tied_to(target, value), unrelated=True)
 
 
 def setitem(target: Tensor, key: Any, value: Any) -> None:
@@ -118,9 +121,9 @@ def _after_assignment(view: Tensor, advanced: dict[int, Tensor], value: Tensor) 
         mask = mask.reshape([*mask.shape, *[1] * (view.ndim - axis - mask.ndim)]).to(view.device)
         return None if 0 in sizes else where(mask, value, view)
     picked = Selection(view, advanced)
-    value = _fitted(value, picked.shape)
+    given, value = value, _fitted(value, picked.shape)
     if 0 in picked.shape:
-        return None
+        return _tied_to(view, given) if needs_grad(given) else None
     # Bring the indexed axes to the front, so that whole rows are written.
     order, width = picked.axes + picked.others, math.prod(picked.other_sizes)
     count = picked.positions.shape[0]
