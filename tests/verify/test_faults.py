@@ -48,6 +48,16 @@ LARGE_NORM = """
 
     def large_norm(x):
         return torch.relu(x) * torch.norm(torch.full((2048, 2048), 0.1))
+
+    class Growing(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.unused = torch.nn.Parameter(torch.ones(0))
+            self.register_buffer("last", torch.zeros(1))
+
+        def forward(self, x):
+            self.last.resize_(x.shape[-1] + 1).fill_(1)
+            return torch.relu(x) + self.last.sum() + self.unused.sum()
 """
 BY_HAND = {
     "paddle": """
@@ -134,6 +144,11 @@ def test_port_written_by_hand_with_native_layers_matches(outcome):
 
 def test_rounding_of_the_originals_own_norm_is_no_mismatch(outcome):
     check = outcome[0]["large:large_norm"]
+    assert (check.status, check.reason) == ("match", "")
+
+
+def test_buffer_can_be_resized_after_it_was_read(outcome):
+    check = outcome[0]["large:Growing"]
     assert (check.status, check.reason) == ("match", "")
 
 

@@ -90,7 +90,7 @@ class Framework:
             tensor = tensor.float()
         if hasattr(tensor, "resolve_conj"):
             tensor = tensor.resolve_conj().resolve_neg()
-        return np.array(tensor.cpu().numpy())
+        return tensor.cpu().clone().numpy()  # memory that NumPy has seen can no longer be resized
 
     def value(self, tensor: Any) -> TensorValue:
         return TensorValue(self.array(tensor), self.dtype(tensor), self.is_sparse(tensor))

@@ -42,7 +42,9 @@ def values_of(framework: Framework, found: dict[str, Entry]) -> dict[str, Tensor
 
 
 def gradients_of(framework: Framework, found: dict[str, Entry]) -> dict[str, TensorValue | None]:
-    tensors = {name: framework.gradient(entry.tensor) for name, entry in found.items()}
+    tensors = {
+        name: framework.gradient(entry.tensor) for name, entry in found.items() if 0 not in entry.tensor.shape
+    }
     gradients: dict[str, TensorValue | None] = dict.fromkeys(found)
     for name, value in framework.values({n: each for n, each in tensors.items() if each is not None}).items():
         # Whether an embedding's gradient is stored sparsely does not change its values.
