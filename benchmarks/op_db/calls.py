@@ -38,7 +38,7 @@ INVARIANTS = {
 }
 
 # Which of several equal elements these pick is not specified. Integer and bool samples have such ties.
-TIED_INDICES = ("topk", "kthvalue", "mode")
+TIED_INDICES = ("kthvalue", "mode")
 
 # Without `stable=True`, PyTorch reorders the ties of a long vector. What the indices pick is compared.
 UNSTABLE_ORDERS = {"sort": "(r[0], t0[r[1]])", "argsort": "t0[r]"}

@@ -10,6 +10,7 @@ import numpy as np
 import oneflow as flow
 
 from ..linked import _WHOLE_DTYPES, Tensor, as_linear, cast, needs_grad, refuse, to_numpy, without_offset
+from .topk_ties import _with_ties_settled
 
 
 def _kernel_sqrt(tensor: Tensor) -> Tensor:
@@ -77,8 +78,10 @@ def _kernel_argsort(tensor: Tensor, axis: int, descending: bool) -> Tensor:
 
 def _kernel_topk(tensor: Tensor, count: int, axis: int, largest: bool) -> Tensor:
     if _holds_nan(tensor):
-        return _kernel_argsort(tensor, axis, largest).narrow(axis, 0, count)
-    return cast(flow.topk(tensor, count, axis, largest)[1], flow.int64)
+        index = _kernel_argsort(tensor, axis, largest).narrow(axis, 0, count)
+    else:
+        index = cast(flow.topk(tensor, count, axis, largest)[1], flow.int64)
+    return _with_ties_settled(tensor, index, axis, largest)
 
 
 def _kernel_gather(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
