@@ -6,11 +6,11 @@ import math
 
 import oneflow as flow
 
-from ..linked import Tensor
+from ..linked import Tensor, _is_readable
 
 
 def _suits_row_products(input: Tensor) -> bool:
-    return input.dtype == flow.float32 and not (input.is_cuda or input.is_lazy)
+    return input.dtype == flow.float32 and _is_readable(input)
 
 
 def _row_sums(rows: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ import heapq
 import numpy as np
 import oneflow as flow
 
-from ..linked import Tensor, to_numpy
+from ..linked import Tensor, _is_readable, to_numpy
 
 _MOST_TIED_ELEMENTS = 2**17  # beyond that, selecting in Python would slow a training step
 
@@ -89,9 +89,9 @@ def _best_by_partition(places: list[int], ranks: list[int], count: int) -> list[
 
 def _with_ties_settled(tensor: Tensor, index: Tensor, axis: int, largest: bool) -> Tensor:
     length, count = tensor.shape[axis], index.shape[axis]
-    if tensor.is_cuda or tensor.is_lazy or length > _MOST_TIED_ELEMENTS:
+    if not _is_readable(tensor) or length > _MOST_TIED_ELEMENTS:
         return index
-    rows, picks = np.moveaxis(to_numpy(tensor), axis, -1), np.moveaxis(to_numpy(index), axis, -1).copy()
+    rows, picks = np.moveaxis(to_numpy(tensor), axis, -1), np.moveaxis(to_numpy(index), axis, -1)
     best = np.take_along_axis(rows, picks, -1)
     like_last = (rows == best[..., -1:]) | np.isnan(rows)
     tied = (best[..., 1:] == best[..., :-1]).any(-1) | (np.count_nonzero(like_last, axis=-1) > 1)
