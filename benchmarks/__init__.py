@@ -1,1 +1,1 @@
-"""Sweeps and measurements that are too long for the tests."""
+"""Measurements of time and memory."""

@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 import migrator
-from benchmarks.libraries_used import MIGRATE, WORK, installed
-from benchmarks.timm_models import TIMM
+from conformance.libraries_used import MIGRATE, WORK, installed
+from conformance.timm_models import TIMM
 
 REPEATS = 3
 

@@ -10,9 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from conformance.harness import TARGETS, write_tree
 from migrator.environments import interpreter
 from migrator.rewrite.bundle import bundle
-from tests.harness import TARGETS, write_tree
 
 PROBE = """
 import resource, time

@@ -15,10 +15,11 @@ from typing import Any
 
 from migrator.analysis.summary import Summary
 from migrator.model import Options
-from migrator.rewrite.table import RULES_FOLDER
+from migrator.table import RULES_FOLDER
+from migrator.targets import FRAMEWORKS, TARGETS
 
 # Files import the target and the support module under these names, unless another file exports them.
-_ALIASES = ("compat", "paddle", "flow", "oneflow")
+_ALIASES = ("compat", *FRAMEWORKS, *(TARGETS[name].alias for name in FRAMEWORKS))
 _SHOWN = "what the files showed each other"
 
 

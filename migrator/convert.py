@@ -26,7 +26,7 @@ from migrator.rewrite.bundle import (
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
-from migrator.rewrite.table import Table, load_table, target_rule_paths
+from migrator.table import Table, load_table, target_rule_paths
 from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]

@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from migrator.model import MigrateError
+from migrator.targets import TARGETS, dotted
 
 RECORD_VERSION = 1
-PADDLE_GPU_INDEX = "https://www.paddlepaddle.org.cn/packages/stable/cu126/"
+
 
 _RECORD = "migrate-env.json"
 _COMPANIONS = [
@@ -28,23 +29,6 @@ _COMPANIONS = [
     "safetensors",
     "tensorboardX",
 ]  # what migrated code imports beside the target
-_PACKAGES = {
-    "torch": ["torch>=2.1", "torchvision", "numpy"],
-    "paddle": ["paddlepaddle>=3.3,<4", "setuptools"],
-    # OneFlow loads the two CUDA libraries even on a CPU, and does not declare them.
-    "oneflow": [
-        "oneflow==0.9.0",
-        "numpy<2",
-        "nvidia-cudnn-cu11==8.5.0.96",
-        "nvidia-cublas-cu11==11.10.3.66",
-        "flowvision==0.2.1",
-    ],
-}
-_HAS_GPU = {
-    "torch": "torch.cuda.is_available()",
-    "paddle": "paddle.device.is_compiled_with_cuda() and paddle.device.cuda.device_count()",
-    "oneflow": "oneflow.cuda.is_available()",
-}
 
 
 def cache_folder() -> Path:
@@ -88,7 +72,7 @@ def build(
         earlier = _read_record(home)
         wanted = {
             "version": RECORD_VERSION,
-            "base": _PACKAGES[framework] + _COMPANIONS,
+            "base": [*TARGETS[framework].requirements, *TARGETS[framework].environment_extras, *_COMPANIONS],
             "gpu": gpu or earlier.get("gpu", False),
             "packages": list(dict.fromkeys([*earlier.get("packages", []), *packages])),
         }
@@ -103,7 +87,7 @@ def build(
 
 
 def sees_gpu(python: str | Path, framework: str) -> bool:
-    return not _run([python, "-c", f"import {framework}; assert {_HAS_GPU[framework]}"]).returncode
+    return not _run([python, "-c", f"import {framework}; assert {TARGETS[framework].gpu_test}"]).returncode
 
 
 def listed_packages(requirements: Path) -> list[str]:
@@ -157,13 +141,10 @@ def _commands(
         yield [python, "-m", "venv", folder]
         install = [own, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
     packages = [*wanted["base"], *wanted["packages"]]
-    if wanted["gpu"] and framework == "paddle":  # PyPI's GPU build ends at 2.6
-        yield [
-            *install,
-            "--index-url",
-            PADDLE_GPU_INDEX,
-            packages.pop(0).replace("paddlepaddle", "paddlepaddle-gpu"),
-        ]
+    target = TARGETS[framework]
+    if wanted["gpu"] and target.gpu_index:
+        yield [*install, "--index-url", target.gpu_index, target.gpu_requirement]
+        packages.remove(target.requirements[0])
     yield [*install, *packages]
 
 
@@ -187,24 +168,29 @@ def _import_problem(folder: Path, framework: str) -> str:
 
 def _check_platform(framework: str, gpu: bool) -> None:
     machine = f"{platform.system()} on {platform.machine()}"
-    if framework == "oneflow" and machine != "Linux on x86_64":
-        raise MigrateError(f"OneFlow has builds only for Linux on x86_64, and this is {machine}.")
+    target = TARGETS[framework]
+    if target.only_platform not in (None, machine):
+        raise MigrateError(
+            f"{target.title} has builds only for {target.only_platform}, and this is {machine}."
+        )
     if gpu and platform.system() != "Linux":
         raise MigrateError(f"--gpu needs Linux, and this is {machine}.")
 
 
 def _base_python(framework: str) -> str:
-    if framework != "oneflow" or sys.version_info[:2] == (3, 10):
+    target = TARGETS[framework]
+    if not target.newest_python or sys.version_info[:2] <= target.newest_python:
         return sys.executable
+    version = dotted(target.newest_python)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    on_path = [Path(folder, "python3.10") for folder in os.get_exec_path()]
-    for candidate in [*on_path, *sorted(pyenv.glob("versions/3.10*/bin/python"), reverse=True)]:
+    on_path = [Path(folder, f"python{version}") for folder in os.get_exec_path()]
+    for candidate in [*on_path, *sorted(pyenv.glob(f"versions/{version}*/bin/python"), reverse=True)]:
         # A pyenv shim exists for every installed version, but runs only for the selected ones.
-        if os.access(candidate, os.X_OK) and _run([candidate, "--version"]).stdout.startswith("Python 3.10."):
+        if os.access(candidate, os.X_OK) and f"Python {version}." in _run([candidate, "--version"]).stdout:
             return str(candidate)
     if shutil.which("uv"):
-        return "3.10"  # uv finds or downloads it
+        return version  # uv finds or downloads it
     raise MigrateError(
-        "OneFlow needs Python 3.10, and there is none on PATH or in pyenv. "
-        "Install uv, or run `pyenv install 3.10`, or name one with --python."
+        f"{target.title} needs Python {version}, and there is none on PATH or in pyenv. "
+        f"Install uv, or run `pyenv install {version}`, or name one with --python."
     )

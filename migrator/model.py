@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-TARGETS = ("paddle", "oneflow", "torch")
 MARK = "TODO(migrate)"
 
 SiteKind = Literal["native", "support", "marked"]

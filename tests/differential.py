@@ -2,8 +2,8 @@
 
 import pytest
 
+from conformance.harness import PRELUDE, migrated, reference_python, run_cases
 from migrator.analysis.second_derivatives import differentiates_gradients
-from tests.harness import PRELUDE, migrated, reference_python, run_cases
 
 
 class Runs:

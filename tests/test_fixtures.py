@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conformance.harness import TARGETS
 from migrator.api import migrate
 from migrator.environments import interpreter
-from tests.harness import TARGETS, TESTS
 from tests.processes import run_group
 
-FIXTURES = TESTS.parent / "fixtures"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 ONE_PROCESS = ("classifier", "gpt", "lstm_lm", "gan", "graph", "dqn")
-RUNNER = TESTS / "training" / "same_draws.py"
+RUNNER = Path(__file__).parent / "same_draws.py"
 
 
 @pytest.fixture(scope="module")

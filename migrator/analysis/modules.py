@@ -11,7 +11,7 @@ from migrator.analysis.summary import Import, Summary
 from migrator.analysis.values import UNKNOWN, Value
 
 if TYPE_CHECKING:
-    from migrator.rewrite.table import Table
+    from migrator.table import Table
 
 
 def module_of(path: str) -> str:

@@ -12,7 +12,7 @@ from migrator.analysis.summary import is_tensor_class_name
 from migrator.analysis.values import Value
 
 if TYPE_CHECKING:
-    from migrator.rewrite.entries import Rule
+    from migrator.table import Rule
 
 _BUILTIN_RESULTS = {
     **dict.fromkeys(["int", "len", "ord"], v.INT),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from migrator.targets import TARGETS
+
 _WORDS = ("create_graph", "hessian(", "vp(", "vhp(", "jacfwd(", "jacrev(", "gradgradcheck(", "func.grad")
 _USE = re.compile(
     r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)"""
@@ -16,4 +18,6 @@ _PLAIN_BACKWARD = re.compile(r"\.backward\(create_graph=\w+\)")
 def differentiates_gradients(text: str, target: str | None = None) -> bool:
     if not any(word in text for word in _WORDS):  # many times faster than the pattern
         return False
-    return _USE.search(_PLAIN_BACKWARD.sub("", text) if target == "paddle" else text) is not None
+    if target and not TARGETS[target].backward_creates_graph:
+        text = _PLAIN_BACKWARD.sub("", text)
+    return _USE.search(text) is not None

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from migrator.commands import SUBCOMMANDS
-from migrator.model import TARGETS, MigrateError
+from migrator.model import MigrateError
+from migrator.targets import TARGETS
 
 if TYPE_CHECKING:
     from migrator.project.outcome import Migration
@@ -30,8 +31,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--target",
     metavar="TARGET",
-    type=click.Choice(TARGETS),
-    help="paddle, oneflow, or torch to modernise PyTorch 0.x.",
+    type=click.Choice(list(TARGETS)),
+    help="The framework to write for. torch only modernises old PyTorch.",
 )
 @click.option("--out", metavar="DIR", help="Write here.  [default: SRC_TARGET]")
 @click.option("--in-place", is_flag=True, help="Rewrite SRC itself. Needs a clean git tree.")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from migrator.model import TARGETS
+from migrator.targets import TARGETS
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--target", required=True, type=click.Choice(TARGETS))
+@click.option("--target", required=True, type=click.Choice(list(TARGETS)))
 @click.option("--gpu", is_flag=True, help="Install the CUDA build.")
 @click.option(
     "--with",

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import click
 
+from migrator.targets import FRAMEWORKS
+
 
 @click.command()
 @click.argument("name", default="")
-@click.option("--target", type=click.Choice(["paddle", "oneflow"]), help="Show one target only.")
+@click.option("--target", type=click.Choice(FRAMEWORKS), help="Show one target only.")
 @click.option(
     "--rules", "rule_files", multiple=True, type=click.Path(path_type=Path), help="Add your own rule file."
 )
@@ -19,8 +21,7 @@ def rules(name: str, target: str | None, rule_files: tuple[Path, ...]) -> None:
     from migrator.project.settings import read_configuration
     from migrator.report.rules import print_rules
     from migrator.report.terminal import make_console
-    from migrator.rewrite.entries import FRAMEWORKS
-    from migrator.rewrite.table import load_table
+    from migrator.table import load_table
 
     folder, configuration = read_configuration(Path.cwd())
     table = load_table([*(folder / path for path in configuration.get("rules", ())), *rule_files])

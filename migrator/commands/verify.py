@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from migrator.model import TARGETS
+from migrator.targets import TARGETS
 from migrator.verify.results import Verification
 from migrator.verify.settings import Settings
 
@@ -47,7 +47,9 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option("--target-device", type=_DEVICE, help="The port's device alone.")
 @click.option("--source-python", metavar="EXE", help="An interpreter that has PyTorch.")
 @click.option("--target-python", metavar="EXE", help="An interpreter that has the target.")
-@click.option("--target", type=click.Choice(TARGETS), help="The port's framework.  [default: by its imports]")
+@click.option(
+    "--target", type=click.Choice(list(TARGETS)), help="The port's framework.  [default: by its imports]"
+)
 @click.option("-j", "--jobs", type=click.IntRange(1), help="Checks at a time.  [default: the cores, up to 8]")
 @click.option(
     "--budget", type=_POSITIVE, default=Settings.budget, help="CPU seconds to find one check's inputs."

@@ -7,11 +7,18 @@ from pathlib import Path
 
 import click
 
+from migrator.targets import FRAMEWORKS
+
 
 @click.command()
 @click.argument("checkpoint", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.option("--target", required=True, type=click.Choice(["paddle", "oneflow"]))
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="For OneFlow, this is a folder.")
+@click.option("--target", required=True, type=click.Choice(FRAMEWORKS))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    help="A file, or a folder where the format is one.",
+)
 @click.option("--list", "list_keys", is_flag=True, help="Print each tensor's key, dtype and shape.")
 def weights(checkpoint: Path, target: str, out: Path, list_keys: bool) -> None:
     """Convert a PyTorch or safetensors CHECKPOINT to the target's own format.

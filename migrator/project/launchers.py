@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from migrator import codes
 from migrator.model import Finding
 from migrator.project.text import position, skipped_lines, splice
+from migrator.targets import TARGETS, Launcher
 
 _SCRIPT_NAME = re.compile(r"(\.(sh|bash|zsh|ksh|slurm|sbatch|pbs|mk)|(^|/)(gnu)?makefile)$")
 _SHEBANG = re.compile(rb"(\xef\xbb\xbf)?#!.*\b(ba|z|k|da)?sh\b")
@@ -20,18 +21,6 @@ _LAUNCHER = re.compile(
 )
 _NEXT_WORD = re.compile(rf"(?P<gap>{_GAP})(?P<word>{_WORD})")
 _SWITCHES = {"standalone", "use_env", "no_python", "module", "m", "run_path"}  # the others take a value
-# The names that a target has for PyTorch's options. `master` is a host and a port.
-_OPTIONS = {
-    "paddle": {
-        "nproc_per_node": "nproc_per_node",
-        "nnodes": "nnodes",
-        "node_rank": "rank",
-        "log_dir": "log_dir",
-    }
-    | {"max_restarts": "max_restart", "rdzv_id": "job_id"},
-    "oneflow": {name: name for name in ("nproc_per_node", "nnodes", "node_rank", "module", "m", "no_python")}
-    | {"master_addr": "master_addr", "master_port": "master_port", "log_dir": "logdir"},
-}
 _WITHOUT_EFFECT = {"standalone", "use_env", "rdzv_backend", "rdzv_id", "monitor_interval"}
 _ADDRESS = {"master_addr", "master_port", "rdzv_endpoint"}
 
@@ -92,12 +81,16 @@ def _translate(
 ) -> list[tuple[str, str]]:
     """Add the edits for one command. Returns a message and a hint for each thing that needs a person."""
     problems = []
-    known = _OPTIONS[target]
+    launcher = TARGETS[target].launcher
+    assert launcher
+    known = launcher.options
     values = {option.name: option.value for option in options}
     address = [option for option in options if option.name in _ADDRESS and option.name not in known]
     for option in options:
         if option in address:
-            edits.append((option.start, option.end, _address(values, target) if option is address[0] else ""))
+            edits.append(
+                (option.start, option.end, _address(values, launcher) if option is address[0] else "")
+            )
         elif option.name in known:
             edits.append((*option.name_span, "-m" if option.name == "m" else f"--{known[option.name]}"))
         elif option.name in _WITHOUT_EFFECT:
@@ -108,16 +101,16 @@ def _translate(
             problems.append((f"the target's launcher has no {flag}", hint))
     if values.get("nproc_per_node") in ("gpu", "cpu", "auto"):
         problems.append(("the target's launcher needs a number for --nproc_per_node", "give the number"))
-    if target == "oneflow" and "rdzv_endpoint" in values and values.get("nnodes", "1") != "1":
-        problems.append(("OneFlow's launcher has no rendezvous", "give each node its --node_rank"))
+    if not launcher.has_rendezvous and "rdzv_endpoint" in values and values.get("nnodes", "1") != "1":
+        problems.append(("the target's launcher has no rendezvous", "give each node its --node_rank"))
     return problems
 
 
-def _address(values: dict[str, str], target: str) -> str:
+def _address(values: dict[str, str], launcher: Launcher) -> str:
     host, port = values.get("master_addr", "127.0.0.1"), values.get("master_port", "29500")
     if endpoint := values.get("rdzv_endpoint"):
         host, colon, given_port = endpoint.strip("\"'").partition(":")
-        if not colon and "$" in host and target == "paddle":
+        if not colon and "$" in host and launcher.has_rendezvous:
             return f" --master={endpoint}"
         port = given_port if given_port not in ("", "0") else "29400"
-    return f" --master={host}:{port}" if target == "paddle" else f" --master_addr={host} --master_port={port}"
+    return " " + launcher.address.format(host=host, port=port)

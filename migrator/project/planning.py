@@ -16,7 +16,7 @@ from migrator.environments import cache_folder
 from migrator.model import Conversion, FileResult, Finding, Options
 from migrator.project.dependencies import dependency_format
 from migrator.project.dependencies.pins import governing_pin, overruled_pins
-from migrator.project.dependencies.replacer import TARGET_REQUIREMENTS, Pin, Replacer
+from migrator.project.dependencies.replacer import Pin, Replacer
 from migrator.project.discovery import Tree
 from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_code
 from migrator.project.entries import Entry, digest_of
@@ -27,6 +27,7 @@ from migrator.project.outcome import Change, Migration
 from migrator.project.settings import Settings
 from migrator.project.text import position, restore_line_ends, skipped_lines, with_line_feeds
 from migrator.rewrite.bundle import module_name
+from migrator.targets import TARGETS
 
 Progress = Callable[[int, int], None]
 
@@ -117,7 +118,7 @@ class _Planner:
         uses_tensorboard = any("torch.utils.tensorboard" in text for text in self.code.values())
         extra = ["tensorboardX"] if uses_tensorboard else []
         self.replacements |= {
-            "torch": TARGET_REQUIREMENTS[self.settings.target] + extra,
+            "torch": [*TARGETS[self.settings.target].requirements, *extra],
             "torchvision": ["pillow"],
         }
 

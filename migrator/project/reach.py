@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from migrator.project.syntax import parse_or_none
-from migrator.rewrite.table import TORCH_ROOTS
+from migrator.table import TORCH_ROOTS
 
 EVERYTHING = "*"
 Import = ast.Import | ast.ImportFrom

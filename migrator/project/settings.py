@@ -13,7 +13,8 @@ from typing import Any
 import tomli
 
 from migrator import codes
-from migrator.model import TARGETS, MigrateError
+from migrator.model import MigrateError
+from migrator.targets import TARGETS
 
 _KEY_TYPES: dict[str, type] = {
     "target": str,

@@ -25,7 +25,7 @@ from migrator.project.settings import Settings
 from migrator.project.syntax import parse_or_none
 from migrator.rewrite.legacy_tokens import repair
 from migrator.rewrite.marks import split_lines
-from migrator.rewrite.table import TORCH_ROOTS, load_table
+from migrator.table import TORCH_ROOTS, load_table
 
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying|notice)")
 _PRUNED = "# Brought by `migrate --with`, without the imports that nothing here needs.\n"

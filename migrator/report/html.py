@@ -15,7 +15,7 @@ from migrator.project.entries import Entry, write_atomically
 from migrator.project.outcome import Migration, load_migration
 from migrator.report.edits import Explanation, edits_of, explain, lines_of, support_reason
 from migrator.report.machine import plain
-from migrator.report.terminal import TARGET_NAMES
+from migrator.targets import TARGETS
 
 if TYPE_CHECKING:
     from migrator.verify.results import Verification
@@ -71,7 +71,7 @@ def _migration_data(migration: Migration) -> dict[str, Any]:
     uses = Counter(site.api for each in migration.changes for site in each.sites if site.kind == "support")
     return {
         "name": migration.name,
-        "target": TARGET_NAMES[migration.target],
+        "target": TARGETS[migration.target].title,
         "sourceVersion": f"{migration.source_version} ({migration.source_version_basis})",
         "filesRead": migration.files_read,
         "filesChanged": len(set(migration.changed) - set(migration.support_files)),

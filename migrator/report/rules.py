@@ -11,9 +11,8 @@ from rich.text import Text
 
 from migrator.report.terminal import KIND_STYLES, counted, visible
 from migrator.rewrite.bundle import docstring
-from migrator.rewrite.entries import Rule
-from migrator.rewrite.spelling import Spelling
-from migrator.rewrite.table import Table
+from migrator.table import Rule, Table
+from migrator.table.spelling import Spelling
 
 _SHORT_NAMES = {"F": "torch.nn.functional", "": "torch.Tensor"}
 

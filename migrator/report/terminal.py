@@ -16,12 +16,13 @@ from rich.text import Text
 
 from migrator import codes
 from migrator.model import Finding
+from migrator.targets import TARGETS
 
 if TYPE_CHECKING:
     from migrator.project.outcome import Migration
 
 KIND_STYLES = {"native": "green", "support": "blue", "marked": "yellow", "other": "magenta"}
-TARGET_NAMES = {"paddle": "Paddle", "oneflow": "OneFlow", "torch": "current PyTorch"}
+
 
 _INVISIBLE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _DIFF_STYLES = {"+++ ": "bold", "--- ": "bold", "@@": "cyan", "+": "green", "-": "red"}
@@ -116,7 +117,7 @@ def conflict_lines(migration: Migration, finding: Finding) -> list[str]:
 
 def print_summary(console: Console, migration: Migration, next_commands: list[str]) -> None:
     verb = "Migrated" if migration.out else "Would migrate"
-    text = Text.assemble((f"{verb} {visible(migration.name)} to {TARGET_NAMES[migration.target]}", "bold"))
+    text = Text.assemble((f"{verb} {visible(migration.name)} to {TARGETS[migration.target].title}", "bold"))
     if migration.out:
         text.append(" in ").append(shown_path(migration.out), "cyan")
     text.append("\n\n")

@@ -10,8 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from migrator.rewrite.definitions import Definition, definitions, generated, support_paths
-from migrator.rewrite.entries import Rule
-from migrator.rewrite.table import Table, load_table
+from migrator.table import Rule, Table, load_table
 
 EVERY_MEMBER = "*"
 SECOND_DERIVATIVES = "SECOND_DERIVATIVES"  # a switch in the support code, which is on if it is needed by name

@@ -10,8 +10,8 @@ from migrator.analysis import values as v
 from migrator.analysis.facts import Facts
 from migrator.analysis.uses import USES
 from migrator.rewrite.context import FileContext
-from migrator.rewrite.entries import TENSOR, Rule
-from migrator.rewrite.spelling import CONDITIONS, Signature, Slot, Spelling
+from migrator.table import TENSOR, Rule
+from migrator.table.spelling import CONDITIONS, Signature, Slot, Spelling
 
 _KINDS = {
     "number": {"int", "float", "number"},

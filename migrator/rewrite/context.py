@@ -14,12 +14,10 @@ from migrator.analysis.summary import Import
 from migrator.model import Finding, Site, SiteKind
 from migrator.rewrite.bundle import Needs
 from migrator.rewrite.edits import Edits
-from migrator.rewrite.entries import Rule
 from migrator.rewrite.fstrings import correct_positions
 from migrator.rewrite.marks import placeholder
-
-TITLES = {"paddle": "Paddle", "oneflow": "OneFlow", "torch": "PyTorch"}
-NATIVE_NAMES = {"paddle": "paddle", "oneflow": "flow", "torch": "torch"}
+from migrator.table import Rule
+from migrator.targets import TARGETS
 
 Task = tuple[ast.AST, Callable[[], None]]  # the node whose text may be replaced, and the work
 
@@ -40,7 +38,8 @@ class FileContext:
         self.findings: list[Finding] = []
         self.marks_in_strings = False
         self.needs = Needs()
-        self.native_name = NATIVE_NAMES[target]
+        self.title = TARGETS[target].title
+        self.native_name = TARGETS[target].alias
         self.native_alias = self._free_name(self.native_name)
         self.support_alias = self._free_name("compat")
         self.native_users: list[ast.AST] = []  # the nodes whose new text names the target's package
@@ -53,8 +52,8 @@ class FileContext:
         self._skipped = {self.edits.place(found.start())[0] for found in _SKIP.finditer(self.edits.source)}
 
     def _free_name(self, wanted: str) -> str:
-        if wanted == "flow" and self._is_taken(wanted):
-            wanted = "oneflow"
+        if wanted == self.native_name and self._is_taken(wanted):
+            wanted = self.target
         while self._is_taken(wanted):
             wanted += "_"
         return wanted
@@ -130,14 +129,12 @@ class FileContext:
         """The code, message and hint for an API that the target lacks."""
         reason = rule.spelling(self.target, "unsupported") if rule else None
         hint = reason.text if reason else "write this part by hand, or add a rule for it"
-        return codes.UNSUPPORTED_API, f"{api} has no equivalent on {TITLES[self.target]}", hint
+        return codes.UNSUPPORTED_API, f"{api} has no equivalent on {self.title}", hint
 
     def record(self, node: ast.AST, rule: Rule, kind: SiteKind, spelling: str, edited: bool) -> None:
         """Count a migrated site, and mark it if its rule knows of a difference."""
         if difference := rule.spelling(self.target, "differs"):
-            self.mark(
-                node, codes.KNOWN_DIFFERENCE, f"{rule.name} differs on {TITLES[self.target]}", difference.text
-            )
+            self.mark(node, codes.KNOWN_DIFFERENCE, f"{rule.name} differs on {self.title}", difference.text)
             kind = "marked"
         self.site(node, rule.name, kind, spelling, edited)
 

@@ -7,7 +7,7 @@ import re
 
 from migrator.analysis.uses import is_condition
 from migrator.rewrite.context import FileContext
-from migrator.rewrite.entries import Rule
+from migrator.table import Rule
 
 _OPERATOR = re.compile(r"[\s\\]+(?:and|or)[\s\\]+")
 

@@ -18,10 +18,10 @@ from migrator.rewrite.legacy import modernise
 from migrator.rewrite.marks import place_marks, placeholder, split_lines
 from migrator.rewrite.parsing import Refused, parse, parse_source, parses_quickly, too_deep
 from migrator.rewrite.sites import rewrite_sites
+from migrator.targets import TARGETS, dotted
 
 SKIP_FILE = re.compile(r"^[ \t]*#\s*migrate:\s*skip-file\b", re.MULTILINE)
 
-_ONEFLOW_PYTHON = (3, 10)
 # `except*`, type aliases and type parameters.
 _MAY_BE_NEW = re.compile(r"except\s*\*|type \w+[ \[=]|def \w+\[|class \w+\[")
 
@@ -71,7 +71,7 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     imports = ImportRewriter(context, job.support_level)
     imports.run()
     _finish(context, result, keep_sites=True)
-    if result.text != job.text or job.target == "oneflow":
+    if result.text != job.text or TARGETS[job.target].newest_python:
         _check_syntax(job, context, result)
     return Outcome(result, context.needs, imports.uses_support, context.facts.reached)
 
@@ -90,7 +90,8 @@ def _finish(context: FileContext, result: FileResult, *, keep_sites: bool) -> No
 
 
 def _check_syntax(job: Job, context: FileContext, result: FileResult) -> None:
-    version = _ONEFLOW_PYTHON if job.target == "oneflow" and _MAY_BE_NEW.search(result.text) else None
+    target = TARGETS[job.target]
+    version = target.newest_python if target.newest_python and _MAY_BE_NEW.search(result.text) else None
     # Marks are placed after the edits, so a file that has one is checked whole.
     checked = result.text if context.findings else context.edits.edited_parts(context.tree)
     if version is None and parses_quickly(checked):
@@ -101,7 +102,7 @@ def _check_syntax(job: Job, context: FileContext, result: FileResult) -> None:
         parse(result.text)
         lines = split_lines(result.text)
         row = min(error.lineno or 1, len(lines)) - 1
-        hint = "OneFlow runs on Python 3.10 at most; write it the older way"
+        hint = f"{target.title} runs on Python {dotted(version or ())} at most; write it the older way"
         finding = Finding(job.path, row + 1, 1, codes.SYNTAX_TOO_NEW, error.msg, hint)
         lines[row] = placeholder(0) + lines[row]
         result.text = place_marks("".join(lines), [finding])

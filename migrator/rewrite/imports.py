@@ -13,10 +13,10 @@ from migrator.analysis.facts import ImportStatement
 from migrator.analysis.summary import Import, imported
 from migrator.analysis.values import Value
 from migrator.rewrite.bundle import EVERY_MEMBER, module_name, namespace_name
-from migrator.rewrite.context import TITLES, FileContext
+from migrator.rewrite.context import FileContext
 from migrator.rewrite.marks import split_lines
 from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
-from migrator.rewrite.table import is_torch_name
+from migrator.table import is_torch_name
 
 _COMMENT = re.compile(r"#[^\r\n]*")
 
@@ -202,7 +202,7 @@ class ImportRewriter:
     def _mark_dependents(self, node: ImportStatement, values: list[Value]) -> None:
         roots = {value.detail.partition(".")[0] for value in values if value[::2] == ("name", "import")}
         for root in sorted(filter(needs_pytorch, roots)):
-            hint = f"migrate it along with `--with {root}`, or use a {TITLES[self.context.target]} library"
+            hint = f"migrate it along with `--with {root}`, or use a {self.context.title} library"
             self.context.mark(node, codes.NEEDS_PYTORCH, f"{root} needs PyTorch", hint)
 
     def _replace(self, node: ImportStatement, lines: list[str]) -> None:

@@ -11,7 +11,7 @@ from migrator.analysis.facts import Facts
 from migrator.analysis.results import may_be_tensor_constant
 from migrator.rewrite import calls, shape_changes
 from migrator.rewrite.context import FileContext
-from migrator.rewrite.entries import Rule
+from migrator.table import Rule
 
 _PLAIN_TYPES = {
     "int": int,

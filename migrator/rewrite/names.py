@@ -13,8 +13,9 @@ from migrator.rewrite import calls
 from migrator.rewrite.bundle import EVERY_MEMBER, namespace_name
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.dropping import drop
-from migrator.rewrite.entries import TENSOR, Rule
-from migrator.rewrite.spelling import Spelling
+from migrator.table import TENSOR, Rule
+from migrator.table.spelling import Spelling
+from migrator.targets import NATIVE_PREFIXES
 
 _ROLES = {"annotation": ("annotation", "type", "exact"), "type": ("type", "exact"), "value": ("exact",)}
 
@@ -73,7 +74,7 @@ def _is_type_alias(node: ast.AST, facts: Facts) -> bool:
 def bound_spelling(rule: Rule, target: str) -> Spelling | None:
     """The native name that `from torch import name` becomes; None if it imports the support definition."""
     found = rule.spelling(target, "exact", "type")
-    is_importable = found and found.text.startswith(("paddle.", "flow."))
+    is_importable = found and found.text.startswith(NATIVE_PREFIXES)
     return found if is_importable else None
 
 

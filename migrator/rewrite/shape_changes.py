@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 
 from migrator.rewrite.context import FileContext
+from migrator.targets import TARGETS
 
 _METHODS = frozenset({"squeeze_", "unsqueeze_", "transpose_", "t_", "swapaxes_", "swapdims_", "as_strided_"})
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -18,7 +19,7 @@ _SCOPES = (ast.Module, ast.ClassDef, ast.Lambda, *_FUNCTIONS, *_COMPREHENSIONS)
 
 def call_opening(context: FileContext, node: ast.Attribute, call: ast.Call, function: str) -> str:
     """The text of a support call up to its receiver."""
-    if context.target != "oneflow" or node.attr not in _METHODS:
+    if TARGETS[context.target].reshapes_in_graph or node.attr not in _METHODS:
         return f"{function}("
     receiver, statement = node.value, context.facts.parents[call]
     if isinstance(receiver, ast.Call | ast.BinOp | ast.UnaryOp | ast.Subscript):

@@ -7,12 +7,14 @@ import difflib
 import re
 from collections.abc import Iterable
 
+from migrator.targets import TARGETS
 from migrator.verify.results import Line, Location
 from migrator.verify.subjects import module_name, readable
 from migrator.verify.trees import CodeTree
 from migrator.verify.worker.values import Place
 
-_NAMESPACE = re.compile(r"\b(?:torch|nn|F|functional|compat|paddle|flow|oneflow|optim)\.|\s+|#.*")
+_PACKAGES = "|".join(f"{target.name}|{target.alias}" for target in TARGETS.values())
+_NAMESPACE = re.compile(rf"\b(?:{_PACKAGES}|nn|F|functional|compat|optim)\.|\s+|#.*")
 
 
 class Lines:

@@ -12,9 +12,10 @@ from functools import cached_property
 from pathlib import Path
 
 from migrator.environments import interpreter
-from migrator.model import TARGETS, MigrateError, Options
+from migrator.model import MigrateError, Options
 from migrator.project.manifest import State
 from migrator.project.outcome import load_migration
+from migrator.targets import FRAMEWORKS, TARGETS
 from migrator.verify import results
 from migrator.verify.processes import Worker, has_gpu_driver
 from migrator.verify.settings import Settings
@@ -30,9 +31,9 @@ def target_of(port: CodeTree) -> str:
         return manifest.target
     pattern = re.compile(rf"(?m)^\s*(?:from|import)\b.*?\b({'|'.join(TARGETS)})(?:_compat)?\b")
     counts = Counter(name for text in port.texts.values() for name in pattern.findall(text))
-    found = max(("paddle", "oneflow"), key=counts.__getitem__)
+    found = max(FRAMEWORKS, key=counts.__getitem__)
     if not counts:
-        raise MigrateError(f"No file of {port.given} imports Paddle, OneFlow or PyTorch. Give --target.")
+        raise MigrateError(f"No file of {port.given} imports a target or PyTorch. Give --target.")
     return found if counts[found] else "torch"
 
 

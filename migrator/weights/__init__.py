@@ -8,14 +8,14 @@ from pathlib import Path
 from migrator.model import MigrateError
 from migrator.support.common.storage.checkpoint_pickles import CheckpointError, RefusedPickle
 from migrator.weights.inventory import Inventory, take_inventory
-from migrator.weights.writers import ONEFLOW_INDEX, write_oneflow, write_paddle
+from migrator.weights.writers import FORMATS
 
 
 def convert_weights(checkpoint: Path, target: str, out: Path) -> Inventory:
     """Write `out` whole or not at all, and say what became of each key."""
     if out.exists() and out.samefile(checkpoint):
         raise MigrateError(f"{out} is the checkpoint itself; choose another --out")
-    if out.is_dir() and not (target == "oneflow" and _is_earlier_result(out)):
+    if out.is_dir() and not FORMATS[target].is_earlier_result(out):
         raise MigrateError(f"{out} is a folder that holds other files; choose another --out")
     with checkpoint.open("rb") as file:
         try:
@@ -25,12 +25,8 @@ def convert_weights(checkpoint: Path, target: str, out: Path) -> Inventory:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".weights-", dir=out.parent) as scratch:
             fresh = Path(scratch, "new")
-            (write_paddle if target == "paddle" else write_oneflow)(inventory.content, fresh)
+            FORMATS[target].write(inventory.content, fresh)
             if fresh.is_dir() and out.exists():
                 out.rename(Path(scratch, "old"))
             fresh.replace(out)
     return inventory
-
-
-def _is_earlier_result(folder: Path) -> bool:
-    return all(path.name == ONEFLOW_INDEX or (path / "meta").is_file() for path in folder.iterdir())

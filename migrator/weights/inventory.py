@@ -24,6 +24,8 @@ from migrator.support.common.storage.checkpoint_storage import (
     row_major_strides,
     stored_item_size,
 )
+from migrator.targets import TARGETS
+from migrator.weights.writers import FORMATS
 
 MOST_VALUES = 5_000_000
 DEEPEST_NESTING = 100
@@ -90,10 +92,11 @@ class _Walk:
             self.inventory.changed.append((key, f"a whole {value.origin} became its state_dict"))
             value = dict(self._state_of(value, "", depth))
         if isinstance(value, StoredTensor):
-            if self.target == "oneflow" and not STORED_DTYPES[value.dtype].oneflow:
-                return self._leave_out(key, f"OneFlow has no {value.dtype} tensors")
-            if self.target == "oneflow" and value.dtype == "bfloat16":
-                self.inventory.changed.append((key, "bfloat16 became float32, as OneFlow's format lacks it"))
+            title, layout = TARGETS[self.target].title, FORMATS[self.target]
+            if not layout.holds(value.dtype):
+                return self._leave_out(key, f"{title} has no {value.dtype} tensors")
+            if layout.widens_bfloat16 and value.dtype == "bfloat16":
+                self.inventory.changed.append((key, f"bfloat16 became float32, as {title}'s format lacks it"))
             self.inventory.tensors[key] = value
             return value
         if isinstance(value, dict) and all(isinstance(name, _PLAIN) for name in value):

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import itertools
 import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from migrator.support.common.storage.checkpoint_storage import STORED_DTYPES, StoredTensor
+from migrator.targets import ONEFLOW, PADDLE
 
 ONEFLOW_INDEX = "pickled_data"
 
@@ -52,3 +55,26 @@ def write_oneflow(content: Any, folder: Path) -> None:
     folder.mkdir()
     with (folder / ONEFLOW_INDEX).open("wb") as file:
         _OneFlowPickler(file, folder).dump({"protocol_version": 1, "data": content})
+
+
+def _is_oneflow_folder(folder: Path) -> bool:
+    return all(path.name == ONEFLOW_INDEX or (path / "meta").is_file() for path in folder.iterdir())
+
+
+@dataclass(frozen=True)
+class Format:
+    write: Callable[[Any, Path], None]
+    is_earlier_result: Callable[[Path], bool] = lambda folder: False  # a folder that may be replaced
+    holds: Callable[[str], bool] = lambda dtype: True
+    widens_bfloat16: bool = False
+
+
+FORMATS = {
+    PADDLE.name: Format(write_paddle),
+    ONEFLOW.name: Format(
+        write_oneflow,
+        _is_oneflow_folder,
+        lambda dtype: bool(STORED_DTYPES[dtype].oneflow),
+        widens_bfloat16=True,
+    ),
+}

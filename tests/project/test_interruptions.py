@@ -1,4 +1,4 @@
-"""`--in-place`, and runs that stop half way. `python -m benchmarks.kills` does the same with real kills."""
+"""`--in-place`, and runs that stop half way. `python -m tests.project.kills` does it with real kills."""
 
 import errno
 import itertools

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from benchmarks.verify_mutants.__main__ import is_located, plant_in_files
-from benchmarks.verify_mutants.faults import IN_MODULES
+from conformance.verify_mutants.__main__ import is_located, plant_in_files
+from conformance.verify_mutants.faults import IN_MODULES
 from migrator import migrate
 from migrator.verify import Settings, verify
 from tests.verify.trees import FIXTURES, write

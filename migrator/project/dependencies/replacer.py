@@ -13,12 +13,8 @@ from packaging.utils import canonicalize_name
 from migrator import codes
 from migrator.analysis import dependents
 from migrator.model import Finding
+from migrator.targets import TARGETS, dotted
 
-TARGET_REQUIREMENTS = {
-    "paddle": ["paddlepaddle>=3.3"],
-    # OneFlow does not import without the last three, and does not declare them.
-    "oneflow": ["oneflow==0.9.0", "numpy<2", "nvidia-cudnn-cu11==8.5.0.96", "nvidia-cublas-cu11==11.10.3.66"],
-}
 _IMPORT_NAMES = {  # where the distribution's name is not the import name
     "pytorch-ignite": "ignite",
     "opencv-torch": "cvtorch",
@@ -121,12 +117,14 @@ class Replacer:
         if needs_pytorch(name):
             hint = "bring its source along with --with, replace it, or drop it if nothing imports it"
             self.report(line, f"`{name}` needs PyTorch", hint, codes.NEEDS_PYTORCH)
-        if self.target != "oneflow":
-            return
-        if name == "numpy" and _starts_above(specifiers, (1, 26)):
-            self.report(line, f"`{text}` rules out NumPy 1, which OneFlow needs", "allow numpy 1.26")
-        if name == "python" and _starts_above(specifiers, (3, 10)):
-            self.report(line, f"`{text}` rules out Python 3.10, OneFlow's newest", "allow Python 3.10")
+        target = TARGETS[self.target]
+        title, newest = {
+            "numpy": ("NumPy", target.newest_numpy),
+            "python": ("Python", target.newest_python),
+        }.get(name, ("", None))
+        if newest and _starts_above(specifiers, newest):
+            release = f"{title} {dotted(newest)}"
+            self.report(line, f"`{text}` rules out {release}, {target.title}'s newest", f"allow {release}")
 
 
 def _starts_above(specifiers: SpecifierSet, newest: tuple[int, int]) -> bool:
