@@ -50,3 +50,13 @@ def test_only_the_records_spell_a_targets_name():
 def test_imports_only_look_down(folder, barred):
     pattern = re.compile(rf"^\s*(from|import) ({barred})\b", re.MULTILINE)
     assert [path for path, text in sources(folder).items() if pattern.search(text)] == []
+
+
+def test_rules_fit_110_columns():
+    wide = [
+        f"{path.name}:{number}"
+        for path in (ROOT / "rules").rglob("*.toml")
+        for number, line in enumerate(path.read_text().splitlines(), 1)
+        if len(line) > 110
+    ]
+    assert wide == []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import textwrap
 from collections.abc import Sequence
 
 from rich.console import Console
@@ -80,7 +81,9 @@ def _print_rule(console: Console, rule: Rule, targets: Sequence[str]) -> None:
                 ways.append(Text(reason, "dim"))
         grid.add_row(target, Text("\n").join(ways).append("\n"))
     if rule.examples:
-        grid.add_row("example", Text("\n".join(map(visible, rule.examples[0].strip().splitlines()))))
+        grid.add_row(
+            "example", Text("\n".join(map(visible, textwrap.dedent(rule.examples[0]).strip().splitlines())))
+        )
     console.print(grid)
 
 
