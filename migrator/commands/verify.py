@@ -70,6 +70,18 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 @click.option(
     "--seed", type=click.IntRange(0, 2**31), default=Settings.seed, help="Picks the inputs and random draws."
 )
+@click.option(
+    "--writable",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Let the code really change this folder.",
+)
+@click.option(
+    "--isolation/--no-isolation",
+    default=Settings.isolation,
+    help="Without isolation the code can change any file of yours.",
+)
 @click.option("-v", "--verbose", is_flag=True, help="List every check, with tracebacks.")
 def verify(source: Path, port: Path, reports: tuple[Path, ...], verbose: bool, **options: Any) -> None:
     """Check that the port in OUT computes what the PyTorch code in SRC does.

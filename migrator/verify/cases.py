@@ -59,8 +59,7 @@ def _translation(refs: tuple[Ref, ...], target: str) -> tuple[str, dict[str, str
     names = ", ".join(f"{ref.module}.{ref.name}" for ref in refs)
     imports = "".join(f"import {module}\n" for module in sorted({ref.module for ref in refs}))
     conversion = convert({"arguments.py": f"{imports}values = [{names}]\n"}, Options(target))
-    supports = {path.removesuffix(".py"): text for path, text in conversion.support_files.items()}
-    return conversion.files["arguments.py"].text, supports
+    return conversion.files["arguments.py"].text, dict(conversion.support_files)
 
 
 @dataclass

@@ -121,6 +121,8 @@ class Plan:
             value = getattr(self.settings, field.name)
             if field.name in _REPEATED and value != field.default:
                 words += [f"--{field.name.replace('_', '-')}", str(value)]
+        words += [word for folder in self.settings.writable for word in ("--writable", str(folder))]
+        words += ["--no-isolation"] * (not self.settings.isolation)
         needs_command = self.settings.command and (check.kind == "script" or check.origin != "found")
         return shlex.join(words + (["--", *self.settings.command] if needs_command else []))
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from migrator.model import MigrateError
+from migrator.verify.isolation import Isolation, scratch_variables
 from migrator.verify.worker.values import Failure, Ref, Setup, dumps, loads
 
 _STARTUP = Path(__file__).parent / "worker" / "startup"
@@ -35,9 +36,8 @@ def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> d
     variables = {
         "PYTHONPATH": os.pathsep.join([str(_STARTUP), *setup.import_paths, *inherited]),
         "PYTHONHASHSEED": "0",
-        "TMPDIR": str(scratch),
+        **scratch_variables(scratch),
         "MPLBACKEND": "Agg",
-        "MPLCONFIGDIR": str(scratch / "matplotlib"),
         # Compiled code would bypass the shared draws and the line tracer.
         "PYTORCH_JIT": "0",
         "TORCHDYNAMO_DISABLE": "1",
@@ -68,9 +68,12 @@ def ending(status: int) -> str:
 
 
 class Worker:
-    """It starts when it is first asked something."""
+    """An isolated process that runs one side's trial calls. It starts at its first request."""
 
-    def __init__(self, python: str, setup: Setup, scratch: Path, timeout: float) -> None:
+    def __init__(
+        self, python: str, setup: Setup, scratch: Path, timeout: float, isolation: Isolation
+    ) -> None:
+        self.isolation = isolation
         self.python, self.setup, self.scratch, self.timeout = python, setup, scratch, timeout
         self._abandoned = False
         self.notes: set[str] = set()
@@ -86,9 +89,10 @@ class Worker:
         (theirs_in, self._requests), (self._replies, theirs_out) = Pipe(duplex=False), Pipe(duplex=False)
         numbers = [theirs_in.fileno(), theirs_out.fileno()]
         self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
+        command = [self.python, "-c", "from _migrate_worker.server import main; main()", *map(str, numbers)]
         with theirs_in, theirs_out:
             self._process = subprocess.Popen(
-                [self.python, "-c", "from _migrate_worker.server import main; main()", *map(str, numbers)],
+                self.isolation.command(command, self.scratch),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=self._log,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import tempfile
 import threading
 import time
@@ -15,11 +14,13 @@ from pathlib import Path
 from migrator.analysis.source_version import CURRENT, parse_version
 from migrator.model import MARK, MigrateError
 from migrator.verify.cases import Pair
-from migrator.verify.command import CommandCheck, Recording, follow
+from migrator.verify.command import CommandCheck
 from migrator.verify.finder import Finder
+from migrator.verify.isolation import Isolation
 from migrator.verify.lanes import Lanes
 from migrator.verify.lines import Lines
 from migrator.verify.plan import Plan
+from migrator.verify.recordings import Recording, follow
 from migrator.verify.results import Check, Verification
 from migrator.verify.sides import Side, choose_devices, target_of
 from migrator.verify.subjects import Subject
@@ -50,7 +51,9 @@ class Session:
         self._modern: tuple[Side | None, str] | None = None
         self._lock = threading.Lock()
         self._sides: list[Side] = []
-        self.scratch = Path(tempfile.mkdtemp(prefix="migrate-verify-")).resolve()
+        self.isolation = Isolation(self.settings, [plan.source, plan.port])
+        self._temporary = tempfile.TemporaryDirectory(prefix="migrate-verify-", ignore_cleanup_errors=True)
+        self.scratch = Path(self._temporary.name).resolve()
         try:
             target = self.settings.target or target_of(plan.port)
             self.original = self._side(plan.source, "torch", "original")
@@ -63,7 +66,9 @@ class Session:
 
     def _side(self, tree: CodeTree, framework: str, name: str) -> Side:
         (self.scratch / name).mkdir()
-        self._sides.append(Side(tree, self.plan.source, framework, self.settings, self.scratch / name))
+        self._sides.append(
+            Side(tree, self.plan.source, framework, self.settings, self.scratch / name, self.isolation)
+        )
         return self._sides[-1]
 
     def _abandon(self) -> None:
@@ -73,7 +78,7 @@ class Session:
     def close(self) -> None:
         for side in self._sides:
             side.close()
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self._temporary.cleanup()
 
     def run(
         self,

@@ -28,3 +28,5 @@ class Settings:
     memory: float = 4.0  # GiB that a worker may add to what its framework needs
     seed: int = 0
     reuse: str = "exact"  # which earlier searches for inputs stand: exact, found or nothing
+    writable: tuple[Path, ...] = ()  # folders that the code may really change
+    isolation: bool = True  # False: the code may change any file

@@ -17,6 +17,7 @@ from migrator.project.manifest import State
 from migrator.project.outcome import load_migration
 from migrator.targets import FRAMEWORKS, TARGETS
 from migrator.verify import results
+from migrator.verify.isolation import Isolation
 from migrator.verify.processes import Worker, has_gpu_driver
 from migrator.verify.settings import Settings
 from migrator.verify.subjects import is_script, readable
@@ -29,7 +30,7 @@ DEVICES = ("auto", "cpu", "cuda")
 def target_of(port: CodeTree) -> str:
     if manifest := State(port.root).read_manifest():
         return manifest.target
-    pattern = re.compile(rf"(?m)^\s*(?:from|import)\b.*?\b({'|'.join(TARGETS)})(?:_compat)?\b")
+    pattern = re.compile(rf"(?m)^\s*(?:from|import)\b.*?\b({'|'.join(TARGETS)})(?:_compat\w*)?\b")
     counts = Counter(name for text in port.texts.values() for name in pattern.findall(text))
     found = max(FRAMEWORKS, key=counts.__getitem__)
     if not counts:
@@ -39,8 +40,16 @@ def target_of(port: CodeTree) -> str:
 
 class Side:
     def __init__(
-        self, tree: CodeTree, original: CodeTree, framework: str, settings: Settings, scratch: Path
+        self,
+        tree: CodeTree,
+        original: CodeTree,
+        framework: str,
+        settings: Settings,
+        scratch: Path,
+        isolation: Isolation,
     ) -> None:
+        self.isolation = isolation
+        isolation.prepare(framework)
         self.tree, self.original, self.framework, self.settings = tree, original, framework, settings
         self.is_original = tree is original
         self.scratch = scratch
@@ -90,7 +99,7 @@ class Side:
                 self.copy(root, whole=False)
             if lane not in self.workers:
                 self.workers[lane] = Worker(
-                    self.python, self.setup_at(root), self.scratch, self.settings.timeout
+                    self.python, self.setup_at(root), self.scratch, self.settings.timeout, self.isolation
                 )
             return self.workers[lane]
 

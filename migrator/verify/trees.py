@@ -13,7 +13,7 @@ from pathlib import Path
 
 from migrator.model import MigrateError
 from migrator.project.manifest import STATE_FOLDER
-from migrator.verify.worker.tree import SUPPORT_MODULES
+from migrator.verify.worker.tree import is_support
 
 MOST_BYTES = 10 * 2**30
 _MOST_TRIAL_BYTES = 200 * 2**20
@@ -65,7 +65,7 @@ class CodeTree:
         """The user's Python files, so not the support module."""
         texts = {}
         for path, file in self.files.items():
-            if path.endswith(".py") and file.stem not in SUPPORT_MODULES and file.is_file():
+            if path.endswith(".py") and not is_support(path) and file.is_file():
                 try:
                     with tokenize.open(file) as stream:
                         texts[path] = stream.read()

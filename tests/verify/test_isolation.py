@@ -124,7 +124,7 @@ def run(tmp_path_factory):
         ("hazards:hangs", "error", "no answer within 20 seconds"),
         ("hazards:allocates", "error", "memory"),
         ("hazards:connects", "unverified", "network off"),
-        ("hazards:writes", "unverified", "does not let a trial call change"),
+        ("hazards:writes", "match", ""),
         ("hazards:writes_beside_itself", "match", ""),
         ("hazards:saves", "unverified", "it calls save"),
         ("hazards:on_gpu", "match", ""),
@@ -151,5 +151,5 @@ def test_reports_agree(run):
     assert document["version"] == 1 and document["passed"] is False
     assert "The original's CUDA calls ran on the CPU." in document["notes"]
     suite = junit.find("testsuite").attrib
-    assert (suite["tests"], suite["errors"], suite["skipped"]) == ("15", "3", "6")
-    assert "Failed: 6 match, 0 mismatch, 3 error, 6 unverified" in text
+    assert (suite["tests"], suite["errors"], suite["skipped"]) == ("15", "3", "5")
+    assert "Failed: 7 match, 0 mismatch, 3 error, 5 unverified" in text

@@ -25,7 +25,7 @@ from .runtime import Runtime, hook_constructors, hook_method
 from .state import entries
 from .stepping import observe_step
 from .tracing import Coverage, Tracer
-from .tree import SUPPORT_MODULES, Tree, after_import
+from .tree import Tree, after_import, is_support
 from .values import Run, Stage, dumps, loads
 
 _MOST_CALLS = 12  # whose outputs are kept, in one step
@@ -45,14 +45,12 @@ def start(path: str) -> None:
         run: Run = loads(file.read())
     tree = Tree(run.setup)
     follower = FOLLOWERS["this process"] = Follower(run, tree)
-    after_import((run.setup.framework,), follower.install, whole=True)
-    after_import(
-        ("torch._dynamo",), lambda module: None, whole=True
-    )  # optimisers load it; untraced is quicker
+    after_import(run.setup.framework, follower.install)
+    after_import("torch._dynamo", lambda module: None)  # optimisers load it; untraced is quicker
     # The support module may be what first imports the framework.
-    after_import(SUPPORT_MODULES, lambda support: follower.runtime.adopt_support(support), whole=False)
+    after_import(is_support, follower.adopt_once_installed)
     if run.setup.device == "cpu":
-        after_import(("paddle.distributed.launch.context.device",), _launch_on_cpu, whole=True)
+        after_import("paddle.distributed.launch.context.device", _launch_on_cpu)
     sys.settrace(follower.trace)
     threading.settrace(follower.trace)
 
@@ -121,6 +119,11 @@ class Follower:
             self._adopt(native.optim, native.optim.lr_scheduler, native.utils.data)
         runtime.support_hooks.append(self._adopt_support)
         atexit.register(self._finish)
+
+    def adopt_once_installed(self, support: Any) -> None:
+        """A part of the support code that loads before the framework has nothing to adopt."""
+        if hasattr(self, "runtime"):
+            self.runtime.adopt_support(support)
 
     def _trace_running_frames(self) -> None:
         frame: Any = sys._getframe()

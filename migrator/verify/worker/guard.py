@@ -6,21 +6,11 @@ import os
 import resource
 import signal
 import sys
-import sysconfig
 from contextlib import contextmanager
 from typing import Any, Iterator
 
 _NETWORK = ("socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname")
 _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
-_CHANGES = {
-    "os.remove": 1,
-    "os.rmdir": 1,
-    "os.mkdir": 1,
-    "os.truncate": 1,
-    "shutil.rmtree": 1,
-    "os.rename": 2,
-}
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
 class OutOfTime(BaseException):
@@ -28,26 +18,10 @@ class OutOfTime(BaseException):
 
 
 def confine(scratch: str) -> None:
-    """Refuse the network, other programs, and changes to files outside the scratch folder."""
-    allowed = (os.path.join(os.path.realpath(scratch), ""), os.devnull)
-    installed = os.path.join(os.path.realpath(sysconfig.get_path("purelib")), "")
-
-    def check(path: Any) -> None:
-        real = os.devnull if isinstance(path, int) else os.path.realpath(os.fsdecode(path))
-        # Without its bytecode, a large package would be compiled anew in every worker.
-        is_bytecode = real.startswith(installed) and "__pycache__" in real.split(os.sep)[-2:]
-        if not real.startswith(allowed) and not is_bytecode:
-            raise PermissionError(f"verify does not let a trial call change {os.fsdecode(path)}")
+    """Refuse the network and other programs. The operating system guards the files; see `isolation.py`."""
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open":
-            if args[2] & _WRITING:
-                check(args[0])
-        elif event in _CHANGES:
-            if not (event == "os.mkdir" and os.path.isdir(args[0])):
-                for path in args[: _CHANGES[event]]:
-                    check(path)
-        elif event in _NETWORK:
+        if event in _NETWORK:
             raise PermissionError("verify keeps the network off during trial calls")
         elif event in _PROGRAMS and not _library_is_loading(scratch):
             raise PermissionError("verify does not let a trial call start a program")

@@ -11,7 +11,7 @@ from .codec import Codec
 from .draws import Draws
 from .frameworks import load_framework
 from .samplers import Samplers
-from .tree import SUPPORT_MODULES, Tree, after_import
+from .tree import Tree, after_import, is_support
 from .values import Setup
 
 # Gets a function that does the real work, then the object and the arguments. Returns the result.
@@ -32,7 +32,7 @@ class Runtime:
         self._samplers.install_native()
         self._hook_calls(self.framework.Module)
         hook_constructors(self.framework.Module, self.construction_hooks)
-        after_import(SUPPORT_MODULES, self.adopt_support, whole=False)
+        after_import(is_support, self.adopt_support)
         if setup.device != "cpu":
             self.framework.make_exact()
         if setup.framework == "torch":

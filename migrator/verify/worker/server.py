@@ -5,16 +5,17 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import types
+import tempfile
 import warnings
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from .guard import confine, limit_memory
 from .running import CaseRun
 from .runtime import Runtime
 from .tracing import Coverage, traced
-from .tree import Tree
+from .tree import Tree, is_support
 from .values import Case, Place, Ref, Setup, Stage, Variant, dumps, loads
 
 
@@ -54,25 +55,29 @@ class Server:
         return stages, lines
 
     def translate(self, subject: Ref, refs: list[Ref], text: str, supports: dict[str, str]) -> None:
-        """Learn what PyTorch's names became. `text` lists them in `values`, and imports `supports`."""
+        """Learn what PyTorch's names became. `text` lists them in `values`; it imports `supports`."""
         with contextlib.suppress(Exception, SystemExit):  # the run that follows reports it
             self.runtime.codec.resolve(
                 subject
             )  # first, so that the port's own support classes are the shared ones
-        own = {name: sys.modules.get(name) for name in supports}
-        for name, source in supports.items():
-            sys.modules[name] = types.ModuleType(name)
-            exec(compile(source, name + ".py", "exec"), vars(sys.modules[name]))
-            self.runtime.adopt_support(sys.modules[name])
+        folder = tempfile.mkdtemp(dir=self.scratch)
+        for path, source in supports.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_text(source, "utf-8")
+        own = _unload_support()
+        sys.path.insert(0, folder)
         names: dict[str, Any] = {}
         try:
             exec(text, names)
         finally:
-            for name, module in own.items():
-                sys.modules.pop(name)
-                if module:
-                    sys.modules[name] = module
+            sys.path.remove(folder)
+            _unload_support()
+            sys.modules.update(own)
         self.runtime.codec.translated.update(zip(refs, names["values"]))
+
+
+def _unload_support() -> dict[str, Any]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if is_support(name)}
 
 
 def main() -> None:

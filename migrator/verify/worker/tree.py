@@ -6,6 +6,7 @@ import ast
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import traceback
 from types import FrameType, ModuleType
@@ -13,8 +14,13 @@ from typing import Any, Callable, Iterator
 
 from .values import Failure, Place, Ref, Setup
 
-SUPPORT_MODULES = ("paddle_compat", "oneflow_compat")
+_SUPPORT_PREFIXES = ("paddle_compat", "oneflow_compat")
 _SET_UP_CALLS = ("add_argument", "set_defaults", "append", "insert", "update", "register")
+
+
+def is_support(name: str) -> bool:
+    """Say whether a module's name, or a path in a tree, belongs to a port's support code."""
+    return any(part.startswith(_SUPPORT_PREFIXES) for part in re.split(r"[./\\]", name))
 
 
 class Tree:
@@ -30,7 +36,7 @@ class Tree:
         if filename not in self._paths:
             full = os.path.abspath(filename)
             own = full.startswith(self.root) and full.endswith(".py")
-            own = own and os.path.basename(full)[:-3] not in SUPPORT_MODULES
+            own = own and not is_support(full[len(self.root) :])
             self._paths[filename] = full[len(self.root) :].replace(os.sep, "/") if own else ""
         return self._paths[filename]
 
@@ -170,11 +176,11 @@ def _needed(body: list[ast.stmt]) -> list[ast.stmt]:
 
 
 class _ImportWatcher:
-    def __init__(self, names: tuple[str, ...], callback: Callable[[ModuleType], None], whole: bool) -> None:
-        self.names, self.callback, self.whole = names, callback, whole
+    def __init__(self, matches: Callable[[str], bool], callback: Callable[[ModuleType], None]) -> None:
+        self.matches, self.callback = matches, callback
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
-        if (name if self.whole else name.rpartition(".")[2]) not in self.names:
+        if not self.matches(name):
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (finder.find_spec(name, path, target) for finder in later if hasattr(finder, "find_spec"))
@@ -195,6 +201,6 @@ class _ImportWatcher:
         return spec
 
 
-def after_import(names: tuple[str, ...], callback: Callable[[ModuleType], None], *, whole: bool) -> None:
-    """Call back when a module has loaded. Unless `whole`, it may be inside any package."""
-    sys.meta_path.insert(0, _ImportWatcher(names, callback, whole))
+def after_import(wanted: str | Callable[[str], bool], callback: Callable[[ModuleType], None]) -> None:
+    """Call back when the module of this name has loaded, or each one whose name passes this test."""
+    sys.meta_path.insert(0, _ImportWatcher(wanted if callable(wanted) else wanted.__eq__, callback))
