@@ -30,6 +30,7 @@ class Target:
     only_platform: str | None = None
     newest_python: tuple[int, int] | None = None
     newest_numpy: tuple[int, int] | None = None
+    home_folders: tuple[str, ...] = ()  # what importing it creates below the home folder
     launcher: Launcher | None = None
     reshapes_in_graph: bool = True  # `x.unsqueeze_(0)` works on a result that needs a gradient
     backward_creates_graph: bool = True  # `x.backward(create_graph=True)` is possible
@@ -56,6 +57,7 @@ PADDLE = Target(
     environment_extras=("setuptools",),
     gpu_distribution="paddlepaddle-gpu",
     gpu_index="https://www.paddlepaddle.org.cn/packages/stable/cu126/",  # PyPI's GPU build ends at 2.6
+    home_folders=(".cache/paddle/dataset",),
     launcher=Launcher(
         options={
             "nproc_per_node": "nproc_per_node",

@@ -19,6 +19,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from migrator.model import MigrateError
+from migrator.targets import TARGETS
 from migrator.verify.settings import Settings
 from migrator.verify.trees import CodeTree
 
@@ -85,10 +86,10 @@ class Isolation:
         return [*_sandboxed(self.mechanism, scratch, self.writable, self.shadowed), *arguments]
 
     def prepare(self, framework: str) -> None:
-        """Paddle cannot be imported unless this folder exists or can be made."""
-        if framework == "paddle" and self.mechanism not in ("mounts", None):
+        """Make the empty folders without which a framework cannot be imported."""
+        for folder in TARGETS[framework].home_folders if self.mechanism not in ("mounts", None) else ():
             with contextlib.suppress(OSError):
-                Path.home().joinpath(".cache", "paddle", "dataset").mkdir(parents=True, exist_ok=True)
+                (Path.home() / folder).mkdir(parents=True, exist_ok=True)
 
 
 def scratch_variables(scratch: Path) -> dict[str, str]:

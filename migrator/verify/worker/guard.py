@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import resource
 import signal
@@ -38,6 +39,22 @@ def _library_is_loading(scratch: str) -> bool:
             return True
         frame = frame.f_back
     return False
+
+
+def name_refused_saves(torch: Any) -> None:
+    """Make `torch.save` name a path that it may not write. Its C++ writer gives only the cause."""
+    real = torch.save
+
+    @functools.wraps(real)
+    def save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return real(obj, f, *args, **kwargs)
+        except RuntimeError as error:
+            if isinstance(f, (str, os.PathLike)) and "open" in str(error):
+                open(f, "ab").close()  # raises Python's error for the same cause
+            raise
+
+    torch.save = save
 
 
 def limit_memory(gibibytes: float) -> None:

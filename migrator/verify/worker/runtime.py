@@ -10,6 +10,7 @@ from . import pytorch
 from .codec import Codec
 from .draws import Draws
 from .frameworks import load_framework
+from .guard import name_refused_saves
 from .samplers import Samplers
 from .tree import Tree, after_import, is_support
 from .values import Setup
@@ -36,6 +37,7 @@ class Runtime:
         if setup.device != "cpu":
             self.framework.make_exact()
         if setup.framework == "torch":
+            name_refused_saves(self.framework.native)
             pytorch.expose_dropout(self.framework.native)
             pytorch.share_shuffling(self.framework.native)
             if setup.device == "cpu" and setup.mentions_cuda:
