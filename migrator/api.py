@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from migrator import verify
 from migrator.project.outcome import Migration
 from migrator.project.planning import Progress
 from migrator.project.run import run_migration
 from migrator.project.settings import resolve_settings
+
+if TYPE_CHECKING:
+    from migrator.verify import Verification
 
 
 def migrate(
@@ -30,8 +32,10 @@ def migrate(
     return run_migration(settings, write=write, allow_dirty=allow_dirty, progress=progress).migration
 
 
-def compare(source: str | Path, port: str | Path, **options: Any) -> verify.Verification:
+def compare(source: str | Path, port: str | Path, **options: Any) -> Verification:
     """Do what `migrate verify` does, which runs the code of both trees. The options have its flags' names."""
+    from migrator import verify  # It needs POSIX, which converting does not.
+
     return verify.verify(Path(source), Path(port), verify.Settings(**options))
 
 

@@ -20,6 +20,7 @@ from migrator.targets import FRAMEWORKS, TARGETS
 
 # Files import the target and the support module under these names, unless another file exports them.
 _ALIASES = ("compat", *FRAMEWORKS, *(TARGETS[name].alias for name in FRAMEWORKS))
+_CHECKSUM_BYTES = 32
 _SHOWN = "what the files showed each other"
 
 
@@ -30,6 +31,10 @@ def _digest(*values: object) -> str:
         data = (value if isinstance(value, str) else repr(value)).encode(errors="surrogatepass")
         hasher.update(b"%d %s" % (len(data), data))
     return hasher.hexdigest()
+
+
+def _checksum(key: str, data: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + data).digest()
 
 
 class Cache:
@@ -59,14 +64,18 @@ class Cache:
     def read(self, key: str) -> Any:
         """The stored result, or None."""
         with contextlib.suppress(Exception):
-            found = pickle.loads(self.stored[key])
+            checksum, data = self.stored[key][:_CHECKSUM_BYTES], self.stored[key][_CHECKSUM_BYTES:]
+            if checksum != _checksum(key, data):  # A damaged pickle often still loads, with other text.
+                return None
+            found = pickle.loads(data)
             self.used[key] = self.stored[key]
             return found
         return None
 
     def write(self, key: str, result: Any) -> None:
         if self.path:
-            self.used[key] = pickle.dumps(result)
+            data = pickle.dumps(result)
+            self.used[key] = _checksum(key, data) + data
 
     def get(self, name: object, compute: Callable[[], Any]) -> Any:
         key = self.key(name)
@@ -86,7 +95,7 @@ class Cache:
         self.context = _digest(self.context, context)
 
     def save(self) -> None:
-        if self.path and self.used.keys() != self.stored.keys():
+        if self.path and self.used != self.stored:
             with contextlib.suppress(OSError):
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 with tempfile.NamedTemporaryFile(dir=self.path.parent, delete=False) as file:

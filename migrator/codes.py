@@ -26,6 +26,7 @@ CONFLICT = "M309"
 OUTSIDE_LINK = "M310"
 VENDORED = "M311"
 NOTEBOOK_MAGIC = "M312"
+ABSOLUTE_IMPORT_PATH = "M313"
 
 # These inform. They need no person, so they leave the exit status alone.
 NOTES = frozenset({CHECKPOINT})
@@ -52,4 +53,5 @@ TITLES = {
     OUTSIDE_LINK: "A link leads to code outside the source",
     VENDORED: "A package brought by --with is incomplete",
     NOTEBOOK_MAGIC: "A notebook magic uses PyTorch",
+    ABSOLUTE_IMPORT_PATH: "Modules are imported from an absolute path",
 }

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import importlib.util
 import json
 import os
@@ -15,6 +14,8 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+
+import platformdirs
 
 from migrator.model import MigrateError
 from migrator.targets import TARGETS, dotted
@@ -32,16 +33,20 @@ _COMPANIONS = [
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "migrate"
+    return platformdirs.user_cache_path("migrate", appauthor=False).absolute()
 
 
 def _home(framework: str) -> Path:
     return cache_folder() / "envs" / framework
 
 
+def _python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
 def interpreter(framework: str) -> str:
     """The one that `migrate env` built, which has the user's packages; else this one, if it will do."""
-    built = _home(framework) / "bin" / "python"
+    built = _python_in(_home(framework))
     if built.exists():
         return str(built)
     if importlib.util.find_spec(framework):
@@ -61,14 +66,15 @@ def build(
 
     What an earlier call asked for, a GPU build or extra packages, stays.
     """
+    from filelock import FileLock  # slow to import, and converting has no use for it
+
     _check_platform(framework, gpu)
     for package in packages:
         if package.startswith("-"):
             raise MigrateError(f"`{package}` is an installer option, and only packages can be added.")
     home = _home(framework)
     home.parent.mkdir(parents=True, exist_ok=True)
-    with (home.parent / f".{framework}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock(home.parent / f".{framework}.lock"):
         earlier = _read_record(home)
         wanted = {
             "version": RECORD_VERSION,
@@ -77,13 +83,13 @@ def build(
             "packages": list(dict.fromkeys([*earlier.get("packages", []), *packages])),
         }
         is_current = wanted == (earlier or wanted | {"gpu": False, "packages": []}) and python is None
-        if is_current and (home / "bin" / "python").exists() and not _import_problem(home, framework):
+        if is_current and _python_in(home).exists() and not _import_problem(home, framework):
             say(f"The {framework} environment is up to date.")
         else:
             _replace(home, framework, wanted, python or _base_python(framework), say)
-    if gpu and not sees_gpu(home / "bin" / "python", framework):
+    if gpu and not sees_gpu(_python_in(home), framework):
         say(f"Warning: {framework} sees no GPU on this machine.")
-    return home / "bin" / "python"
+    return _python_in(home)
 
 
 def sees_gpu(python: str | Path, framework: str) -> bool:
@@ -132,14 +138,14 @@ def _replace(
 def _commands(
     framework: str, folder: Path, python: str, wanted: dict[str, Any]
 ) -> Iterator[list[str | Path]]:
-    own = folder / "bin" / "python"
+    own = _python_in(folder)
     install: list[str | Path]
     if uv := shutil.which("uv"):
         yield [uv, "venv", "--quiet", "--seed", "--python", python, folder]
-        install = [uv, "pip", "install", "--quiet", "--python", own]
+        install = [uv, "pip", "install", "--quiet", "--compile-bytecode", "--python", own]
     else:
         yield [python, "-m", "venv", folder]
-        install = [own, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
+        install = [own, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     packages = [*wanted["base"], *wanted["packages"]]
     target = TARGETS[framework]
     if wanted["gpu"] and target.gpu_index:
@@ -160,9 +166,7 @@ def _tail(result: subprocess.CompletedProcess[str]) -> str:
 
 
 def _import_problem(folder: Path, framework: str) -> str:
-    result = _run(
-        [folder / "bin" / "python", "-I", "-c", f"import {framework}; {framework}.ones([2]).numpy()"]
-    )
+    result = _run([_python_in(folder), "-I", "-c", f"import {framework}; {framework}.ones([2]).numpy()"])
     return _tail(result) if result.returncode else ""
 
 

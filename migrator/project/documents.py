@@ -11,8 +11,7 @@ import tokenize
 from migrator import codes
 from migrator.convert import MAX_FILE_CHARACTERS
 from migrator.model import Finding
-from migrator.project.discovery import CODE_SUFFIXES
-from migrator.project.entries import Entry
+from migrator.project.entries import CODE_SUFFIXES, Entry
 from migrator.project.notebooks import Notebook
 
 MAX_NOTEBOOK_BYTES = 200_000_000

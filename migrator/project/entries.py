@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 TEMPORARY_PREFIX = ".migrate-tmp-"
+CODE_SUFFIXES = (".py", ".pyi", ".pyw", ".ipynb")
 
 
 def digest_of(data: bytes) -> str:

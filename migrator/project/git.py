@@ -1,20 +1,48 @@
-"""The two things that only git knows: what is tracked, and what is not committed."""
+"""What only git knows: which files are tracked, ignored or not committed, and their earlier versions."""
 
 from __future__ import annotations
 
 import os
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 
-def _listing(folder: Path, *arguments: str) -> list[str] | None:
+def _output(folder: Path, *arguments: str) -> bytes | None:
     # A repository's configuration can name a monitor program, and converting runs none of the user's code.
     command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", *arguments]
     try:
-        run = subprocess.run(command, cwd=folder, capture_output=True, check=True)
+        return subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
     except (FileNotFoundError, subprocess.CalledProcessError):
         return None
-    return [os.fsdecode(item) for item in run.stdout.split(b"\0") if item]
+
+
+def _listing(folder: Path, *arguments: str) -> list[str] | None:
+    output = _output(folder, *arguments)
+    return None if output is None else [os.fsdecode(item) for item in output.split(b"\0") if item]
+
+
+def ignored_paths(folder: Path) -> list[str] | None:
+    """Relative to `folder`; a folder ends with a slash.
+
+    None outside a work tree, and in a folder that is ignored itself: whoever names that means its files.
+    """
+    if (
+        not (folder / ".git").exists()
+        and _output(folder, "check-ignore", "-q", "--no-index", ".") is not None
+    ):
+        return None
+    listed = _listing(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return None if listed is None else [path for path in listed if path != "./"]
+
+
+def versions(folder: Path, path: str) -> Iterator[bytes]:
+    """The committed contents of a file, the newest first."""
+    for commit in (
+        _listing(folder, "log", "-z", "--no-show-signature", "--format=%H", "-100", "--", path) or ()
+    ):
+        if (content := _output(folder, "cat-file", "blob", f"{commit}:./{path}")) is not None:
+            yield content
 
 
 def tracked_files(folder: Path) -> list[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from migrator.project.entries import entry_at
 from migrator.project.manifest import Manifest, State
 from migrator.project.settings import Settings
-from migrator.rewrite.bundle import module_name
+from migrator.project.support_edits import is_support_path
 
 _CODE = (".py", ".ipynb")
 
@@ -25,11 +25,13 @@ def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
     classes = frozenset(previous.support_classes)
     if settings.in_place or not _has_hand_written_code(settings.out, previous):
         return KeptSupport(classes)
-    name, state = f"{module_name(settings.target)}.py", State(settings.out)
+    state = State(settings.out)
     modules = [
         (path, text.decode())
         for path, record in previous.files.items()
-        if posixpath.basename(path) == name and not record.source and (text := state.fetch(record.output))
+        if is_support_path(path, settings.target)
+        and not record.source
+        and (text := state.fetch(record.output))
     ]
     return KeptSupport(classes, tuple(modules))
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from migrator import codes
 from migrator.model import Finding, MigrateError, Site
-from migrator.project.manifest import State
+from migrator.project.entries import entry_at
+from migrator.project.manifest import State, check_types
 
 _FILE = "changes.json"
 
@@ -54,13 +57,22 @@ class Migration:
         return any(finding.code not in codes.NOTES for finding in self.findings)
 
 
-def save_migration(migration: Migration, state: State) -> set[str]:
-    """Keep what `migrate review` and later reports show. Returns the digests of the stored texts."""
+def save_migration(migration: Migration, state: State, is_private: Callable[[str], bool]) -> None:
+    """Keep what `migrate review` and later reports show. An unchanged file is read from the output."""
+
+    def texts(change: Change) -> dict[str, Any]:
+        if change.before == change.after:
+            return {"before": None, "after": None}
+        private = is_private(change.path)
+        return {"private": private} | {
+            side: state.store(getattr(change, side).encode("utf-8", "surrogatepass"), private=private)
+            for side in ("before", "after")
+        }
+
     changes: list[dict[str, Any]] = [
         vars(change)
+        | texts(change)
         | {
-            "before": state.store(change.before.encode("utf-8", "surrogatepass")),
-            "after": state.store(change.after.encode("utf-8", "surrogatepass")),
             "sites": [tuple(vars(site).values()) for site in change.sites],
             "findings": [vars(finding) for finding in change.findings],
         }
@@ -68,7 +80,20 @@ def save_migration(migration: Migration, state: State) -> set[str]:
     ]
     findings = [vars(finding) for finding in migration.findings]
     state.write_json(_FILE, vars(migration) | {"changes": changes, "findings": findings, "out": None})
-    return {change[side] for change in changes for side in ("before", "after")}
+
+
+def _current_text(root: Path, change: dict[str, Any]) -> str:
+    """The file as the output has it now, with at least the lines that its sites and findings name."""
+    from migrator.project.documents import Document, Refusal, is_code
+
+    path, text = change["path"], ""
+    if (entry := entry_at(root / path)) and not entry.is_link:
+        with contextlib.suppress(Refusal):
+            document = Document(path, entry, is_code=is_code(path, entry))
+            text = document.notebook.unmask(document.code) if document.notebook else document.text
+    lines = [site[0] for site in change["sites"]] + [finding["line"] for finding in change["findings"]]
+    missing = max(lines, default=0) - len(text.splitlines())
+    return text + "\n" * (missing + 1 if missing > 0 else 0)
 
 
 def load_migration(out: str | Path) -> Migration:
@@ -78,28 +103,34 @@ def load_migration(out: str | Path) -> Migration:
     if document is None:
         raise MigrateError(f"{out} holds no finished migration. Run: migrate SRC --target T --out {out}")
 
-    def text(digest: str) -> str:
+    def text(change: dict[str, Any], side: str) -> str:
+        if (digest := change[side]) is None:
+            return _current_text(state.root, change)
         data = state.fetch(digest)
         if data is None:
             raise state.damaged("objects", f"{digest} is missing")
         return data.decode("utf-8", "surrogatepass")
 
     try:
+        state.check_paths(_FILE, [item["path"] for item in document["changes"] + document["findings"]])
         changes = [
             Change(
                 change["path"],
-                text(change["before"]),
-                text(change["after"]),
+                text(change, "before"),
+                text(change, "after"),
                 [Site(*site) for site in change["sites"]],
                 [Finding(**finding) for finding in change["findings"]],
                 change["reason"],
             )
             for change in document["changes"]
+            # A clone of the output lacks the private texts.
+            if not change.get("private") or state.fetch(change["after"]) is not None
         ]
         findings = [Finding(**finding) for finding in document["findings"]]
         document.update(changes=changes, findings=findings, out=state.root)
         migration = Migration(**document)
-    except (KeyError, TypeError) as error:
+        for item in (migration, *changes, *findings, *(i for c in changes for i in (*c.sites, *c.findings))):
+            check_types(item)
+    except (KeyError, TypeError, AttributeError, IndexError) as error:
         raise state.damaged(_FILE, error) from error
-    state.check_paths(_FILE, [item.path for item in changes] + [item.path for item in findings])
     return migration

@@ -13,13 +13,21 @@ from pathlib import PurePosixPath
 
 from migrator import codes
 from migrator.model import Finding, MigrateError
-from migrator.project.discovery import Matcher
 from migrator.project.entries import Entry, entry_at, obstacle, remove_temporaries, write_atomically
-from migrator.project.manifest import STATE_FOLDER, Manifest, Record, State
+from migrator.project.ignoring import Matcher, keep_ignoring
+from migrator.project.manifest import PRIVATE_FOLDER, STATE_FOLDER, Manifest, Record, State
 from migrator.project.merging import CONFLICT_SUFFIX, merge
 from migrator.project.outcome import save_migration
 from migrator.project.planning import Plan
+from migrator.project.same_source import origin_of
 from migrator.project.settings import Settings
+from migrator.project.support_edits import (
+    EditedFile,
+    carry_edits,
+    is_support_path,
+    save_unplaced,
+    unplaced_finding,
+)
 
 MAX_MERGED_BYTES = 5_000_000
 
@@ -47,18 +55,17 @@ def check_output(settings: Settings) -> Manifest | None:
 
 def write_output(settings: Settings, plan: Plan, previous: Manifest | None) -> None:
     records = previous.files if previous else {}
-    from_source = {path for path, record in records.items() if record.source}
-    if from_source and from_source.isdisjoint(plan.sources):
-        raise MigrateError(f"{settings.out} was made from another source. Use another --out.")
     if previous and not previous.finished:
         for folder in {(settings.out / path).parent for path in records if not obstacle(settings.out, path)}:
             remove_temporaries(folder)
-    _Writer(settings, plan, records).run()
+    keep_ignoring(plan.entries, plan.tree.ignored)
+    _Writer(settings, plan, records).run(previous.saved_edits if previous else [])
 
 
 class _Writer:
     def __init__(self, settings: Settings, plan: Plan, records: dict[str, Record]) -> None:
         self.out = settings.out
+        self.origin = origin_of(settings)
         self.plan = plan
         self.migration = plan.migration
         self.state = State(self.out)
@@ -68,9 +75,15 @@ class _Writer:
         self.old = {} if is_emptied else {path: self._settled(path, old) for path, old in records.items()}
         self.new: dict[str, Record] = {}
         self.writes: dict[str, Entry] = {}
+        self.edited_support: dict[str, bytes] = {}  # the new support files that have hand edits
 
     def _on_disk(self, path: str) -> Entry | None:
         return None if obstacle(self.out, path) else entry_at(self.out / path)
+
+    def _conflict_name(self, path: str) -> str:
+        """Beside an ignored file, git would not ignore it."""
+        folder = f"{STATE_FOLDER}/{PRIVATE_FOLDER}/conflicts/" if self.plan.tree.is_ignored(path) else ""
+        return folder + path + CONFLICT_SUFFIX
 
     def _settled(self, path: str, record: Record) -> Record:
         """Take in what happened since the record was made: an interrupted write, a resolved conflict."""
@@ -79,32 +92,74 @@ class _Writer:
             if disk and (disk.digest == record.writing or record.output is None):
                 record = replace(record, output=record.next_output, conflict=None)
             record = replace(record, writing=None, next_output=None)
-        if record.conflict and not os.path.lexists(self.out / (path + CONFLICT_SUFFIX)):
+        names = (path + CONFLICT_SUFFIX, self._conflict_name(path))
+        if record.conflict and not any(os.path.lexists(self.out / name) for name in names):
             record = Record(record.source, record.conflict, record.mode)
         return record
 
-    def run(self) -> None:
-        for path in sorted(self.old.keys() - self.plan.entries.keys()):
+    def _carry_support_edits(self, saved_before: list[str]) -> tuple[list[str], list[str]]:
+        """Returns the edited support files that are now obsolete, and the saved copies."""
+        edited = [
+            EditedFile(path, self.state.fetch(old.output), disk.read())
+            for path, old in self.old.items()
+            if not old.source and old.output and is_support_path(path, self.migration.target)
+            if (disk := self._on_disk(path)) and not disk.is_link and disk.digest != old.output
+        ]
+        generated = {path: self.plan.entries[path].read() for path in self.migration.support_files}
+        edited = edited if generated else []
+        carried = carry_edits(edited, generated)
+        paths = {file.path for file in edited}
+        self.edited_support = {
+            path: text
+            for path, text in carried.files.items()
+            if path in paths or (text != generated[path] and (path in self.old or not self._on_disk(path)))
+        }
+        saved = save_unplaced(self.out, carried, saved_before)
+        self.migration.findings += map(unplaced_finding, saved)
+        self.migration.hand_edits |= dict.fromkeys(saved, "conflict")
+        return sorted(paths - generated.keys()), saved
+
+    def run(self, saved_before: list[str]) -> None:
+        self.state.prepare(committed=True)
+        obsolete, saved = self._carry_support_edits(saved_before)
+        for path in sorted(self.old.keys() - self.plan.entries.keys() - set(obsolete)):
             self._remove(path)
         for path, entry in self.plan.entries.items():
             self._decide(path, entry)
-        manifest = Manifest(self.migration.target, False, support_classes=self.plan.support_classes)
+        manifest = Manifest(
+            self.migration.target,
+            False,
+            support_classes=self.plan.support_classes,
+            origin=self.origin,
+            saved_edits=saved,
+        )
         if self.writes:
-            self.state.write_manifest(replace(manifest, finished=False, files=self._announced()))
+            self.state.write_manifest(
+                replace(
+                    manifest,
+                    finished=False,
+                    files=self._announced() | {path: self.old[path] for path in obsolete},
+                )
+            )
         for path, entry in self.writes.items():
             # Only a merge holds something that cannot be made again.
             write_atomically(self.out / path, entry, durable=self.migration.hand_edits.get(path) == "merged")
+        for path in obsolete:  # Only now are their edits in the new files.
+            (self.out / path).unlink()
         for folder in self.plan.empty_folders:
             if not obstacle(self.out, f"{folder}/file"):
                 (self.out / folder).mkdir(parents=True, exist_ok=True)
         self.migration.out = self.out
-        texts = save_migration(self.migration, self.state)
+        save_migration(self.migration, self.state, self.plan.is_private)
         self.state.write_manifest(replace(manifest, files=self.new))
         for path, old in self.old.items():
             if old.conflict_file and not self.new.get(path, Record()).conflict:
                 self._remove_conflict_file(path, old)
-        bases = {digest for record in self.new.values() for digest in (record.output, record.conflict)}
-        self.state.keep_only(bases | texts)
+        # A file that could not be brought up to date still needs its earlier base.
+        behind = [
+            record for path, record in self.new.items() if record.output != self.plan.entries[path].digest
+        ]
+        self.state.remove_unused({digest for record in behind for digest in (record.output, record.conflict)})
 
     def _announced(self) -> dict[str, Record]:
         """The records that are true during the writes. A conflict counts only once its file exists."""
@@ -114,7 +169,7 @@ class _Writer:
             if path in self.writes:
                 records[path] = replace(old, writing=self.writes[path].digest, next_output=new.output)
             else:
-                records[path] = old if path + CONFLICT_SUFFIX in self.writes else new
+                records[path] = old if self._conflict_name(path) in self.writes else new
         return records
 
     def _remove(self, path: str) -> None:
@@ -132,9 +187,14 @@ class _Writer:
         old = self.old.get(path, Record())
         source = self.plan.sources.get(path)
         self.new[path] = Record(source.digest if source else None, entry.digest, entry.mode)
-        if entry.digest != old.output and (text := _mergeable(entry)) is not None:
-            self.state.store(text)
+        self._store_base(path, entry, source)
         disk = self._on_disk(path)
+        if path in self.edited_support and not obstacle(self.out, path):
+            text = self.edited_support[path]
+            self.migration.hand_edits[path] = "kept" if disk and disk.read() == text else "merged"
+            if self.migration.hand_edits[path] == "merged":
+                self.writes[path] = Entry(text, disk.mode if disk else entry.mode)
+            return
         if disk is None:
             self._decide_missing(path, entry, old)
             return
@@ -145,12 +205,14 @@ class _Writer:
         elif entry.digest == old.output:
             self.migration.hand_edits[path] = "kept"
         else:
-            base = self.state.fetch(old.output) or b""
             edited, new = _mergeable(disk), _mergeable(entry)
             if edited is None or new is None:
+                if self.plan.tree.is_ignored(path):  # such as a checkpoint that each side's training wrote
+                    self.migration.hand_edits[path] = "kept"
+                    return
                 self._conflict(path, entry, 1, "both you and the source changed this file")
                 return
-            merged = merge(path, base, edited, new)
+            merged = merge(path, self.state.merge_base(old.output, edited, new) or b"", edited, new)
             if merged.conflict_line:
                 message = "your edit conflicts with a change in the source; the file is as you left it"
                 self._conflict(path, Entry(merged.data, mode | 0o600), merged.conflict_line, message)
@@ -158,9 +220,27 @@ class _Writer:
             self.writes[path] = Entry(merged.data, mode)
             self.migration.hand_edits[path] = "merged"
 
+    def _store_base(self, path: str, entry: Entry, source: Entry | None) -> None:
+        """Keep what the next merge needs. Of a file that is only copied, that is never its text."""
+        if (text := _mergeable(entry)) is None:
+            return
+        private = self.plan.is_private(path)
+        if source and source.digest == entry.digest:
+            is_hidden = PurePosixPath(path).name.startswith(
+                "."
+            )  # A short secret could be guessed from its hash.
+            self.state.store_fingerprints(entry.digest, text, private=private or is_hidden)
+        else:
+            self.state.store(text, private=private)
+
     def _decide_missing(self, path: str, entry: Entry, old: Record) -> None:
         in_the_way = obstacle(self.out, path) or (os.path.lexists(self.out / path) and path)
-        is_wanted = path in self.migration.support_files or self.restored.matches(path)
+        # A clone of the output lacks the ignored files, though nobody deleted them.
+        is_wanted = (
+            path in self.migration.support_files
+            or self.restored.matches(path)
+            or self.plan.tree.is_ignored(path)
+        )
         if old.output == entry.digest and not is_wanted:
             self.migration.hand_edits[path] = "deleted"
         elif in_the_way:
@@ -174,7 +254,7 @@ class _Writer:
 
     def _conflict(self, path: str, shown: Entry, line: int, message: str) -> None:
         old, new = self.old.get(path, Record()), self.new[path]
-        name = path + CONFLICT_SUFFIX
+        name = self._conflict_name(path)
         existing = self._on_disk(name)
         self.new[path] = replace(new, output=old.output, conflict=new.output, conflict_file=shown.digest)
         if existing is None or existing.digest == old.conflict_file != shown.digest:
@@ -188,9 +268,9 @@ class _Writer:
         self.migration.findings.append(Finding(path, line, 1, codes.CONFLICT, message, hint))
 
     def _remove_conflict_file(self, path: str, old: Record) -> None:
-        existing = self._on_disk(path + CONFLICT_SUFFIX)
+        existing = self._on_disk(self._conflict_name(path))
         if existing and existing.digest == old.conflict_file:
-            (self.out / (path + CONFLICT_SUFFIX)).unlink()
+            (self.out / self._conflict_name(path)).unlink()
 
 
 def _mergeable(entry: Entry) -> bytes | None:

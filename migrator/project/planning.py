@@ -6,14 +6,17 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from migrator import codes
 from migrator.convert import convert
 from migrator.environments import cache_folder
 from migrator.model import Conversion, FileResult, Finding, Options
+from migrator.project import search_paths
 from migrator.project.dependencies import dependency_format
 from migrator.project.dependencies.pins import governing_pin, overruled_pins
 from migrator.project.dependencies.replacer import Pin, Replacer
@@ -26,7 +29,6 @@ from migrator.project.notices import checkpoint_notice, find_notices, has_notice
 from migrator.project.outcome import Change, Migration
 from migrator.project.settings import Settings
 from migrator.project.text import position, restore_line_ends, skipped_lines, with_line_feeds
-from migrator.rewrite.bundle import module_name
 from migrator.targets import TARGETS
 
 Progress = Callable[[int, int], None]
@@ -45,6 +47,18 @@ class Plan:
     empty_folders: list[str]
     support_classes: list[str]
     migration: Migration
+    tree: Tree
+
+    def is_private(self, path: str) -> bool:
+        """Say whether what is stored about this file has to stay out of git, and from other users."""
+        source = self.sources.get(path)
+        is_guarded = source is not None and not source.mode & stat.S_IROTH and self._has_public_files
+        return is_guarded or self.tree.is_ignored(path)
+
+    @cached_property
+    def _has_public_files(self) -> bool:
+        """Under a strict umask no file is readable by others, and that says nothing about any one."""
+        return any(entry.mode & stat.S_IROTH for entry in self.sources.values() if not entry.is_link)
 
 
 def make_plan(settings: Settings, tree: Tree, kept: KeptSupport, progress: Progress | None) -> Plan:
@@ -86,7 +100,7 @@ class _Planner:
         self._check_module_lists(conversion)
         migration = self._summary(conversion, pin)
         classes = sorted(conversion.support_classes)
-        return Plan(self.tree.entries, self.entries, self.tree.empty_folders, classes, migration)
+        return Plan(self.tree.entries, self.entries, self.tree.empty_folders, classes, migration, self.tree)
 
     def _bring_packages(self) -> None:
         from migrator.project.vendoring import bring_packages
@@ -107,6 +121,12 @@ class _Planner:
             self.findings.append(refusal.finding)
             return True
         self.code[path] = document.code
+        found = (
+            search_paths.in_code(path, document.code, self.settings.root)
+            if not self.settings.in_place
+            else []
+        )
+        self.findings += map(document.notebook.in_file, found) if document.notebook else found
         if document.notebook:
             is_needless = {codes.NOTEBOOK_MAGIC} if self.settings.target == "torch" else set()
             self.findings += [each for each in document.notebook.findings if each.code not in is_needless]
@@ -149,6 +169,8 @@ class _Planner:
             if is_script:
                 text, findings = rewrite_launchers(path, text, target)
             findings += find_notices(path, before, target)
+            if is_script and not self.settings.in_place:
+                findings += search_paths.in_script(path, before, self.settings.root)
         findings = [each for each in findings if each.line not in skipped]
         if (text == before and not findings) or "# migrate: skip-file" in before:
             return
@@ -199,8 +221,9 @@ class _Planner:
 
     def _check_module_lists(self, conversion: Conversion) -> None:
         """A distribution of single modules installs only those that it names."""
-        name = module_name(self.settings.target)
-        for path in _PACKAGING_FILES if f"{name}.py" in conversion.support_files else ():
+        name = TARGETS[self.settings.target].support_module
+        at_the_top = (f"{name}.py", f"{name}/__init__.py")
+        for path in _PACKAGING_FILES if not conversion.support_files.keys().isdisjoint(at_the_top) else ():
             entry = self.entries.get(path)
             text = entry.read().decode(errors="replace") if entry and not entry.is_link else ""
             if name not in text and (found := re.search("py[_-]modules", text)):

@@ -8,6 +8,7 @@ from migrator.project.kept_support import KeptSupport, kept_support
 from migrator.project.manifest import State
 from migrator.project.output import check_output, write_output
 from migrator.project.planning import Plan, Progress, make_plan
+from migrator.project.same_source import check_same_source
 from migrator.project.settings import Settings
 from migrator.workers import rare_collections
 
@@ -17,13 +18,15 @@ def run_migration(
     settings: Settings, *, write: bool = True, allow_dirty: bool = False, progress: Progress | None = None
 ) -> Plan:
     if not write:
-        return make_plan(settings, discover(settings), KeptSupport(), progress)
+        return make_plan(settings, discover(settings, write=False), KeptSupport(), progress)
     previous = (
         check_in_place(settings, allow_dirty=allow_dirty) if settings.in_place else check_output(settings)
     )
     tree = discover(settings)
     if settings.in_place and previous and not previous.finished:
         undo_interrupted_run(tree, State(settings.root), previous)
+    elif previous and not settings.in_place:
+        check_same_source(settings, tree.entries, previous)
     plan = make_plan(settings, tree, kept_support(settings, previous), progress)
     (write_in_place if settings.in_place else write_output)(settings, plan, previous)
     return plan

@@ -181,3 +181,16 @@ def test_the_manual_lists_each_code_and_public_name():
     manual = (ROOT / "docs/command-line.md").read_text()
     assert all(f"| {code} | {title}" in manual for code, title in codes.TITLES.items())
     assert all(f"`{name}" in manual and getattr(migrator, name) for name in migrator.__all__)
+
+
+def test_converting_needs_no_posix_module(source):
+    write_tree(source, {"a.py": SUPPORT})
+    program = (
+        "import sys, subprocess\n"
+        "sys.modules.update(dict.fromkeys(['fcntl', 'termios', 'resource', 'pwd', 'grp', 'tty', 'pty']))\n"
+        "import migrator.commands\n"
+        "migrator.migrate(sys.argv[1], 'paddle')\n"
+        "migrator.commands.main([sys.argv[1], '--target', 'paddle'])\n"
+    )
+    run = subprocess.run([sys.executable, "-c", program, source], cwd=ROOT, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")

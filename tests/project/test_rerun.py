@@ -7,6 +7,7 @@ import pytest
 
 import migrator
 from migrator import MigrateError
+from migrator.project.planning import _cache_for
 from tests.project.helpers import NATIVE, SUPPORT, edit, places, read_tree, write_tree
 
 LONG = NATIVE + "".join(f"line_{number} = {number}\n" for number in range(10))
@@ -145,6 +146,15 @@ def test_the_state_is_versioned_and_moves_with_the_trees(migrate, source, out, t
     "manifest, message",
     [
         ("{", "damaged"),
+        (
+            '{"version": 1, "target": "paddle", "in_place": false, "support_classes": 3, "files": {}}',
+            "damaged",
+        ),
+        (
+            '{"version": 1, "target": "paddle", "in_place": false, "files": {"a.py": {"output": 1}}}',
+            "damaged",
+        ),
+        ('{"version": 1, "target": ["paddle"], "in_place": false, "files": {}}', "damaged"),
         ('{"version": 99}', "format version 99"),
         ('{"version": 1, "target": "paddle", "in_place": false, "files": {"../repo/a.py": {}}}', "outside"),
         ('{"version": 1, "target": "oneflow", "in_place": false, "files": {}}', "migrated to oneflow"),
@@ -170,3 +180,24 @@ def test_unsafe_outputs_are_refused(migrate, source, out, tmp_path):
     with pytest.raises(MigrateError, match="another source"):
         migrator.migrate(tmp_path / "other", "paddle", out=out)
     assert read_tree(tmp_path) == before
+
+
+@pytest.mark.parametrize("shared", [{}, {"a.py": "import torch\n\nother = 1\nthings = 2\n"}])
+def test_shared_names_do_not_make_another_source_the_same(migrate, out, tmp_path, shared):
+    common = {"README.md": "Hello\n", "setup.py": "setup()\n", "pkg/__init__.py": ""}
+    migrate(common | {"a.py": LONG})
+    before = read_tree(out)
+    other = write_tree(tmp_path / "other", common | shared | {"b.py": SUPPORT})
+    with pytest.raises(MigrateError, match="another source"):
+        migrator.migrate(other, "paddle", out=out)
+    assert read_tree(out) == before
+
+
+def test_a_damaged_cache_entry_that_still_loads_is_a_miss(migrate, source, out):
+    migrate({"a.py": NATIVE + "rate = 0.125\n"})
+    expected = read_tree(out)
+    (cache,) = _cache_for(source).glob("*.pickle")
+    assert b"0.125" in cache.read_bytes()
+    cache.write_bytes(cache.read_bytes().replace(b"0.125", b"0.925"))
+    migrate()
+    assert read_tree(out) == expected
