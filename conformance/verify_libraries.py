@@ -23,7 +23,7 @@ from conformance.libraries_used import WORK, installed, reference_python
 from migrator import migrate
 from migrator.project.entries import Entry, write_atomically
 from migrator.verify import Check, Settings
-from migrator.verify.cache import REUSE
+from migrator.verify.finding.cache import REUSE
 from migrator.verify.plan import Plan
 from migrator.verify.results import STATUSES
 from migrator.verify.session import Session

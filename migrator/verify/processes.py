@@ -89,7 +89,7 @@ class Worker:
         (theirs_in, self._requests), (self._replies, theirs_out) = Pipe(duplex=False), Pipe(duplex=False)
         numbers = [theirs_in.fileno(), theirs_out.fileno()]
         self._log = tempfile.TemporaryFile(dir=self.scratch)  # noqa: SIM115
-        command = [self.python, "-c", "from _migrate_worker.server import main; main()", *map(str, numbers)]
+        command = [self.python, "-c", "from _migrate.worker.server import main; main()", *map(str, numbers)]
         with theirs_in, theirs_out:
             self._process = subprocess.Popen(
                 self.isolation.command(command, self.scratch),

@@ -79,5 +79,5 @@ def follow(
     setup = side.setup_at(copy_root(side, folder))
     run = Run(setup, str(folder), str(leader.folder) if leader is not None else None, **defaults | options)
     (folder / "run").write_bytes(dumps(run))
-    variables = {"MIGRATE_VERIFY_RUN": str(folder / "run"), "PYTEST_PLUGINS": "_migrate_worker.outcomes"}
+    variables = {"MIGRATE_VERIFY_RUN": str(folder / "run"), "PYTEST_PLUGINS": "_migrate.worker.outcomes"}
     return Recording(folder, run_in_copy(side, command, folder, variables).failure)

@@ -15,7 +15,7 @@ from migrator.analysis.source_version import CURRENT, parse_version
 from migrator.model import MARK, MigrateError
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck
-from migrator.verify.finder import Finder
+from migrator.verify.finding.finder import Finder
 from migrator.verify.isolation import Isolation
 from migrator.verify.lanes import Lanes
 from migrator.verify.lines import Lines

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from migrator.verify import Settings
-from migrator.verify.finder import Finder
+from migrator.verify.finding.finder import FIND_CASES, Finder
 from migrator.verify.plan import Plan
 from migrator.verify.processes import Worker
 from migrator.verify.session import Session
@@ -63,7 +63,7 @@ def test_searches_are_reused_and_verdicts_are_not(session, monkeypatch):
     searched, ask = [], Worker.ask
 
     def noting(worker, method, *args):
-        searched.extend(args[:1] if method == "find" else ())
+        searched.extend(args[1:2] if args[:1] == (FIND_CASES,) else ())
         return ask(worker, method, *args)
 
     def run(**changes):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import sys
 import tempfile
@@ -38,10 +39,10 @@ class Server:
         names = (name for folder in folders for name in os.listdir(folder))
         return [sys.version, *sorted(name for name in names if name.endswith((".dist-info", ".egg-info")))]
 
-    def find(self, *args: Any) -> Any:
-        from .finding.cases import find_cases
-
-        return find_cases(self.runtime, *args)
+    def apply(self, function: str, *args: Any) -> Any:
+        """Call `module:function`, named from `verify/`, with the runtime and these arguments."""
+        module, _, name = function.partition(":")
+        return getattr(importlib.import_module(f"..{module}", __package__), name)(self.runtime, *args)
 
     def run(self, case: Case, leader: Stage | None, variant: Variant) -> list[Stage]:
         return CaseRun(self.runtime, case, leader, variant).run()

@@ -4,6 +4,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
+import types
 
 
 def _load(name: str, path: str) -> None:
@@ -17,6 +18,8 @@ _here = os.path.dirname(os.path.abspath(__file__))
 _hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", [p for p in sys.path if p != _here])
 if _hidden and _hidden.origin:
     _load("_hidden_sitecustomize", _hidden.origin)
-_load("_migrate_worker", os.path.join(os.path.dirname(_here), "__init__.py"))
+# `verify/` becomes a package of its own, without its `__init__.py`, which needs the rest of the tool.
+sys.modules["_migrate"] = types.ModuleType("_migrate")
+sys.modules["_migrate"].__path__ = [os.path.dirname(os.path.dirname(_here))]
 if "MIGRATE_VERIFY_RUN" in os.environ:
-    importlib.import_module("_migrate_worker.following").start(os.environ["MIGRATE_VERIFY_RUN"])
+    importlib.import_module("_migrate.worker.following").start(os.environ["MIGRATE_VERIFY_RUN"])

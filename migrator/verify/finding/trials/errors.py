@@ -6,8 +6,8 @@ import linecache
 import re
 import traceback
 
-from ..tree import Tree
-from ..values import Failure
+from ...worker.tree import Tree
+from ...worker.values import Failure
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
 

@@ -8,14 +8,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from migrator.verify.cache import InputCache, Search
+from migrator.verify.finding.cache import InputCache, Search
+from migrator.verify.finding.hints import find_hints
 from migrator.verify.lanes import Lanes
 from migrator.verify.plan import Plan
 from migrator.verify.processes import WorkerLost
 from migrator.verify.sides import Side
-from migrator.verify.subjects import Subject, find_hints
+from migrator.verify.subjects import Subject
 from migrator.verify.worker.values import Built, Case, Found, Ref, calls_from
 
+FIND_CASES = "finding.trials.cases:find_cases"
 _GROUP = 25  # subjects of one file that are searched in order
 _MOST_SEEN = 2
 _MOST_MODULES = 400
@@ -101,7 +103,7 @@ class Finder:
         def ask(side: Side) -> Found:
             try:
                 return side.worker(lane).ask(
-                    "find", subject.ref, self._hints, modules, seen, side.settings.budget
+                    "apply", FIND_CASES, subject.ref, self._hints, modules, seen, side.settings.budget
                 )
             except WorkerLost as lost:
                 reason = f"a trial call ended the original: {lost}"

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..draws import generator
-from ..values import Ref, TensorValue
+from ...worker.draws import generator
+from ...worker.values import Ref, TensorValue
 
 
 @dataclass(frozen=True)

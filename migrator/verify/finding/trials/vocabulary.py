@@ -6,8 +6,8 @@ import functools
 import re
 from typing import Any
 
-from ..codec import DEVICE, FUNCTION, STAND_IN
-from ..values import Built, Ref
+from ...worker.codec import DEVICE, FUNCTION, STAND_IN
+from ...worker.values import Built, Ref
 from .choices import Config, Fill, Nested, Size
 from .usage import Usage
 

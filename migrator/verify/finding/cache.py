@@ -57,8 +57,8 @@ class InputCache:
     @cached_property
     def _searcher(self) -> str:
         """All that decides a search besides the tree: this code, the installed packages and the limits."""
-        here, settings = Path(__file__).parent, self.original.settings
-        code = [here / "finder.py", here / "subjects.py", *sorted(here.glob("worker/**/*.py"))]
+        here, settings = Path(__file__).parents[1], self.original.settings
+        code = [here / "subjects.py", *sorted([*here.glob("finding/**/*.py"), *here.glob("worker/**/*.py")])]
         packages = self.original.worker(0).ask("installed")
         limits = float(settings.budget), float(settings.memory)
         return digest_of(repr(([digest_of(file.read_bytes()) for file in code], packages, limits)).encode())

@@ -8,13 +8,13 @@ import time
 from dataclasses import replace
 from typing import Any, Iterator
 
-from ..codec import STAND_IN
-from ..guard import OutOfTime, cpu_limit
-from ..recording import Recorder
-from ..running import hooked
-from ..runtime import Runtime
-from ..tracing import traced
-from ..values import Built, Case, Found, Ref, calls_from
+from ...worker.codec import STAND_IN
+from ...worker.guard import OutOfTime, cpu_limit
+from ...worker.recording import Recorder
+from ...worker.running import hooked
+from ...worker.runtime import Runtime
+from ...worker.tracing import traced
+from ...worker.values import Built, Case, Found, Ref, calls_from
 from .choices import Default, Fill
 from .moves import Move, in_turn
 from .search import LIGHT, lighten, search

@@ -13,12 +13,12 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from ..codec import Namespace
-from ..guard import OutOfTime, cpu_limit
-from ..running import autograd_mode, hooked
-from ..runtime import Runtime
-from ..tracing import traced
-from ..values import Built, Call, Failure, Record, Ref
+from ...worker.codec import Namespace
+from ...worker.guard import OutOfTime, cpu_limit
+from ...worker.running import autograd_mode, hooked
+from ...worker.runtime import Runtime
+from ...worker.tracing import traced
+from ...worker.values import Built, Call, Failure, Record, Ref
 from .choices import Config, Default, Fill, Nested, Size, fill
 from .errors import read_error
 from .sizes import PLAIN_SIZES, read_sizes

@@ -1,0 +1,1 @@
+"""Find constructor arguments and inputs for the original's modules and functions."""

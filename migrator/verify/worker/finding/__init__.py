@@ -1,1 +1,0 @@
-"""Find constructor arguments and inputs by trial, on the original."""
