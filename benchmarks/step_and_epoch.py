@@ -19,7 +19,8 @@ import resource, time
 import numpy as np
 import compat
 
-native, paddle = compat.native, compat.TARGET_NAME == "Paddle"
+paddle = hasattr(compat, "paddle")
+native = compat.paddle if paddle else compat.flow
 data = native.io if paddle else native.utils.data
 
 

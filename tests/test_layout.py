@@ -11,7 +11,6 @@ from migrator.targets import FRAMEWORKS, TARGETS
 ROOT = Path(__file__).parents[1]
 # The records themselves, and the code that runs inside a target.
 MAY_NAME_TARGETS = ("migrator/targets.py", "migrator/support/", "migrator/verify/worker/")
-NOT_YET = ("migrator/rewrite/bundle.py", "migrator/rewrite/definitions.py")
 
 
 def sources(folder):
@@ -23,7 +22,7 @@ def test_only_the_records_spell_a_targets_name():
     pattern = re.compile(rf"\b({'|'.join(names)})(paddle|_compat)?\b")
     found = []
     for path, text in sources("migrator").items():
-        if path.startswith(MAY_NAME_TARGETS + NOT_YET) or not pattern.search(text):
+        if path.startswith(MAY_NAME_TARGETS) or not pattern.search(text):
             continue
         nodes = list(ast.walk(ast.parse(text)))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}

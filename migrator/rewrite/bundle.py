@@ -9,8 +9,10 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from migrator.rewrite.definitions import Definition, definitions, generated, support_paths
+from migrator.rewrite.definitions import Definition, definitions, support_paths
+from migrator.rewrite.linker import Linker
 from migrator.table import Rule, Table, load_table
+from migrator.targets import TARGETS
 
 EVERY_MEMBER = "*"
 SECOND_DERIVATIVES = "SECOND_DERIVATIVES"  # a switch in the support code, which is on if it is needed by name
@@ -26,16 +28,16 @@ from __future__ import annotations
 
 {imports}
 
-SUPPORT_VERSION = "{version}"
-SUPPORT_ALIASES = {aliases}
-
 # Identical copies of this file all become the one that was loaded first.
 FIRST_COPY = sys.modules.setdefault("_migrate_support_{digest}", sys.modules.get(__name__))
 '''
-_FOOTER = "if FIRST_COPY is not None:\n    sys.modules[__name__] = FIRST_COPY\n"
-_PATCHES = "_install_patches"
+_FOOTER = """if FIRST_COPY is sys.modules.get(__name__):
+    {calls}
+else:
+    sys.modules[__name__] = FIRST_COPY
+"""
+_MEMBER_PATCHES = "patch_members"
 _RECORD = "# Needed by migrated files (format 1): "
-HEADER_NAMES = frozenset({"SUPPORT_VERSION", "SUPPORT_ALIASES", "FIRST_COPY"})
 
 
 @dataclass
@@ -73,7 +75,7 @@ class Bundle:
 
 
 def module_name(target: str) -> str:
-    return f"{target}_compat"
+    return TARGETS[target].support_module
 
 
 def namespace_name(namespace: str) -> str:
@@ -102,30 +104,45 @@ def docstring(target: str, name: str) -> str:
 
 
 def build_bundle(target: str, needs: Needs, table: Table) -> Bundle:
-    linker = _Linker(target, table)
-    roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
-    if SECOND_DERIVATIVES in needs.names:
-        linker.add(f"{SECOND_DERIVATIVES} = True")
-    roots += ["shared", *sorted(needs.names)]
-    roots += [name for name, found in definitions(target).items() if found.runs_on_import]
-    if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
-        head = f"@on_import\n@outermost\ndef {_PATCHES}() -> None:"
-        roots.append(linker.add("\n    ".join([head, *patches])))
-    chosen = linker.link(roots)
-    names = {definition.name for definition in chosen}
-    imports = {"import builtins", "import sys"}.union(*(definition.imports() for definition in chosen))
-    body = "\n\n\n".join(definition.text(shadowed=names) for definition in chosen)
+    linker = Linker(target, table, None)
     aliases = repr(tuple(sorted(needs.aliases | {"compat"}))).replace("'", '"')
+    linker.assign("SUPPORT_VERSION", f'"{_support_version(target)}"')
+    linker.assign("SUPPORT_ALIASES", aliases)
+    linker.assign("native", "None")
+    roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
+    roots += ["TARGET_VERSION", "shared", "install_patches", *needs.names]
+    calls = ["install_patches()"]
+    if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
+        roots += ["outermost", linker.add("\n    ".join([f"def {_MEMBER_PATCHES}() -> None:", *patches]))]
+        calls.append(f"outermost({_MEMBER_PATCHES})")
+    chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
+    names = {definition.name for definition in chosen}
+    imports = {"import builtins", "import sys", TARGETS[target].import_statement}
+    imports = imports.union(*(definition.imports() for definition in chosen))
+    body = "\n\n\n".join(_text(definition, names, target) for definition in chosen)
     header = _HEADER.format(
         heading=SUPPORT_HEADING,
-        title="Paddle" if target == "paddle" else "OneFlow",
+        title=TARGETS[target].title,
         imports="\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
-        version=_support_version(target),
-        aliases=aliases,
-        digest=hashlib.sha256((aliases + body).encode()).hexdigest()[:12],
+        digest=hashlib.sha256(body.encode()).hexdigest()[:12],
     )
-    classes = frozenset(definition.name for definition in chosen if isinstance(definition.node, ast.ClassDef))
-    return Bundle(f"{header}\n\n{body}\n\n\n{_FOOTER}", classes, frozenset(linker.missing))
+    classes = frozenset(definition.name for definition in chosen if definition.is_class)
+    footer = _FOOTER.format(calls="\n    ".join(calls))
+    return Bundle(f"{header}\n\n{body}\n\n\n{footer}", classes, frozenset(linker.missing))
+
+
+def _text(definition: Definition, shadowed: set[str], target: str) -> str:
+    """The source, with the target under its own name and `builtins.` before each shadowed built-in."""
+    edits = [(name, f"builtins.{name.id}") for name in definition.builtins() if name.id in shadowed]
+    edits += [(use.name, TARGETS[target].alias) for use in definition.uses if use.name.id == "native"]
+    lines = definition.source.encode().split(b"\n")
+    for name, text in sorted(edits, key=lambda edit: edit[0].col_offset, reverse=True):
+        line = lines[name.lineno - 1]
+        lines[name.lineno - 1] = line[: name.col_offset] + text.encode() + line[name.end_col_offset :]
+    node = definition.node
+    if isinstance(node, ast.ClassDef) and definition.file.layer != "unsafe":
+        lines.insert(min(part.lineno for part in [node, *node.decorator_list]) - 1, b"@shared")
+    return b"\n".join(lines).decode()
 
 
 @functools.cache
@@ -133,7 +150,7 @@ def _support_version(target: str) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in support_paths(target))).hexdigest()[:12]
 
 
-def _patch_call(target: str, rule: Rule, linker: _Linker) -> str:
+def _patch_call(target: str, rule: Rule, linker: Linker) -> str:
     spelling = rule.spelling(target, "patch")
     if spelling and spelling.text:
         return f"{spelling.text}()"
@@ -167,75 +184,3 @@ def _namespaces(target: str, members: set[tuple[str, str]], table: Table) -> Ite
                 value = namespace_name(dotted) if inner else f'Namespace("{dotted}")'
                 rows.append(f"    {member}={value},\n")
         yield f'{namespace_name(namespace)} = Namespace(\n    "{namespace}",\n{"".join(rows)})'
-
-
-class _Linker:
-    """Collects definitions, each after those that it needs while the module loads."""
-
-    def __init__(self, target: str, table: Table) -> None:
-        self.known = dict(definitions(target))
-        self.derived = table.derived
-        self.missing: set[str] = set()
-        self.placed: dict[str, Definition] = {}
-        self.open: set[str] = set()
-
-    def add(self, text: str) -> str:
-        definition = generated(text)
-        self.known[definition.name] = definition
-        return definition.name
-
-    def find(self, name: str) -> Definition | None:
-        if name not in self.known and (rule := self.derived.get(name)) and rule.derived:
-            generator, base = rule.derived
-            self.add(f'{name} = {generator}("{rule.leaf}", {base})')
-        return self.known.get(name)
-
-    def link(self, roots: list[str]) -> list[Definition]:
-        reached = self._reach(roots)
-        self.missing = {name for name in reached if not self.find(name)} - HEADER_NAMES
-        found = [definition for name in reached if (definition := self.find(name))]
-        self._place("shared")
-        # File order keeps related definitions together; what runs on import may call anything, so it is last.
-        # A patch looks at its caller, so nothing may wrap it afterwards.
-        found.sort(key=lambda d: (d.runs_on_import, d.name == _PATCHES, d.file.name, d.line, d.name))
-        for definition in found:
-            self._place(definition.name)
-        return list(self.placed.values())
-
-    def _reach(self, names: list[str], *, eager_only: bool = False) -> list[str]:
-        reached = dict.fromkeys(names)
-        pending = list(reached)
-        while pending:
-            definition = self.find(pending.pop())
-            for need in (definition.eager_needs if eager_only else definition.needs) if definition else ():
-                if need not in reached:
-                    reached[need] = None
-                    pending.append(need)
-        return list(reached)
-
-    def _place(self, name: str) -> None:
-        definition = self.find(name)
-        if definition is None or name in self.placed or name in self.open:
-            return
-        self.open.add(name)
-        for need in definition.eager_needs:
-            self._place(need)
-        # A function that is called during loading needs whatever its body uses, too.
-        for need in self._reach(self._called(definition)):
-            if need not in self.placed and self.open.isdisjoint(self._reach([need], eager_only=True)):
-                self._place(need)
-        self.open.remove(name)
-        self.placed[name] = definition
-
-    def _called(self, definition: Definition) -> list[str]:
-        eager = {use.name for use in definition.uses if use.eager and use.name.id in definition.file.own}
-        if not eager:
-            return []
-        callees = list(getattr(definition.node, "bases", []))  # for their metaclass and `__init_subclass__`
-        is_function = isinstance(definition.node, ast.FunctionDef)
-        header = [*definition.decorators, definition.node.args] if is_function else [definition.node]  # type: ignore[attr-defined]
-        callees += definition.decorators
-        for node in (inner for part in header for inner in ast.walk(part)):
-            callees += [node.func] if isinstance(node, ast.Call) else getattr(node, "decorator_list", [])
-        names = (name for callee in callees for name in ast.walk(callee) if isinstance(name, ast.Name))
-        return [name.id for name in names if name in eager]

@@ -1,79 +1,71 @@
-"""The top-level definitions of the support code, and what each of them uses."""
+"""The top-level definitions of the support package, and what each of them uses."""
 
 from __future__ import annotations
 
 import ast
 import builtins
 import functools
-import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from migrator.rewrite.name_uses import NameReader, Use
+from migrator.support import LAYERS
+from migrator.targets import FRAMEWORKS, TARGETS
 
 SUPPORT_FOLDER = Path(__file__).parents[1] / "support"
-
-# The support code is formatted, so a top-level statement goes on in indented lines and closing brackets.
-_STATEMENT = re.compile(
-    r'''\A""".*?"""|^(?:@[^\n]*\n(?:[ )][^\n]*\n)*)*'''
-    r"(?:(?P<imports>import|from) |(?:def|class) (?P<defines>\w+)|(?P<assigns>\w+)(?::| =))"
-    r"""[^\n]*\n(?:(?:[ )\]}"][^\n]*)?\n)*""",
-    re.MULTILINE | re.DOTALL,
-)
+GENERATED = "generated"  # the file and the layer of what the bundler writes itself
 
 
 class SupportFile:
-    """One file's text and the names that it binds. Only what a bundle takes from it is parsed."""
+    """One file's definitions, and the names that it imports."""
 
     def __init__(self, name: str, text: str) -> None:
-        self.name, self.lines = name, text.split("\n")
+        self.name = name
+        self.layer = next((layer for layer in LAYERS if name.startswith(f"{layer}/")), GENERATED)
         self.definitions: list[Definition] = []
-        self._import_texts: list[str] = []
-        line, counted = 1, 0
-        for found in _STATEMENT.finditer(text):
-            line, counted = line + text.count("\n", counted, found.start()), found.start()
-            if found["imports"]:
-                self._import_texts.append(found[0])
-            elif defined := found["defines"] or found["assigns"]:
-                self.definitions.append(Definition(defined, found[0], line, self))
+        self.own: set[str] = set()  # defined here, or imported from the support package
+        self.imports: dict[str, set[str]] = {}  # the other import statements, by the name that they bind
+        lines = text.split("\n")
+        for node in _top_level(ast.parse(text, name).body):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                self._read_import(node)
+            elif defined := defined_name(node):
+                first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+                while first and lines[first - 1].startswith("#"):
+                    first -= 1
+                self.definitions.append(Definition(defined, "\n".join(lines[first : node.end_lineno]), self))
+                self.own.add(defined)
 
-    @functools.cached_property
-    def own(self) -> set[str]:
-        """The names that are defined here, or imported from the support code."""
-        taken = {alias.asname or alias.name for alias in self._support_imports("")}
-        return taken | {definition.name for definition in self.definitions}
-
-    @functools.cached_property
-    def imports(self) -> dict[str, set[str]]:
-        """The other import statements, by the name that they bind."""
-        found: dict[str, set[str]] = {}
-        for node in self._parsed(text for text in self._import_texts if not text.startswith("from .")):
-            start = f"from {node.module} import" if isinstance(node, ast.ImportFrom) else "import"
-            for alias in node.names:
+    def _read_import(self, node: ast.Import | ast.ImportFrom) -> None:
+        start = f"from {node.module} import" if isinstance(node, ast.ImportFrom) else "import"
+        for alias in node.names:
+            if getattr(node, "level", 0):
+                self.own.add(alias.name)
+            else:
                 bound = alias.asname or alias.name.partition(".")[0]
-                found.setdefault(bound, set()).add(f"{start} {ast.unparse(alias)}")
-        return found
+                self.imports.setdefault(bound, set()).add(f"{start} {ast.unparse(alias)}")
 
-    def renamings(self) -> list[Definition]:
-        aliases = self._support_imports(" as ")
-        return [generated(f"{alias.asname} = {alias.name}") for alias in aliases if alias.asname]
 
-    def _support_imports(self, containing: str) -> list[ast.alias]:
-        texts = (text for text in self._import_texts if text.startswith("from .") and containing in text)
-        return [alias for node in self._parsed(texts) for alias in node.names]
+def _top_level(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """An `if` at the top of a support file holds only imports."""
+    for node in body:
+        yield from _top_level(node.body + node.orelse) if isinstance(node, ast.If) else [node]
 
-    @staticmethod
-    def _parsed(texts: Iterable[str]) -> list[Any]:
-        return ast.parse("".join(texts)).body
+
+def defined_name(node: ast.stmt) -> str | None:
+    match node:
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return name
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return name
+    return None
 
 
 @dataclass(eq=False)
 class Definition:
     name: str
-    source: str
-    line: int
+    source: str  # with the comments above it
     file: SupportFile
 
     @functools.cached_property
@@ -89,15 +81,13 @@ class Definition:
 
     @functools.cached_property
     def needs(self) -> list[str]:
-        return self._own_names(self.uses)
-
-    @functools.cached_property
-    def eager_needs(self) -> list[str]:
-        return self._own_names([use for use in self.uses if use.eager])
-
-    def _own_names(self, uses: list[Use]) -> list[str]:
-        used = dict.fromkeys(use.name.id for use in uses)
+        """The other definitions that it names."""
+        used = dict.fromkeys(use.name.id for use in self.uses)
         return [name for name in used if name in self.file.own and name != self.name]
+
+    @property
+    def is_class(self) -> bool:
+        return isinstance(self.node, ast.ClassDef)
 
     def imports(self) -> set[str]:
         return {line for use in self.uses for line in self.file.imports.get(use.name.id, ())}
@@ -106,50 +96,28 @@ class Definition:
         names = (use.name for use in self.uses if use.name.id in vars(builtins) and not use.annotation)
         return [name for name in names if name.id not in self.file.own and name.id not in self.file.imports]
 
-    @property
-    def decorators(self) -> list[ast.expr]:
-        return getattr(self.node, "decorator_list", [])
-
-    @property
-    def runs_on_import(self) -> bool:
-        return self.source.startswith("@on_import\n")
-
-    def text(self, shadowed: set[str]) -> str:
-        """The source with the comments above it, and with `builtins.` before each shadowed built-in."""
-        first = start = self.line - 1
-        while first and self.file.lines[first - 1].startswith("#"):
-            first -= 1
-        lines = [line.encode() for line in self.file.lines[first : start + (self.node.end_lineno or 0)]]
-        places = [
-            (start - first + name.lineno - 1, name.col_offset)
-            for name in self.builtins()
-            if name.id in shadowed
-        ]
-        for row, column in sorted(places, reverse=True):
-            lines[row] = lines[row][:column] + b"builtins." + lines[row][column:]
-        if isinstance(self.node, ast.ClassDef):
-            lines.insert(start - first, b"@shared")
-        return b"\n".join(lines).decode()
-
 
 def support_paths(target: str) -> list[Path]:
-    return [path for folder in ("common", target) for path in sorted((SUPPORT_FOLDER / folder).rglob("*.py"))]
+    """The files of all layers, but for the other targets' back ends."""
+    others = set(FRAMEWORKS) - {target}
+    paths = (path for layer in LAYERS for path in sorted((SUPPORT_FOLDER / layer).rglob("*.py")))
+    files = dict.fromkeys(path for path in paths if path.name != "__init__.py")
+    return [path for path in files if path.parent.name not in others]
+
+
+@functools.cache
+def read_file(path: Path) -> SupportFile:
+    return SupportFile(path.relative_to(SUPPORT_FOLDER).as_posix(), path.read_text(encoding="utf-8"))
 
 
 @functools.cache
 def definitions(target: str) -> dict[str, Definition]:
-    """Every definition for a target; the target's own come last, so they replace the common ones."""
-    return {found.name: found for path in support_paths(target) for found in read_definitions(path)}
+    return {found.name: found for path in support_paths(target) for found in read_file(path).definitions}
 
 
-def read_definitions(path: Path) -> list[Definition]:
-    file = SupportFile(path.relative_to(SUPPORT_FOLDER).as_posix(), path.read_text(encoding="utf-8"))
-    return file.renamings() + file.definitions
-
-
-def generated(text: str) -> Definition:
+def generated(text: str, target: str) -> Definition:
     """A definition that the bundler writes itself. Each name in it is a support name or the target's."""
-    (definition,) = SupportFile("generated", text + "\n").definitions
-    definition.file.imports = {"paddle": {"import paddle"}, "flow": {"import oneflow as flow"}}
+    (definition,) = SupportFile(GENERATED, text).definitions
+    definition.file.imports = {TARGETS[target].alias: {TARGETS[target].import_statement}}
     definition.file.own = {use.name.id for use in definition.uses} - definition.file.imports.keys()
     return definition

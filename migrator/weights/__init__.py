@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from migrator.model import MigrateError
-from migrator.support.common.storage.checkpoint_pickles import CheckpointError, RefusedPickle
+from migrator.support.storage.checkpoint_pickles import CheckpointError, RefusedPickle
 from migrator.weights.inventory import Inventory, take_inventory
 from migrator.weights.writers import FORMATS
 

@@ -10,14 +10,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from migrator.support.common.storage.checkpoint_pickles import (
+from migrator.support.storage.checkpoint_pickles import (
     CheckpointError,
     Inert,
     damage_explained,
     inert_class,
 )
-from migrator.support.common.storage.checkpoint_reader import CheckpointReader
-from migrator.support.common.storage.checkpoint_storage import (
+from migrator.support.storage.checkpoint_reader import CheckpointReader
+from migrator.support.storage.checkpoint_storage import (
     STORED_DTYPES,
     StoredBytes,
     StoredTensor,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from migrator.support.common.storage.checkpoint_storage import STORED_DTYPES, StoredTensor
+from migrator.support.storage.checkpoint_storage import STORED_DTYPES, StoredTensor
 from migrator.targets import ONEFLOW, PADDLE
 
 ONEFLOW_INDEX = "pickled_data"

@@ -1,0 +1,74 @@
+"""Find the support definitions that a port reaches, and put them in an order in which they load."""
+
+from __future__ import annotations
+
+import graphlib
+from collections.abc import Iterable, Set
+
+from migrator.rewrite.definitions import GENERATED, Definition, definitions, generated
+from migrator.rewrite.switches import Switches, has_switches, switch_names
+from migrator.support import LAYERS
+from migrator.table import Table
+
+
+class Linker:
+    def __init__(self, target: str, table: Table, usage: Set[str] | None) -> None:
+        self.target, self.derived, self.usage = target, table.derived, usage
+        self.known = dict(definitions(target))
+        self.missing: set[str] = set()
+
+    def add(self, text: str) -> str:
+        definition = generated(text, self.target)
+        self.known[definition.name] = definition
+        return definition.name
+
+    def assign(self, name: str, value: str) -> None:
+        """Give a constant of the support package another value."""
+        self.known[name] = Definition(name, f"{name} = {value}", self.known[name].file)
+
+    def find(self, name: str) -> Definition | None:
+        if name not in self.known and (rule := self.derived.get(name)) and rule.derived:
+            generator, base = rule.derived
+            self.add(f'{name} = {generator}("{rule.leaf}", {base})')
+        return self.known.get(name)
+
+    def link(self, roots: Iterable[str]) -> list[Definition]:
+        """A branch may depend on what else is reached, so this goes on until nothing is added."""
+        reached = set(roots)
+        while True:
+            found = self._reach(reached)
+            if reached >= found.keys():
+                return _in_loading_order(found, list(definitions(self.target)))
+            reached |= found.keys()
+
+    def _reach(self, names: set[str]) -> dict[str, Definition]:
+        switches = Switches(self.target, self.usage, names)
+        found: dict[str, Definition] = {}
+        pending = sorted(names - switch_names())
+        while pending:
+            name = pending.pop()
+            if name in found:
+                continue
+            if definition := self.find(name):
+                found[name] = switches.fold(definition) if has_switches(definition) else definition
+                pending += found[name].needs
+            else:
+                self.missing.add(name)
+        return found
+
+
+def _in_loading_order(found: dict[str, Definition], package_order: list[str]) -> list[Definition]:
+    """Layer by layer, each file after those that it imports, as the package itself loads."""
+    written = [found[name] for name in package_order if name in found and found[name].file.name != GENERATED]
+    imported: dict[str, list[str]] = {}
+    for definition in written:
+        run_time_uses = (use.name.id for use in definition.uses if not use.annotation)
+        homes = (
+            found[name].file.name for name in run_time_uses if name in definition.needs and name in found
+        )
+        imported.setdefault(definition.file.name, []).extend(set(homes) - {definition.file.name})
+    sorter = graphlib.TopologicalSorter({name: sorted(homes) for name, homes in imported.items()})
+    rank = {name: place for place, name in enumerate(sorter.static_order())}
+    written.sort(key=lambda definition: (LAYERS.index(definition.file.layer), rank[definition.file.name]))
+    made = {name: found[name].needs for name in sorted(found) if found[name].file.name == GENERATED}
+    return written + [found[name] for name in graphlib.TopologicalSorter(made).static_order() if name in made]

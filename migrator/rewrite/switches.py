@@ -1,0 +1,170 @@
+"""Decide the switches of the support code for one port, and cut out the branches that are not taken."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+import textwrap
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
+from typing import Any
+
+from migrator.rewrite.definitions import SUPPORT_FOLDER, Definition, read_file
+from migrator.targets import FRAMEWORKS
+
+_TESTS = ("uses", "reaches")
+_ENDS_BLOCK = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+_BINDS_LOOSELY = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.NamedExpr, ast.Yield)
+
+
+@functools.cache
+def _features() -> dict[str, ast.expr]:
+    nodes = (
+        (found.name, found.node)
+        for found in read_file(SUPPORT_FOLDER / "backend/common/features.py").definitions
+    )
+    return {name: node.value for name, node in nodes if isinstance(node, ast.Assign)}
+
+
+@functools.cache
+def switch_names() -> frozenset[str]:
+    return frozenset({*_features(), *_TESTS, *(f"ON_{name.upper()}" for name in FRAMEWORKS)})
+
+
+@functools.cache
+def _switch_pattern() -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(switch_names())})\b")
+
+
+def has_switches(definition: Definition) -> bool:
+    """Text alone tells for most definitions, which then need not be parsed."""
+    return bool(_switch_pattern().search(definition.source)) and not switch_names().isdisjoint(
+        definition.needs
+    )
+
+
+@dataclass(frozen=True)
+class Switches:
+    """What is known of a port."""
+
+    target: str
+    usage: Set[str] | None  # the spellings in its code; `None` if it may have any
+    reached: Set[str]  # its definitions, and the features that it asks for by name
+
+    def value(self, node: ast.expr, *, as_test: bool = False) -> bool | None:
+        """`None` for an expression that only the run decides. A test needs only the truth of its operands."""
+        match node:
+            case ast.Name(id=name) if name in _features():
+                return name in self.reached or self.value(_features()[name], as_test=True)
+            case ast.Name(id=name) if name in switch_names():
+                return name == f"ON_{self.target.upper()}"
+            case ast.Call(func=ast.Name(id=test), args=arguments) if test in _TESTS:
+                known = self.usage if test == "uses" else self.reached
+                return known is None or any(ast.literal_eval(argument) in known for argument in arguments)
+            case ast.Constant(value=bool(constant)) if as_test:
+                return constant
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                inner = self.value(operand, as_test=True)
+                return None if inner is None else not inner
+            case ast.BoolOp(op=operator, values=operands):
+                decisive = isinstance(operator, ast.Or)
+                values = [self.value(operand, as_test=as_test) for operand in operands]
+                for value in values:
+                    if value is decisive:
+                        return decisive
+                    if value is None and not as_test:
+                        return None
+                return None if None in values else not decisive
+        return None
+
+    def fold(self, definition: Definition) -> Definition:
+        while has_switches(definition):
+            source = _Source(definition.source)
+            definition = replace(definition, source=next(self._edits(definition.node, source)))
+        return definition
+
+    def _edits(self, node: Any, source: _Source, as_test: bool = False) -> Iterator[str]:
+        """The source after each possible edit, outermost first."""
+        if isinstance(node, ast.expr) and _has_switch(node):
+            yield from self._expression_edits(node, source, as_test)
+        for field, value in ast.iter_fields(node):
+            children = value if isinstance(value, list) else [value]
+            is_test = field in ("test", "ifs") or (as_test and isinstance(node, ast.BoolOp | ast.UnaryOp))
+            for child in (child for child in children if isinstance(child, ast.AST)):
+                if isinstance(child, ast.If) and _has_switch(child.test):
+                    taken = self.value(child.test, as_test=True)
+                    if taken is not None:
+                        yield source.with_branch(child, taken, children, field)
+                yield from self._edits(child, source, is_test)
+
+    def _expression_edits(self, node: ast.expr, source: _Source, as_test: bool) -> Iterator[str]:
+        value = self.value(node, as_test=as_test)
+        if value is not None:
+            yield source.replaced(node, str(value))
+        elif isinstance(node, ast.IfExp) and (taken := self.value(node.test, as_test=True)) is not None:
+            yield source.replaced(node, source.operand(node.body if taken else node.orelse))
+        elif isinstance(node, ast.BoolOp):
+            neutral, last = isinstance(node.op, ast.And), node.values[-1]
+            kept = [
+                operand
+                for operand in node.values
+                if self.value(operand) is not neutral or (operand is last and not as_test)
+            ]
+            if len(kept) < len(node.values):
+                yield source.replaced(node, (" and " if neutral else " or ").join(map(source.operand, kept)))
+
+
+def _has_switch(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.Name) and part.id in switch_names() for part in ast.walk(node))
+
+
+class _Source:
+    """Edits that keep the comments and the layout of what stays."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.lines = text, text.split("\n")
+
+    def operand(self, node: ast.expr) -> str:
+        text = ast.get_source_segment(self.text, node) or ""
+        is_split = "\n" in text and not isinstance(node, ast.Call | ast.Tuple | ast.List | ast.Dict)
+        return f"({text})" if is_split or isinstance(node, _BINDS_LOOSELY) else text
+
+    def replaced(self, node: Any, text: str) -> str:
+        before = self.lines[node.lineno - 1].encode()[: node.col_offset].decode()
+        after = self.lines[node.end_lineno - 1].encode()[node.end_col_offset :].decode()
+        return "\n".join(
+            [*self.lines[: node.lineno - 1], before + text + after, *self.lines[node.end_lineno :]]
+        )
+
+    def with_branch(self, node: Any, taken: bool, block: list[Any], field: str) -> str:
+        """Put the branch that is taken in the place of an `if` or an `elif`."""
+        start, end, indent = node.lineno - 1, node.end_lineno, " " * node.col_offset
+        is_elif, branch = self._is_elif(node), node.body if taken else node.orelse
+        if not branch:
+            is_only = len(block) == 1 and not is_elif
+            if is_only and field == "orelse":
+                start = self._start(node) - 1
+            kept = [f"{indent}pass"] if is_only and field != "orelse" else []
+            start = start if kept else min(start, self._start(node))
+        elif self._is_elif(branch[0]):
+            kept = self.lines[branch[0].lineno - 1 : end]
+            kept[0] = kept[0] if is_elif else kept[0].replace("elif", "if", 1)
+        elif is_elif:
+            kept = [f"{indent}else:", *self.lines[self._start(branch[0]) : branch[-1].end_lineno]]
+        else:
+            inner = "\n".join(self.lines[self._start(branch[0]) : branch[-1].end_lineno])
+            kept = textwrap.indent(textwrap.dedent(inner), indent).split("\n")
+            if isinstance(branch[-1], _ENDS_BLOCK):
+                end = block[-1].end_lineno
+        return "\n".join([*self.lines[:start], *kept, *self.lines[end:]])
+
+    def _is_elif(self, node: ast.stmt) -> bool:
+        return self.lines[node.lineno - 1].lstrip().startswith("elif ")
+
+    def _start(self, node: Any) -> int:
+        """The index of a statement's first line, with its decorators and the comments above it."""
+        row = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+        while self.lines[row - 1].lstrip().startswith("#"):
+            row -= 1
+        return row

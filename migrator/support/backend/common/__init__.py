@@ -1,0 +1,1 @@
+"""What both back ends build on."""

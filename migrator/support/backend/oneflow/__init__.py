@@ -1,0 +1,1 @@
+"""OneFlow's side of the back-end interface."""

@@ -1,0 +1,18 @@
+"""OneFlow's switch for recording, and the nodes that it records."""
+
+from __future__ import annotations
+
+import threading
+
+import oneflow as flow
+
+_grad_mode = threading.local()
+
+
+def switch_grad(enabled: bool) -> None:
+    # The mode lasts as long as its guard, and the old guard must be gone before the new one is made.
+    _grad_mode.guard = None
+    _grad_mode.guard = flow._oneflow_internal.autograd.AutoGradMode(enabled)
+
+
+node_key = id  # the graph holds each node's Python object

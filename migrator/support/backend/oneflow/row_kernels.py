@@ -1,0 +1,39 @@
+"""Normalising rows on OneFlow's CPU, where a broadcast along a row is ten times slower than a product."""
+
+from __future__ import annotations
+
+import math
+
+import oneflow as flow
+
+from ..framework import Tensor
+from .host_values import is_readable
+
+
+def suits_row_products(input: Tensor) -> bool:
+    return input.dtype == flow.float32 and is_readable(input)
+
+
+def _row_sums(rows: Tensor) -> Tensor:
+    """A column of sums. The gradient of `sum` is a broadcast."""
+    return flow._C.matmul(rows, flow.ones(rows.shape[1], 1))
+
+
+def _across_rows(column: Tensor, width: int) -> Tensor:
+    return flow._C.matmul(column, flow.ones(1, width))
+
+
+def log_softmax_of_rows(input: Tensor) -> Tensor:
+    width = input.shape[-1]
+    rows = input.reshape(-1, width)
+    shifted = rows - _across_rows(rows.detach().amax(1, keepdim=True), width)
+    return (shifted - _across_rows(_row_sums(shifted.exp()).log(), width)).reshape(input.shape)
+
+
+def standardised_rows(input: Tensor, axis: int, eps: float) -> Tensor:
+    """A row is all the axes from `axis` on."""
+    width = math.prod(input.shape[axis:])
+    rows = input.reshape(-1, width)
+    centred = rows - _across_rows(_row_sums(rows) / width, width)
+    scales = flow.rsqrt(_row_sums(centred * centred) / width + eps)
+    return (centred * _across_rows(scales, width)).reshape(input.shape)

@@ -1,0 +1,132 @@
+"""Paddle's kernels for norms and losses. `None` means "not exact here"."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+import paddle
+
+from ..common.features import SECOND_DERIVATIVES
+from ..common.fusing import class_shares
+from ..common.grad_modes import needs_grad
+from ..framework import Tensor
+from .functional_kernels import all_or_no_gradients, kernels, softmax_is_exact
+from .host_values import is_readable, readable_values
+from .primitives import native_detach
+
+
+def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The gradient kernels need both vectors, and give neither a gradient unless both want one."""
+    if weight is None:
+        weight = paddle.ones([input.shape[1]], paddle.float32)
+    if bias is None:
+        bias = paddle.zeros_like(weight)
+    if weight.stop_gradient != bias.stop_gradient and isinstance(input, paddle.Tensor):
+        spare = (weight if weight.stop_gradient else bias).detach()
+        spare.stop_gradient = False
+        return (spare, bias) if weight.stop_gradient else (weight, spare)
+    return weight, bias
+
+
+def fused_batch_norm(
+    input: Tensor,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor | None:
+    if input.ndim > 5 or (training and not isinstance(input, paddle.Tensor)):
+        return None
+    weight, bias = _affine_or_identity(input, weight, bias)
+    if not training:
+        return kernels.batch_norm(input, mean, variance, weight, bias, True, 0.9, eps, "NCHW", True, False)[0]
+    # The kernel's own update of the variance is biased on some devices, so it goes to a scratch tensor.
+    scratch = paddle.zeros_like(weight)
+    means = paddle.zeros_like(weight) if mean is None else mean
+    result, _, _, _, inverse_std, _ = kernels.batch_norm(
+        input, means, scratch, weight, bias, False, 1 - momentum, eps, "NCHW", False, False
+    )
+    if variance is not None:
+        count = input.size // input.shape[1]
+        share = momentum * count / (count - 1)
+        fresh = kernels.scale(kernels.pow(inverse_std.detach(), -2.0), share, -eps, False)
+        kernels.add_(kernels.scale_(variance.detach(), 1 - momentum, 0.0, True), fresh)
+    return result
+
+
+def fused_layer_norm(
+    input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if axis == 0 or not 0 <= eps <= 1e-3:
+        return None
+    if axis < input.ndim - 1:
+        weight, bias = (part if part is None else part.flatten() for part in (weight, bias))
+    if weight is not None and weight.stop_gradient:  # the kernel would leave it out of the input's gradient
+        input, weight = all_or_no_gradients(input, weight)
+    result = kernels.layer_norm(input, weight, bias, eps, axis)
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def _is_far_from_zero(input: Tensor, groups: int) -> bool:
+    """Say whether a group's mean dwarfs its spread, so that the CPU kernel's sum of squares would cancel."""
+    rows = readable_values(input).reshape(input.shape[0] * groups, -1)
+    sample = rows[:, :: rows.shape[1] // 32 | 1]
+    return bool((np.abs(sample[:, 0]) > 3 * np.ptp(sample, 1)).any())
+
+
+def _is_faint(weight: Tensor, bias: Tensor | None) -> bool:
+    """The CPU gradient divides the result by the weight, so one that starts at zero would never move."""
+    least = 1e-12 if bias is None else 1e-12 + 0.01 * np.abs(readable_values(bias))
+    return bool((np.abs(readable_values(weight)) < least).any())
+
+
+def fused_group_norm(
+    input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor | None:
+    if not 3 <= input.ndim <= 5 or (is_readable(input) and _is_far_from_zero(input, groups)):
+        return None
+    if weight is not None and needs_grad(weight) and is_readable(weight) and _is_faint(weight, bias):
+        return None
+    result = kernels.group_norm(input, *_affine_or_identity(input, weight, bias), eps, groups, "NCHW")
+    return result[0] if isinstance(result, (tuple, list)) else result
+
+
+def fused_nll_loss(
+    input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor | None:
+    """For `[batch, class]` inputs. When the CPU kernel reduces, an ignored target makes it corrupt memory."""
+    if SECOND_DERIVATIVES:
+        return None
+    losses = kernels.nll_loss(input, target, weight, ignore_index, "none")[0]
+    return _reduced_over_targets(losses, target, weight, ignore_index, reduction)
+
+
+def fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
+    if SECOND_DERIVATIVES or input.dtype != paddle.float32 or not softmax_is_exact(input):
+        return None
+    shares, losses = kernels.cross_entropy_with_softmax(
+        input, target.unsqueeze(1), False, True, True, ignore_index, 1
+    )
+    losses = losses.squeeze(1)
+    if isinstance(losses, paddle.Tensor) and not losses.stop_gradient:
+        # The gradient overwrites the softmax unless something else holds it, which spoils a second pass.
+        losses._register_grad_hook(functools.partial(lambda held, grad: None, native_detach(shares)))
+    return _reduced_over_targets(losses, target, None, ignore_index, reduction)
+
+
+def _reduced_over_targets(
+    losses: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
+) -> Tensor:
+    if reduction != "mean":
+        return losses if reduction == "none" else losses.sum()
+    if weight is None and is_readable(target) and ignore_index not in readable_values(target):
+        return losses.mean()
+    return losses.sum() / class_shares(losses, target, weight, ignore_index).sum()
+
+
+def fused_binary_cross_entropy(input: Tensor, target: Tensor) -> Tensor:
+    return kernels.bce_loss(input, target)

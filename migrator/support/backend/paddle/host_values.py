@@ -1,0 +1,22 @@
+"""Reading values where that costs nothing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ..framework import Tensor, cast
+
+
+def is_readable(input: Any) -> bool:
+    """Say whether values can be read at no cost: not while tracing, and not from another device."""
+    return isinstance(input, paddle.Tensor) and input.place.is_cpu_place()
+
+
+def readable_values(input: Tensor) -> Any:
+    """The values as an array. Only a large tensor is worth the cost of sharing its memory."""
+    if input.size < 8192 or input.dtype == paddle.bfloat16:
+        return cast(input, paddle.float32).numpy() if input.dtype == paddle.bfloat16 else input.numpy()
+    return np.from_dlpack(input.detach())

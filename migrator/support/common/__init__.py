@@ -1,1 +1,0 @@
-"""Definitions that serve both targets."""

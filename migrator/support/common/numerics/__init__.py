@@ -1,1 +1,0 @@
-"""Linear algebra, Fourier transforms and special functions."""

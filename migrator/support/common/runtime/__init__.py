@@ -1,1 +1,0 @@
-"""How support functions are called, and PyTorch's switches."""

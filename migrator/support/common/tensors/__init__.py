@@ -1,1 +1,0 @@
-"""Making, converting, aliasing and indexing tensors."""

@@ -1,0 +1,1 @@
+"""Dtypes, devices, and making, converting and writing tensors."""

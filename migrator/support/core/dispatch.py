@@ -1,0 +1,71 @@
+"""How a support function is called: as a function, a method, an alias or an in-place form."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+from ..backend import TENSOR_TYPES, Tensor
+from .writes import assign, before_write, fill_out
+
+_NUMPY_KEYWORDS = {
+    "axis": "dim",
+    "keepdims": "keepdim",
+    "x": "input",
+    "a": "input",
+    "x1": "input",
+    "x2": "other",
+}
+
+
+def op_named(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Add `out=` and the NumPy-style keywords, and hand a non-tensor its own method `name`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        code = function.__code__
+        own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        renames = {old: new for old, new in _NUMPY_KEYWORDS.items() if old not in own}
+        special = frozenset(renames) if "out" in own else frozenset({*renames, "out"})
+
+        @functools.wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if args and not isinstance(args[0], TENSOR_TYPES):
+                method = getattr(args[0], name, None)
+                if method is not None:
+                    return method(*args[1:], **kwargs)
+            if not kwargs or special.isdisjoint(kwargs):
+                return function(*args, **kwargs)
+            out = kwargs.pop("out", None) if "out" in special else None
+            result = function(*args, **{renames.get(key, key): value for key, value in kwargs.items()})
+            return result if out is None else fill_out(out, result)
+
+        return call
+
+    return decorate
+
+
+def op(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`op_named`, for a function that has the name of its method."""
+    return op_named(function.__name__)(function)
+
+
+def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    named = op_named(name)(function)
+    named.__name__ = named.__qualname__ = name  # so that it pickles
+    return named
+
+
+def alias(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """The same operator under another of its names."""
+    return _named(name, getattr(function, "__wrapped__", function))
+
+
+def in_place(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """The form of an operator that writes its result into its first argument."""
+
+    def write(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        old = before_write(input, *args, *kwargs.values())
+        operands = [old if argument is input else argument for argument in args]
+        return assign(input, function(old, *operands, **kwargs))
+
+    return _named(name, write)

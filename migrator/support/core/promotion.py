@@ -1,0 +1,32 @@
+"""Bringing tensors and numbers to a common dtype."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..backend import TENSOR_TYPES, Tensor, cast
+from .creation import full
+from .dtypes import result_type
+
+
+def promote(*operands: Any) -> tuple[Tensor, ...]:
+    """Turn tensors and numbers into tensors of PyTorch's common dtype. Numbers become 0-d."""
+    dtype = getattr(operands[0], "dtype", None)
+    for operand in operands:
+        if not isinstance(operand, TENSOR_TYPES) or operand.dtype is not dtype:
+            return operands_as(result_type(*operands), *operands)
+    return operands
+
+
+def operands_as(dtype: Any, *operands: Any) -> tuple[Tensor, ...]:
+    """Convert tensors and numbers to one dtype. As in PyTorch, 0-d tensors follow the others' device."""
+    tensors = [operand for operand in operands if isinstance(operand, Tensor)]
+    device = next((tensor.device for tensor in tensors if tensor.is_cuda), None)
+    converted = []
+    for operand in operands:
+        if not isinstance(operand, TENSOR_TYPES):
+            operand = full((), operand, dtype=dtype, device=device)
+        elif device is not None and not operand.ndim and not operand.is_cuda:
+            operand = operand.to(device)
+        converted.append(cast(operand, dtype))
+    return tuple(converted)

@@ -1,0 +1,81 @@
+"""Objects that stand where PyTorch had a namespace, or an API that the target lacks, or a bound method."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from typing import Any, Callable, NoReturn
+
+from ..backend import TARGET_NAME, TENSOR_TYPES, Size, native
+
+
+def _no_equivalent(name: str) -> str:
+    return f"TODO(migrate): M101 {name} has no equivalent on {TARGET_NAME}; write this part by hand"
+
+
+class Namespace:
+    """A PyTorch module that the code uses as a value, as in `getattr(nn, name)`."""
+
+    def __init__(self, name: str, /, **members: Any) -> None:
+        vars(self).update(members, __name__=name)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(_no_equivalent(f"{vars(self).get('__name__')}.{name}"))
+
+
+class UnsupportedType(type):
+    """Can be named, subclassed and tested against, so that only a real use fails."""
+
+    _api: str
+    _deferred: bool
+
+    def _fail(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(_no_equivalent(cls._api))
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if not vars(cls).get("_deferred"):
+            cls._fail()
+        warnings.warn(_no_equivalent(cls._api), stacklevel=2)
+        return unsupported(cls._api, deferred=not any(callable(value) for value in args[:1]))
+
+    def __getattr__(cls, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return unsupported(f"{cls._api}.{name}", deferred=cls._deferred)
+
+    def __getitem__(cls, key: Any) -> Any:
+        return cls
+
+    def __or__(cls, other: Any) -> Any:
+        return cls
+
+    __ror__ = __or__
+    __bool__ = __iter__ = __enter__ = __exit__ = __index__ = __float__ = __lt__ = __gt__ = _fail
+
+
+def unsupported(name: str, deferred: bool = False) -> Any:
+    """An API that the target lacks. With `deferred`, a call only warns, so that the file can be imported."""
+    return UnsupportedType(name.rpartition(".")[2], (), {"_api": name, "_deferred": deferred})
+
+
+# For class patterns, which take only dotted names.
+Unsupported = unsupported("API")
+
+
+def unsupported_member(value: Any, name: str) -> Any:
+    """A method or attribute that the target's tensors lack. Other objects give their own."""
+    if isinstance(value, TENSOR_TYPES):
+        raise NotImplementedError(_no_equivalent(f"torch.Tensor.{name}"))
+    return getattr(value, name)
+
+
+def bound(method: Callable[..., Any], value: Any) -> Any:
+    """A tensor's method as a value, as in `cut = x.split`. Other objects give their own attribute."""
+    if isinstance(value, TENSOR_TYPES):
+        return functools.partial(method, value)
+    return getattr(value, method.__name__.removeprefix("tensor_"))
+
+
+def as_size(shape: Any) -> Any:
+    """A tensor's shape as a real tuple, where it is hashed, type-tested or formatted."""
+    return Size(shape) if isinstance(shape, native.Size) else shape

@@ -1,0 +1,247 @@
+"""Modules and differentiable functions that span processes."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from ..autograd.function import Function
+from ..backend import Tensor, after_backward, cast, native, on_gradient_stored
+from ..backend.common.grad_modes import is_grad_enabled
+from ..core.creation import full
+from ..core.from_data import tensor
+from ..core.tensor_members import flatten_dense_tensors, unflatten_dense_tensors
+from ..core.writes import assign
+from ..nn.functional.norms import scale_channels, track
+from ..nn.layers.norms import _BatchNorm
+from ..nn.modules.module import Module
+from ..unsafe.errors import refuse
+from .collectives import broadcast_in, deliver, gathered_from, reduced_over
+from .data_parallel import scatter_structure
+from .process_groups import ReduceOp, distributed_is_initialized, resolve_group
+
+_BUCKET_ELEMENTS = 1 << 23
+
+
+def _buckets(tensors: Any) -> Iterator[list[Tensor]]:
+    """Lists of one dtype that travel as one message, small enough that the copy costs little memory."""
+    filling: dict[Any, tuple[list[Tensor], int]] = {}
+    for held in tensors:
+        bucket, size = filling.pop(held.dtype, ([], 0))
+        bucket.append(held)
+        size += math.prod(held.shape)
+        if size >= _BUCKET_ELEMENTS:
+            yield bucket
+        else:
+            filling[held.dtype] = bucket, size
+    yield from (bucket for bucket, _ in filling.values())
+
+
+def _copy_from_first_process(group: Any, tensors: Any) -> None:
+    for bucket in _buckets(held for held in tensors if math.prod(held.shape)) if group.size() > 1 else ():
+        flat = broadcast_in(group, flatten_dense_tensors([held.detach() for held in bucket]), group.ranks[0])
+        for held, values in zip(bucket, unflatten_dense_tensors(flat, bucket)) if group.rank() else ():
+            deliver(held, values)
+
+
+def _average_gradients(group: Any, parameters: list[Tensor]) -> None:
+    """A parameter that this process did not use counts as zero, and gets a gradient if another used it."""
+    for bucket in _buckets(parameters):
+        grads = [native.zeros_like(p.detach()) if p.grad is None else p.grad.detach() for p in bucket]
+        used = tensor([p.grad is not None for p in bucket], dtype=grads[0].dtype, device=grads[0].device)
+        flat = reduced_over(group, flatten_dense_tensors([*grads, used]), ReduceOp.AVG)
+        *means, users = unflatten_dense_tensors(flat, [*grads, used])
+        for number, (parameter, mean) in enumerate(zip(bucket, means)):
+            if parameter.grad is not None:
+                deliver(grads[number], mean)
+            elif users[number].item():
+                parameter.grad = cast(mean, parameter.dtype).clone()
+
+
+def _gradient_arrived(reference: Any) -> None:
+    wrapper = reference()
+    if wrapper is not None and wrapper._expects_backward:
+        wrapper._expects_backward = False
+        after_backward(functools.partial(_average_gradients, wrapper.process_group, wrapper._trained))
+
+
+class DistributedDataParallel(Module):
+    """Keeps the model as `module`, sends the buffers on each pass, and averages gradients as PyTorch does."""
+
+    def __init__(
+        self,
+        module: Module,
+        device_ids: Any = None,
+        output_device: Any = None,
+        dim: int = 0,
+        broadcast_buffers: bool | None = None,
+        init_sync: bool = True,
+        process_group: Any = None,
+        bucket_cap_mb: Any = None,
+        find_unused_parameters: bool = False,
+        *unused: Any,
+        forward_sync_buffers: bool | None = None,
+        **hints: Any,
+    ) -> None:
+        super().__init__()
+        if hints.get("mixed_precision") or hints.get("device_mesh"):
+            refuse(
+                "DistributedDataParallel takes no mixed_precision or device_mesh; use autocast and a group"
+            )
+        self.module, self.device_ids, self.output_device, self.dim = module, device_ids, output_device, dim
+        self.process_group, self.find_unused_parameters = resolve_group(process_group), find_unused_parameters
+        with_buffers = broadcast_buffers is None or bool(broadcast_buffers)
+        self.broadcast_buffers = with_buffers if forward_sync_buffers is None else forward_sync_buffers
+        self.require_backward_grad_sync = self.require_forward_param_sync = True
+        self.parameters_to_ignore = set(getattr(module, "_ddp_params_and_buffers_to_ignore", ()))
+        if init_sync:
+            _copy_from_first_process(self.process_group, self._shared(module.named_parameters()))
+            _copy_from_first_process(
+                self.process_group, self._shared(module.named_buffers() if with_buffers else ())
+            )
+        self._watch_gradients()
+        if not self._trained:
+            raise RuntimeError(
+                "DistributedDataParallel needs a module with a parameter that requires a gradient"
+            )
+        self.device = self._trained[0].device
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._watch_gradients()
+
+    def _shared(self, named: Any) -> list[Tensor]:
+        return [held for name, held in named if name not in self.parameters_to_ignore]
+
+    def _watch_gradients(self) -> None:
+        self._expects_backward = False
+        self._trained = [p for p in self._shared(self.module.named_parameters()) if p.requires_grad]
+        for parameter in self._trained if self.process_group.size() > 1 else ():
+            on_gradient_stored(parameter, functools.partial(_gradient_arrived, weakref.ref(self)))
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        if self.broadcast_buffers and self.require_forward_param_sync:
+            _copy_from_first_process(self.process_group, self._shared(self.module.named_buffers()))
+        if self.device_ids:
+            ((inputs, kwargs),) = scatter_structure((inputs, kwargs), self.device_ids[:1])
+        output = self.module(*inputs, **kwargs)
+        self.require_forward_param_sync = is_grad_enabled() and self.require_backward_grad_sync
+        self._expects_backward |= bool(self.require_forward_param_sync)
+        return output
+
+    @contextlib.contextmanager
+    def no_sync(self) -> Iterator[None]:
+        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
+        try:
+            yield
+        finally:
+            self.require_backward_grad_sync = before
+
+    def _set_static_graph(self) -> None:
+        """Only a hint for speed."""
+
+    def join(self, *args: Any, **kwargs: Any) -> None:
+        refuse("processes cannot run different numbers of steps; give each the same number of batches")
+
+    def register_comm_hook(self, state: Any, hook: Any) -> None:
+        refuse("gradients are always averaged in full; remove the communication hook")
+
+
+class _SumOverProcesses(Function):
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, group: Any) -> Tensor:
+        ctx.group = group
+        return cast(reduced_over(group, input), input.dtype)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        return _SumOverProcesses.apply(grad, ctx.group), None
+
+
+class _GatherFromProcesses(Function):
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, group: Any) -> Tensor:
+        ctx.group = group
+        return cast(
+            native.stack(gathered_from(group, input)).reshape([group.size(), *input.shape]), input.dtype
+        )
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        return reduced_over(ctx.group, grad)[ctx.group.rank()], None
+
+
+def differentiable_all_reduce(tensor: Tensor, op: ReduceOp = ReduceOp.SUM, group: Any = None) -> Tensor:
+    """The target's collectives pass no gradient."""
+    if op not in (ReduceOp.SUM, ReduceOp.AVG):
+        refuse("only sums and averages over processes have a gradient")
+    total = _SumOverProcesses.apply(tensor, resolve_group(group))
+    return total / resolve_group(group).size() if op is ReduceOp.AVG else total
+
+
+def differentiable_all_gather(tensor: Tensor, group: Any = None) -> tuple[Tensor, ...]:
+    """The target's collectives pass no gradient."""
+    stacked = _GatherFromProcesses.apply(tensor, resolve_group(group))
+    return tuple(stacked[member] for member in range(stacked.shape[0]))
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Has PyTorch's momentum and buffers, and shares its statistics on the CPU too."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+        self.process_group = process_group
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim < 2:
+            raise ValueError(f"expected at least 2D input (got {input.ndim}D input)")
+
+    def forward(self, input: Tensor) -> Tensor:
+        group = resolve_group(self.process_group) if self.training and distributed_is_initialized() else None
+        if group is None or group.size() == 1:
+            return super().forward(input)
+        self._check_input_dim(input)
+        x = input if input.dtype == native.float64 else cast(input, native.float32)
+        axes = [0, *range(2, x.ndim)]
+        own = full((1,), x.shape[0] * math.prod(x.shape[2:]), dtype=x.dtype, device=x.device)
+        sums = _SumOverProcesses.apply(native.concat([x.sum(axes), own], 0), group)
+        count = sums[-1:].detach()
+        mean = sums[:-1] / count
+        centred = scale_channels(x, None, -mean)
+        squares = _SumOverProcesses.apply((centred * centred).sum(axes), group)
+        if self.track_running_stats:
+            assign(self.num_batches_tracked, self.num_batches_tracked + 1)
+            momentum = 1 / self.num_batches_tracked.item() if self.momentum is None else self.momentum
+            track(self.running_mean, mean, momentum)
+            track(self.running_var, squares / (count - 1), momentum)
+        standard = scale_channels(centred, native.rsqrt(squares / count + self.eps), None)
+        return cast(scale_channels(standard, self.weight, self.bias), input.dtype)
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        result = module
+        if isinstance(module, _BatchNorm):
+            settings = (module.num_features, module.eps, module.momentum, module.affine)
+            result = SyncBatchNorm(*settings, module.track_running_stats, process_group)
+            result._parameters.update(module._parameters)
+            result._buffers.update(module._buffers)
+            result.training = module.training
+        for name, child in list(module.named_children()):
+            result.add_module(name, cls.convert_sync_batchnorm(child, process_group))
+        return result

@@ -1,0 +1,125 @@
+"""Parameters and buffers."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from ...backend import Tensor, native, replace_data, start_parameter, start_tensor
+from ...core.conversion import is_complex, is_floating_point
+from ...core.creation import empty
+from ...unsafe.errors import refuse
+
+
+class Parameter(native.nn.Parameter):
+    """A native parameter that takes attributes, is subclassed through `__new__` and survives pickling."""
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
+        if data is None:
+            data = empty(0)
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Parameter takes a tensor, not {type(data).__name__}")
+        if requires_grad and not (is_floating_point(data) or is_complex(data)):
+            raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
+        parameter = native.nn.Parameter.__new__(cls)
+        start_parameter(parameter, data, bool(requires_grad))
+        return parameter
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """`__new__` has done the work, whatever arguments a subclass takes."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return Parameter.__new__(type(self), self.detach().clone(), self.requires_grad)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return _rebuild_pickled_parameter, (type(self), self.detach(), self.requires_grad, vars(self))
+
+
+def _rebuild_pickled_parameter(
+    cls: Any, data: Tensor, requires_grad: bool, attributes: dict[str, Any]
+) -> Any:
+    parameter = Parameter.__new__(cls, data, requires_grad)
+    vars(parameter).update(attributes)
+    return parameter
+
+
+class Buffer(Tensor):
+    """The target lacks it: a tensor that becomes a buffer when it is assigned to a module."""
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        buffer = Tensor.__new__(cls)
+        start_tensor(buffer, empty(0) if data is None else data)
+        buffer.requires_grad = data is not None and data.requires_grad
+        buffer.persistent = persistent
+        return buffer
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """`__new__` has done the work."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return Buffer.__new__(type(self), copy.deepcopy(self.detach()), persistent=self.persistent)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.detach().__reduce_ex__(protocol)
+
+
+class UninitializedTensorMixin:
+    """The target lacks it: a tensor whose shape is not known before the first call of its layer."""
+
+    cls_to_become: Any
+
+    def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
+        held = self.detach()
+        device = held.device if device is None else device
+        replace_data(self, empty(shape, device=device, dtype=held.dtype if dtype is None else dtype))
+        self.__class__ = self.cls_to_become
+
+    @property
+    def shape(self) -> Any:
+        raise RuntimeError(
+            "Can't access the shape of an uninitialized parameter or buffer. Call the module once first."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+    def __reduce_ex__(self: Any, protocol: Any) -> Any:
+        return type(self), (self.requires_grad, None, self.dtype)
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
+    """The target lacks it: a parameter that `materialize` gives a shape."""
+
+    cls_to_become = Parameter
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Any:
+        return Parameter.__new__(cls, empty(0, device=device, dtype=dtype), requires_grad)
+
+
+class UninitializedBuffer(UninitializedTensorMixin, Buffer):
+    """The target lacks it: a buffer that `materialize` gives a shape."""
+
+    cls_to_become = Buffer
+
+    def __new__(
+        cls, requires_grad: bool = False, device: Any = None, dtype: Any = None, persistent: bool = True
+    ) -> Any:
+        data = empty(0, device=device, dtype=dtype, requires_grad=requires_grad)
+        return Buffer.__new__(cls, data, persistent=persistent)
+
+
+def is_lazy(param: Any) -> bool:
+    """The target has no uninitialised tensors."""
+    return isinstance(param, UninitializedTensorMixin)
+
+
+def new_parameter(shape: Any, device: Any, dtype: Any, wanted: bool = True) -> Any:
+    """A parameter for `reset_parameters` to fill, or None for one that is switched off."""
+    return Parameter(empty(tuple(shape), device=device, dtype=dtype)) if wanted else None
+
+
+def make_subclass(cls: Any, data: Tensor, require_grad: bool = False) -> Tensor:
+    """Makes an instance of a subclass of `Parameter`."""
+    if not issubclass(cls, Parameter):
+        refuse("only subclasses of Parameter carry over; wrap the tensor in a class of your own")
+    return Parameter.__new__(cls, data, require_grad)

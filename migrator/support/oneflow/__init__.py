@@ -1,1 +1,0 @@
-"""Definitions for OneFlow. One here replaces the common definition of the same name."""

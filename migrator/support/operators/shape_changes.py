@@ -1,0 +1,54 @@
+"""Changing the shape of a result in the graph, which OneFlow cannot do in place."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Callable
+
+from ..backend import Tensor
+from ..backend.common.aliases import DETACHED, ON_ARRAYS, VIEWS
+from .diagonals import as_strided
+from .shapes import squeeze, swapaxes, t, transpose, unsqueeze
+
+_OUT_OF_PLACE = {
+    "as_strided_": as_strided,
+    "squeeze_": squeeze,
+    "swapaxes_": swapaxes,
+    "swapdims_": transpose,
+    "t_": t,
+    "transpose_": transpose,
+    "unsqueeze_": unsqueeze,
+}
+
+
+def _references_to_argument(value: Any) -> int:
+    return sys.getrefcount(value)
+
+
+_REFERENCES_TO_TEMPORARY = _references_to_argument(object())
+
+
+def _needs_view(tensor: Tensor) -> bool:
+    """In place, a result in the graph is refused, and a view with an offset would lose its base."""
+    return not tensor.is_leaf or (
+        tensor.is_eager and not tensor.requires_grad and tensor.storage_offset() > 0
+    )
+
+
+def _shape_changer(names: int) -> Callable[..., Any]:
+    """For a receiver that is held by this many `names`, which the caller assigns or never reads again."""
+
+    def change_shape(change: Callable[..., Any], input: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A result in the graph cannot change its shape, so a view replaces it if nothing else holds it."""
+        if isinstance(input, Tensor) and _needs_view(input):
+            in_tables = [id(input) in table.by_member for table in (VIEWS, DETACHED, ON_ARRAYS)].count(True)
+            if sys.getrefcount(input) <= _REFERENCES_TO_TEMPORARY + names + in_tables:
+                return _OUT_OF_PLACE[change.__name__](input, *args, **kwargs)
+        result = change(input, *args, **kwargs)
+        return input if result is None else result  # another object's method may return nothing
+
+    return change_shape
+
+
+on_temporary = _shape_changer(0)
+on_unshared = _shape_changer(1)

@@ -1,1 +1,0 @@
-"""Definitions for Paddle. One here replaces the common definition of the same name."""

@@ -1,0 +1,155 @@
+"""Tensors as numbers, containers, arrays and text."""
+
+from __future__ import annotations
+
+import copy
+import math
+import sys
+from typing import Any, Callable
+
+import numpy as np
+
+from ..backend import Tensor, native, set_grad, to_numpy
+from ..backend.common.callers import called_from_migrated_code
+from ..backend.common.registry import SUPPORT_ALIASES, original
+from ..core.dtypes import dtype_kind, dtype_name, dtype_size
+from ..core.from_data import tensor
+from ..core.printing import tensor_text
+from ..core.tensor_members import numpy, only_element
+from ..operators.comparison import eq
+
+
+def _as_python_index(input: Tensor) -> int:
+    if dtype_kind(input.dtype) > 1 or math.prod(input.shape) != 1:
+        raise TypeError("only integer tensors of a single element can be converted to an index")
+    return int(only_element(input))
+
+
+def _length(input: Tensor) -> int:
+    if input.ndim == 0:
+        raise TypeError("len() of a 0-d tensor")
+    return input.shape[0]
+
+
+def _format(input: Tensor, spec: str) -> str:
+    return format(only_element(input) if input.ndim == 0 else tensor_text(input), spec)
+
+
+def _wrap_array(input: Tensor, array: Any, *context: Any) -> Tensor:
+    """NumPy's functions give a tensor for a tensor, and bytes for truth values."""
+    return tensor(np.asarray(array, "uint8" if array.dtype == bool else None))
+
+
+def replace_for_migrated_code(owner: Any, name: str, member: Callable[..., Any]) -> None:
+    """Replace a special method. Other code goes on getting the target's, if it has one."""
+    own = original(owner, name)
+
+    def choose(*args: Any) -> Any:
+        return (member if called_from_migrated_code() else own)(*args)
+
+    setattr(owner, name, member if own is None else choose)
+
+
+def _patch_index() -> None:
+    """Support code takes a tensor as a number on behalf of migrated code, as in `layers[choice]`."""
+    own = original(Tensor, "__index__")
+
+    def choose(input: Tensor) -> int:
+        ours = called_from_migrated_code() or "SUPPORT_VERSION" in sys._getframe(1).f_globals
+        return (_as_python_index if ours or own is None else own)(input)
+
+    Tensor.__index__ = choose
+
+
+def _for_migrated_code_only(name: str, read: Callable[[Tensor], Any]) -> property:
+    def get(self: Tensor) -> Any:
+        if not called_from_migrated_code():
+            raise AttributeError(name)
+        return read(self)
+
+    return property(get)
+
+
+def _as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    return np.array(numpy(input), dtype) if copy else np.asarray(numpy(input), dtype)
+
+
+def _patch_numpy_hooks() -> None:
+    """With these, `np.float64(2) * x` is the tensor's operator, and `np.exp(x)` is a tensor."""
+    if "__array_ufunc__" in vars(Tensor):  # NumPy defers to all of Paddle's operators, and goes on doing so
+        del Tensor.__array_ufunc__
+        Tensor.__array_priority__ = 1000
+    elif "__array_priority__" not in vars(Tensor):
+        Tensor.__array_priority__ = _for_migrated_code_only("__array_priority__", lambda input: 1000)
+    Tensor.__array_wrap__ = _for_migrated_code_only("__array_wrap__", _wrap_array.__get__)
+    own = original(Tensor, "__array__")
+
+    def array(self: Tensor, *args: Any, **kwargs: Any) -> np.ndarray:
+        takes_dtype = own.__code__.co_argcount > 1
+        ours = called_from_migrated_code() or (args and not takes_dtype)
+        return (_as_array if ours else own)(self, *args, **kwargs)
+
+    Tensor.__array__ = array
+
+
+def _copied_by_migrated_code() -> bool:
+    frame: Any = sys._getframe(2)
+    while frame is not None and frame.f_globals.get("__name__") in ("copy", "pickle"):
+        frame = frame.f_back
+    return frame is not None and any(
+        hasattr(frame.f_globals.get(name), "SUPPORT_VERSION") for name in SUPPORT_ALIASES
+    )
+
+
+def rebuild_tensor(values: np.ndarray, dtype: str, device: str, requires_grad: bool) -> Tensor:
+    """What a pickled tensor that requires gradients is loaded with."""
+    return tensor(values, dtype, device, requires_grad)
+
+
+def _patch_copying() -> None:
+    """A copy of a leaf requires gradients as the leaf does, and a deep copy has its gradient."""
+    own_reduce, own_copy = original(Tensor, "__reduce_ex__"), original(Tensor, "__deepcopy__")
+
+    def reduce(self: Tensor, protocol: int) -> Any:
+        if type(self) is Tensor and self.requires_grad and _copied_by_migrated_code():
+            return rebuild_tensor, (to_numpy(self), dtype_name(self.dtype), self.device.type, True)
+        return own_reduce(self, protocol)
+
+    def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
+        if type(self) is Tensor and self.requires_grad and _copied_by_migrated_code():
+            result = tensor(self, requires_grad=True)
+            if self.is_leaf and self.grad is not None:
+                set_grad(result, tensor(self.grad))
+            return result
+        return own_copy(self, memo) if own_copy else copy._reconstruct(self, memo, *self.__reduce_ex__(4))  # type: ignore[attr-defined]
+
+    Tensor.__reduce_ex__, Tensor.__deepcopy__ = reduce, deep_copy
+
+
+def patch_protocols() -> None:
+    members: dict[str, Callable[..., Any]] = {
+        "__bool__": lambda input: bool(only_element(input)),
+        "__int__": lambda input: int(only_element(input)),
+        "__float__": lambda input: float(only_element(input)),
+        "__len__": _length,
+        "__contains__": lambda input, element: bool(to_numpy(eq(input, element)).any()),
+        "__format__": _format,
+        "__repr__": tensor_text,
+        "__str__": tensor_text,
+    }
+    for name, member in members.items():
+        replace_for_migrated_code(Tensor, name, member)
+    _patch_index()
+    _patch_numpy_hooks()
+    _patch_copying()
+    facts: dict[str, Callable[[Any], Any]] = {
+        "is_floating_point": lambda dtype: dtype_kind(dtype) == 2,
+        "is_complex": lambda dtype: dtype_kind(dtype) == 3,
+        "is_signed": lambda dtype: dtype_name(dtype) not in ("bool", "uint8"),
+        "itemsize": dtype_size,
+    }
+    for name, fact in facts.items():
+        if not hasattr(native.dtype, name):
+            setattr(native.dtype, name, property(fact))
+    for name in ("__str__", "__repr__"):
+        replace_for_migrated_code(native.dtype, name, lambda dtype: f"torch.{dtype_name(dtype)}")

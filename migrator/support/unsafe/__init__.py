@@ -1,0 +1,1 @@
+"""All use of ctypes and reference counts, each behind a check of the build."""
