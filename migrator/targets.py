@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ class Launcher:
     options: Mapping[str, str]  # by PyTorch's name
     address: str  # the options that name the first node, with `{host}` and `{port}`
     has_rendezvous: bool  # nodes can find their own ranks
+    needs_ip_address: bool  # the first node knows itself by its address, and not by its name
     uses_every_gpu: bool  # without --nproc_per_node, where torchrun starts one process
 
 
@@ -40,6 +42,11 @@ class Target:
         return f"{self.name}_compat"
 
     @property
+    def lacks_our_syntax(self) -> bool:
+        """Say whether this interpreter may parse what the target's newest Python does not."""
+        return self.newest_python is not None and self.newest_python < sys.version_info[:2]
+
+    @property
     def gpu_requirement(self) -> str:
         return re.sub(r"^[\w-]+", self.gpu_distribution or r"\g<0>", self.requirements[0])
 
@@ -52,12 +59,14 @@ PADDLE = Target(
     name="paddle",
     title="Paddle",
     alias="paddle",
-    requirements=("paddlepaddle>=3.3",),
+    # 3.3.0 lacks what `nn.Linear` needs, and the code that reads C++ memory is safe only where it was tested.
+    requirements=("paddlepaddle==3.3.1",),
     gpu_test="paddle.device.is_compiled_with_cuda() and paddle.device.cuda.device_count()",
     environment_extras=("setuptools",),
     gpu_distribution="paddlepaddle-gpu",
     gpu_index="https://www.paddlepaddle.org.cn/packages/stable/cu126/",  # PyPI's GPU build ends at 2.6
     home_folders=(".cache/paddle/dataset",),
+    newest_python=(3, 13),
     launcher=Launcher(
         options={
             "nproc_per_node": "nproc_per_node",
@@ -69,6 +78,7 @@ PADDLE = Target(
         },
         address="--master={host}:{port}",
         has_rendezvous=True,
+        needs_ip_address=True,
         uses_every_gpu=True,
     ),
     backward_creates_graph=False,
@@ -98,6 +108,7 @@ ONEFLOW = Target(
         },
         address="--master_addr={host} --master_port={port}",
         has_rendezvous=False,
+        needs_ip_address=False,
         uses_every_gpu=False,
     ),
     reshapes_in_graph=False,

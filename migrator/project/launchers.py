@@ -24,6 +24,9 @@ _SWITCHES = {"standalone", "use_env", "no_python", "module", "m", "run_path"}  #
 _WITHOUT_EFFECT = {"standalone", "use_env", "rdzv_backend", "rdzv_id", "monitor_interval"}
 _ADDRESS = {"master_addr", "master_port", "rdzv_endpoint"}
 
+_RENDEZVOUS_PORT = "29400"
+_EXPANSION = re.compile(r"\$\{[^}]*\}|\$\([^)]*\)")
+
 
 @dataclass(frozen=True)
 class _Option:
@@ -41,18 +44,22 @@ def is_shell_script(path: str, head: bytes) -> bool:
 def rewrite_launchers(path: str, text: str, target: str) -> tuple[str, list[Finding]]:
     edits: list[tuple[int, int, str]] = []
     findings = []
+    spelling = TARGETS[target].launcher
+    assert spelling
     for launcher in _LAUNCHER.finditer(text):
         line, column = position(text, launcher.start())
         if line in skipped_lines(text):
             continue
         if re.search(r"(^|\s)#|^\s*@?echo [^;&|]*$", text[launcher.start() - column + 1 : launcher.start()]):
             continue
-        if launcher["module"]:
-            edits.append((*launcher.span("module"), f"{target}.distributed.launch"))
-        else:
-            edits.append((*launcher.span(), f"python -m {target}.distributed.launch"))
         options, rest = _read_options(text, launcher.end())
-        problems = _translate(options, target, edits)
+        new = f"{target}.distributed.launch"
+        if spelling.uses_every_gpu and all(each.name != "nproc_per_node" for each in options):
+            new += " --nproc_per_node=1"
+        edits.append(
+            (*launcher.span("module"), new) if launcher["module"] else (*launcher.span(), f"python -m {new}")
+        )
+        problems = _translate(options, target, text, edits)
         if re.fullmatch(r"""["']?\$[{(]?\w*(ARGS|OPTS|OPTIONS|FLAGS)\W*|""", rest, re.IGNORECASE):
             hint = f"compare them with: python -m {target}.distributed.launch --help"
             problems.append(("the launcher's options are set elsewhere, and were not translated", hint))
@@ -77,7 +84,7 @@ def _read_options(text: str, offset: int) -> tuple[list[_Option], str]:
 
 
 def _translate(
-    options: list[_Option], target: str, edits: list[tuple[int, int, str]]
+    options: list[_Option], target: str, script: str, edits: list[tuple[int, int, str]]
 ) -> list[tuple[str, str]]:
     """Add the edits for one command. Returns a message and a hint for each thing that needs a person."""
     problems = []
@@ -89,8 +96,11 @@ def _translate(
     for option in options:
         if option in address:
             edits.append(
-                (option.start, option.end, _address(values, launcher) if option is address[0] else "")
+                (option.start, option.end, _address(values, launcher, script) if option is address[0] else "")
             )
+        elif option.name == "nproc_per_node" and option.value in ("gpu", "auto") and launcher.uses_every_gpu:
+            edits.append((option.start, option.end, ""))
+            del values[option.name]
         elif option.name in known:
             edits.append((*option.name_span, "-m" if option.name == "m" else f"--{known[option.name]}"))
         elif option.name in _WITHOUT_EFFECT:
@@ -103,14 +113,48 @@ def _translate(
         problems.append(("the target's launcher needs a number for --nproc_per_node", "give the number"))
     if not launcher.has_rendezvous and "rdzv_endpoint" in values and values.get("nnodes", "1") != "1":
         problems.append(("the target's launcher has no rendezvous", "give each node its --node_rank"))
+    host = values.get("rdzv_endpoint") or values.get("master_addr", "")
+    if launcher.needs_ip_address and values.get("nnodes", "1") != "1" and _is_host_name(host, script):
+        problems.append(
+            (
+                "the target's launcher finds the first node only by its IP address",
+                "give that, and not its name",
+            )
+        )
     return problems
 
 
-def _address(values: dict[str, str], launcher: Launcher) -> str:
+def _address(values: dict[str, str], launcher: Launcher, script: str) -> str:
     host, port = values.get("master_addr", "127.0.0.1"), values.get("master_port", "29500")
-    if endpoint := values.get("rdzv_endpoint"):
-        host, colon, given_port = endpoint.strip("\"'").partition(":")
-        if not colon and "$" in host and launcher.has_rendezvous:
-            return f" --master={endpoint}"
-        port = given_port if given_port not in ("", "0") else "29400"
+    if endpoint := re.sub("[\"']", "", values.get("rdzv_endpoint", "")):
+        host, port = _split_endpoint(endpoint, script)
+    host = "127.0.0.1" if host.strip("\"'") == "localhost" else host
     return " " + launcher.address.format(host=host, port=port)
+
+
+def _split_endpoint(endpoint: str, script: str) -> tuple[str, str]:
+    """The host and the port. A variable may hold a host, or both."""
+    colon = _EXPANSION.sub(lambda found: "$" * len(found[0]), endpoint).find(":")
+    if colon >= 0:
+        return endpoint[:colon], _RENDEZVOUS_PORT if endpoint[colon + 1 :] == "0" else endpoint[colon + 1 :]
+    assigned = _assigned(endpoint, script)
+    if "$" not in endpoint or (
+        assigned and not any(re.search(r":|^\W*\$\{?\w", value) for value in assigned)
+    ):
+        return endpoint, _RENDEZVOUS_PORT
+    # Backquotes mean the same in a makefile.
+    host, port = (f"`echo {endpoint}:{_RENDEZVOUS_PORT} | cut -d: -f{field}`" for field in (1, 2))
+    return host, port
+
+
+def _assigned(word: str, script: str) -> list[str]:
+    """What the script assigns to the variable that `word` starts with."""
+    name = re.match(r"""["']?\$[{(]?(\w+)""", word)
+    return re.findall(rf"(?m)^\s*(?:export )?{name[1]} *[:?]?= *(.*)", script) if name else []
+
+
+def _is_host_name(word: str, script: str) -> bool:
+    """Say whether the script shows that a word holds a host's name."""
+    values = _assigned(word, script) or [word]
+    pattern = r"""^["']?(?!localhost)[A-Za-z]|\bhostnames?\b(?! +(-[iI]|--ip))"""
+    return any(re.search(pattern, value) for value in values)

@@ -58,7 +58,7 @@ def check_types(item: Any) -> None:
             raise TypeError(f"`{name}` has the wrong type")
 
 
-_hints = functools.cache(typing.get_type_hints)
+_hints: Callable[[type], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def _has_type(value: Any, kind: Any) -> bool:

@@ -19,6 +19,7 @@ from migrator.model import Conversion, FileResult, Finding, Options
 from migrator.project import search_paths
 from migrator.project.dependencies import dependency_format
 from migrator.project.dependencies.pins import governing_pin, overruled_pins
+from migrator.project.dependencies.platforms import cuda_pins, may_pin_python, python_pins
 from migrator.project.dependencies.replacer import Pin, Replacer
 from migrator.project.discovery import Tree
 from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_code
@@ -35,7 +36,7 @@ Progress = Callable[[int, int], None]
 
 _PACKAGING_FILES = ("setup.py", "setup.cfg", "pyproject.toml")
 _CACHED_SOURCES = 20
-_MAY_MATTER = re.compile(r"torch|Torch|TORCH|ATen|c10|TH")
+_MAY_MATTER = re.compile(r"torch|Torch|TORCH|ATen|c10|TH|- python\b")
 _DEPENDENCY_REASON = "The migrated code needs the target, and not PyTorch."
 _LAUNCHER_REASON = "The target starts its processes with its own launcher."
 
@@ -147,7 +148,10 @@ class _Planner:
         head = entry.read(100)
         if target != "torch":
             self.findings += checkpoint_notice(path, head, target)
-        is_script, is_declaration = is_shell_script(path, head), dependency_format(path, "")
+        is_script, is_declaration = (
+            is_shell_script(path, head),
+            dependency_format(path, "") or may_pin_python(path),
+        )
         if not (is_declaration or is_script or has_notices(path)):
             return
         if not is_declaration and (entry.size > MAX_TEXT_BYTES or not _may_matter(entry)):
@@ -171,6 +175,9 @@ class _Planner:
             findings += find_notices(path, before, target)
             if is_script and not self.settings.in_place:
                 findings += search_paths.in_script(path, before, self.settings.root)
+        findings += python_pins(path, before, TARGETS[target])
+        if rewrite and text != before:
+            findings += cuda_pins(path, before, TARGETS[target])
         findings = [each for each in findings if each.line not in skipped]
         if (text == before and not findings) or "# migrate: skip-file" in before:
             return

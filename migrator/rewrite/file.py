@@ -71,7 +71,7 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     imports = ImportRewriter(context, job.support_level)
     imports.run()
     _finish(context, result, keep_sites=True)
-    if result.text != job.text or TARGETS[job.target].newest_python:
+    if result.text != job.text or TARGETS[job.target].lacks_our_syntax:
         _check_syntax(job, context, result)
     return Outcome(result, context.needs, imports.uses_support, context.facts.reached)
 
@@ -91,7 +91,7 @@ def _finish(context: FileContext, result: FileResult, *, keep_sites: bool) -> No
 
 def _check_syntax(job: Job, context: FileContext, result: FileResult) -> None:
     target = TARGETS[job.target]
-    version = target.newest_python if target.newest_python and _MAY_BE_NEW.search(result.text) else None
+    version = target.newest_python if target.lacks_our_syntax and _MAY_BE_NEW.search(result.text) else None
     # Marks are placed after the edits, so a file that has one is checked whole.
     checked = result.text if context.findings else context.edits.edited_parts(context.tree)
     if version is None and parses_quickly(checked):

@@ -9,51 +9,51 @@ from tests.project.helpers import NATIVE, SUPPORT, places
 PAIRS = {
     "requirements.txt": (
         "# torch is needed\nnumpy\nTorch >= 1.4  # core\ntorchvision==0.5.0\npytest\n",
-        "# torch is needed\nnumpy\npaddlepaddle>=3.3  # core\npillow\npytest\n",
+        "# torch is needed\nnumpy\npaddlepaddle==3.3.1  # core\npillow\npytest\n",
     ),
     "requirements/gpu.in": (
         "--index-url https://download.pytorch.org/whl/cu118\ntorch[opt]==2.1.0+cu118 ; os_name == 'posix'\n"
         "Pillow>=9\ngit+https://github.com/pytorch/vision.git@v0.2",
-        "paddlepaddle>=3.3; os_name == 'posix'\nPillow>=9\n",
+        "paddlepaddle==3.3.1; os_name == 'posix'\nPillow>=9\n",
     ),
     "dev-requirements.txt": (
         b"\xef\xbb\xbf# caf\xe9\r\nhttp://example.invalid/torch-1.4.0-cp36-linux_x86_64.whl\r\nnumpy\ntqdm",
-        b"\xef\xbb\xbf# caf\xe9\r\npaddlepaddle>=3.3\r\nnumpy\ntqdm",
+        b"\xef\xbb\xbf# caf\xe9\r\npaddlepaddle==3.3.1\r\nnumpy\ntqdm",
     ),
     "pyproject.toml": (
         '[project]\nname = "torch"\nkeywords = ["torch"]\ndependencies = [\n    "torch>=2",  # core\n'
         '    "numpy",\n]\n'
         '[project.optional-dependencies]\nimages = ["torchvision"]\n',
         '[project]\nname = "torch"\nkeywords = ["torch"]\ndependencies = [\n'
-        '    "paddlepaddle>=3.3",  # core\n    "numpy",\n]\n'
+        '    "paddlepaddle==3.3.1",  # core\n    "numpy",\n]\n'
         '[project.optional-dependencies]\nimages = ["pillow"]\n',
     ),
     "poetry/pyproject.toml": (
         '[tool.poetry.dependencies]\npython = "^3.9"\ntorch = { version = "^2.0", source = "cpu" }\n',
-        '[tool.poetry.dependencies]\npython = "^3.9"\npaddlepaddle = ">=3.3"\n',
+        '[tool.poetry.dependencies]\npython = "^3.9"\npaddlepaddle = "==3.3.1"\n',
     ),
     "setup.py": (
         "NEEDS = ['é', 'torch>=1.0']\nNEEDS.append('tqdm')\nEXTRAS = {}\nEXTRAS['all'] = [\"torchvision\"]\n"
         "setup(name='torch', keywords=['torch'], install_requires=NEEDS, extras_require=EXTRAS)\n",
-        "NEEDS = ['é', 'paddlepaddle>=3.3']\nNEEDS.append('tqdm')\nEXTRAS = {}\n"
+        "NEEDS = ['é', 'paddlepaddle==3.3.1']\nNEEDS.append('tqdm')\nEXTRAS = {}\n"
         "EXTRAS['all'] = [\"pillow\"]\n"
         "setup(name='torch', keywords=['torch'], install_requires=NEEDS, extras_require=EXTRAS)\n",
     ),
     "setup.cfg": (
         "[metadata]\nkeywords =\n\ttorch\n[options]\ninstall_requires =\n\ttorch>=1\n\tnumpy\n"
         "[options.extras_require]\nimages = torchvision; tqdm\n",
-        "[metadata]\nkeywords =\n\ttorch\n[options]\ninstall_requires =\n\tpaddlepaddle>=3.3\n\tnumpy\n"
+        "[metadata]\nkeywords =\n\ttorch\n[options]\ninstall_requires =\n\tpaddlepaddle==3.3.1\n\tnumpy\n"
         "[options.extras_require]\nimages =\n    pillow\n    tqdm\n",
     ),
     "environment.yml": (
         "channels:\n  - pytorch\ndependencies:\n  - pytorch::pytorch=1.4.0=py3.7_0\n  - cpuonly\n"
         "  - numpy\nprefix: x\n",
-        "channels:\n  - pytorch\ndependencies:\n  - numpy\n  - pip\n  - pip:\n      - paddlepaddle>=3.3\n"
+        "channels:\n  - pytorch\ndependencies:\n  - numpy\n  - pip\n  - pip:\n      - paddlepaddle==3.3.1\n"
         "prefix: x\n",
     ),
     "conda.yaml": (
         "dependencies:\n- pytorch >=1.4\n- pip\n- pip:\n  - torchvision\n  - tqdm",
-        "dependencies:\n- pip\n- pip:\n  - paddlepaddle>=3.3\n  - pillow\n  - tqdm",
+        "dependencies:\n- pip\n- pip:\n  - paddlepaddle==3.3.1\n  - pillow\n  - tqdm",
     ),
     "notes.txt": ("torch\n", "torch\n"),
 }
@@ -62,7 +62,7 @@ PAIRS = {
 @pytest.mark.parametrize("name", PAIRS)
 def test_pytorch_is_replaced(migrate, out, name):
     before, after = PAIRS[name]
-    assert not migrate({name: before}).findings
+    assert len(migrate({name: before}).findings) == ("cu118" in str(before))
     assert (out / name).read_bytes() == (after if isinstance(after, bytes) else after.encode())
 
 
@@ -95,7 +95,7 @@ def test_what_cannot_be_replaced_is_reported(migrate, out):
         ("sub/pyproject.toml", "M308"),
         ("uv.lock", "M301"),
     ]
-    assert (out / "requirements-lock.txt").read_text() == "paddlepaddle>=3.3\nnumpy\n"
+    assert (out / "requirements-lock.txt").read_text() == "paddlepaddle==3.3.1\nnumpy\n"
 
 
 @pytest.mark.parametrize(
@@ -128,3 +128,41 @@ def test_a_lower_bound_gives_no_version(migrate):
 
 def test_modernising_leaves_dependencies_alone(migrate):
     assert migrate({name: before for name, (before, _) in PAIRS.items()}, "torch").changed == []
+
+
+def test_a_cuda_pin_gets_the_line_that_installs_the_gpu_build(migrate):
+    files = {
+        "requirements.txt": "numpy\ntorch==2.1.0+cu118\n",
+        "a/requirements.txt": "--extra-index-url https://download.pytorch.org/whl/cu121\ntorch\n",
+        "b/requirements.txt": "torch==2.1.0+cpu  # or torch==2.1.0+cu118\n",
+        "environment.yml": "dependencies:\n  - pytorch\n  - pytorch-cuda=12.1\n",
+        "pyproject.toml": '[project]\ndependencies = ["torch"]\n[[tool.uv.index]]\n'
+        'url = "https://download.pytorch.org/whl/cu126"\n',
+    }
+    migration = migrate(files)
+    expected = {"a/requirements.txt": 1, "environment.yml": 3, "pyproject.toml": 4, "requirements.txt": 2}
+    assert {path: line for path, line, _ in places(migration)} == expected
+    assert all("pip install paddlepaddle-gpu==3.3.1 -i " in each.hint for each in migration.findings)
+
+
+@pytest.mark.parametrize(
+    "target, version, is_reported",
+    [
+        ("paddle", "3.7", True),
+        ("paddle", "3.12", False),
+        ("oneflow", "3.12", True),
+        ("oneflow", "3.10", False),
+    ],
+)
+def test_python_pins_that_rule_the_target_out_are_reported(migrate, target, version, is_reported):
+    following = f"3.{int(version[2:]) + 1}"
+    files = {
+        ".python-version": f"{version}.4\n",
+        "Dockerfile": f"FROM python:{version}-slim\n",
+        "Pipfile": f'[requires]\npython_version = "{version}"\n',
+        "a/pyproject.toml": f'[tool.poetry.dependencies]\npython = ">={version},<{following}"\n',
+        "environment.yml": f"dependencies:\n  - python={version}\n",
+        "pyproject.toml": f'[project]\nrequires-python = "=={version}.*"\n',
+        "setup.py": f'setup(python_requires="~={version}.0")\n',
+    }
+    assert [path for path, _, _ in places(migrate(files, target))] == list(files) * is_reported

@@ -1,5 +1,7 @@
 """Launchers, and the files that are reported."""
 
+import subprocess
+
 import pytest
 
 from migrator.project.launchers import rewrite_launchers
@@ -19,12 +21,12 @@ PADDLE, ONEFLOW = "python -m paddle.distributed.launch", "python -m oneflow.dist
         (
             "python -m torch.distributed.launch --use_env \\\n"
             "  --node_rank=$((R + 1)) --master_addr h --master_port=9 a.py",
-            f"{PADDLE} \\\n  --rank=$((R + 1)) --master=h:9 a.py",
+            f"{PADDLE} --nproc_per_node=1 \\\n  --rank=$((R + 1)) --master=h:9 a.py",
             f"{ONEFLOW} \\\n  --node_rank=$((R + 1)) --master_addr h --master_port=9 a.py",
         ),
         (
             "torchrun --rdzv_backend=c10d --rdzv_endpoint=h:9 a.py && torchrun b.py",
-            f"{PADDLE} --master=h:9 a.py && {PADDLE} b.py",
+            f"{PADDLE} --nproc_per_node=1 --master=h:9 a.py && {PADDLE} --nproc_per_node=1 b.py",
             f"{ONEFLOW} --master_addr=h --master_port=9 a.py && {ONEFLOW} b.py",
         ),
     ],
@@ -70,8 +72,8 @@ def test_scripts_are_found_by_name_or_first_line(migrate, out):
             "README": "torchrun a.py",
         }
     )
-    assert (out / "launch").read_bytes() == f"#!/bin/bash\r\n{PADDLE} a.py\r\n".encode()
-    assert (out / "Makefile").read_text() == f"a:\n\t{PADDLE} a.py\n"
+    assert (out / "launch").read_bytes() == f"#!/bin/bash\r\n{PADDLE} --nproc_per_node=1 a.py\r\n".encode()
+    assert (out / "Makefile").read_text() == f"a:\n\t{PADDLE} --nproc_per_node=1 a.py\n"
     assert (out / "README").read_text() == "torchrun a.py"
 
 
@@ -100,3 +102,23 @@ def test_files_that_need_pytorch_are_reported(migrate):
 
 def test_a_checkpoint_alone_needs_no_person(migrate):
     assert not migrate({"best.pt": b"\x80\2"}).needs_person
+
+
+@pytest.mark.parametrize(
+    "start, head, address",
+    [
+        ("", "10.0.0.1", "10.0.0.1:29400"),
+        ("", "10.0.0.1:7", "10.0.0.1:7"),
+        ("HEAD=10.0.0.2\n", "", "10.0.0.2:29400"),
+    ],
+)
+def test_an_endpoint_in_a_variable_gets_a_port(start, head, address):
+    script = f'python() {{ echo "$@"; }}\n{start}torchrun --nproc_per_node=gpu --rdzv_endpoint="$HEAD" a.py'
+    text, findings = rewrite_launchers("run.sh", script, "paddle")
+    printed = subprocess.check_output(["sh", "-c", f"HEAD={head}\n{text}"], text=True)
+    assert (printed, findings) == (f"-m paddle.distributed.launch --master={address} a.py\n", [])
+
+
+def test_a_first_node_that_is_given_by_name_is_reported():
+    script = "HEAD=$(hostname)\ntorchrun --nnodes 2 --master_addr $HEAD a.py"
+    assert ["IP address" in each.message for each in rewrite_launchers("a.sh", script, "paddle")[1]] == [True]

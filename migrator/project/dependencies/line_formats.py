@@ -118,7 +118,8 @@ def _pip_form(spec: re.Match[str]) -> str:
     name = _CONDA_NAMES.get(spec["name"], spec["name"])
     version = re.match(r"\d+(\.\d+)*", spec["version"])
     operator = "==" if spec["operator"] in ("", "=") else spec["operator"]
-    return f"{name}{operator}{version[0]}" if version else name
+    upper = re.search(r", *(<=? *\d+(\.\d+)*)", spec.string)
+    return f"{name}{operator}{version[0]}{f',{upper[1]}' if upper else ''}" if version else name
 
 
 def report_lock_file(text: str, replacer: Replacer) -> str:

@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from migrator import codes
 from migrator.analysis import dependents
 from migrator.model import Finding
+from migrator.project.dependencies.platforms import python_conflict
 from migrator.targets import TARGETS, dotted
 
 _IMPORT_NAMES = {  # where the distribution's name is not the import name
@@ -118,13 +119,11 @@ class Replacer:
             hint = "bring its source along with --with, replace it, or drop it if nothing imports it"
             self.report(line, f"`{name}` needs PyTorch", hint, codes.NEEDS_PYTORCH)
         target = TARGETS[self.target]
-        title, newest = {
-            "numpy": ("NumPy", target.newest_numpy),
-            "python": ("Python", target.newest_python),
-        }.get(name, ("", None))
-        if newest and _starts_above(specifiers, newest):
-            release = f"{title} {dotted(newest)}"
+        if name == "numpy" and target.newest_numpy and _starts_above(specifiers, target.newest_numpy):
+            release = f"NumPy {dotted(target.newest_numpy)}"
             self.report(line, f"`{text}` rules out {release}, {target.title}'s newest", f"allow {release}")
+        if name == "python" and (conflict := python_conflict(specifiers, target)):
+            self.report(line, f"`{text}` {conflict[0]}", conflict[1])
 
 
 def _starts_above(specifiers: SpecifierSet, newest: tuple[int, int]) -> bool:

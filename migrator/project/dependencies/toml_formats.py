@@ -106,6 +106,8 @@ def _rewrite_table(table: Any, text: str, replacer: Replacer) -> None:
 
 def _specifier(constraint: object) -> str:
     """Poetry's constraint in pip's spelling, as far as it tells a version."""
+    if isinstance(constraint, str) and re.fullmatch(r"([<>]=? *[\d.]+ *,? *){2}", constraint):
+        return ",".join(re.findall(r"[<>]=? *[\d.]+", constraint))
     found = re.match(r"(\^|~=?|[<>=]=?)? *(\d+(\.\d+)*)", constraint) if isinstance(constraint, str) else None
     if found is None:
         return ""
