@@ -13,6 +13,7 @@ from rich.text import Text
 from migrator.model import MigrateError
 from migrator.project.entries import Entry, write_atomically
 from migrator.report.machine import plain
+from migrator.report.portable import portable
 from migrator.report.terminal import counted, visible
 from migrator.verify.results import STATUSES, Check, Side, Verification
 
@@ -137,10 +138,12 @@ def write_verification(path: Path, verification: Verification) -> None:
 
         write_html(path, verification=verification)
     elif path.suffix.lower() == ".xml":
-        write_atomically(path, Entry(_junit(verification)))
+        write_atomically(path, Entry(_junit(portable(verification))))
     else:
         head = {"version": JSON_VERSION, "passed": verification.passed, "counts": verification.counts}
-        write_atomically(path, Entry(json.dumps(head | plain(verification), indent=1).encode() + b"\n"))
+        write_atomically(
+            path, Entry(json.dumps(head | plain(portable(verification)), indent=1).encode() + b"\n")
+        )
 
 
 def _junit(verification: Verification) -> bytes:
