@@ -107,7 +107,8 @@ def run_and_print(source: Path, port: Path, settings: Settings, *, verbose: bool
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that workers are ended
     errors = terminal.make_console(stderr=True)
     errors.print("Running the code of both trees, in scratch copies.", style="dim")
-    with terminal.progress_bar(errors, "Verifying") as progress:
+    show_progress = terminal.progress_bar if errors.is_terminal else terminal.progress_log
+    with show_progress(errors, "Verifying") as progress:
         verification = harness.verify(source, port, settings, progress)
     verdict.print_verification(terminal.make_console(), verification, verbose=verbose)
     return verification

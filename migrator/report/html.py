@@ -15,6 +15,7 @@ from migrator.project.entries import Entry, write_atomically
 from migrator.project.outcome import Migration, load_migration
 from migrator.report.edits import Explanation, edits_of, explain, lines_of, support_reason
 from migrator.report.machine import plain
+from migrator.report.portable import portable
 from migrator.targets import TARGETS
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def write_html(
             migration = None  # Any two trees can be verified.
     data = {
         "migration": _migration_data(migration) if migration else None,
-        "verification": verification and plain(verification) | {"passed": verification.passed},
+        "verification": verification and plain(portable(verification)) | {"passed": verification.passed},
     }
     script = "\n".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS)
     page = (

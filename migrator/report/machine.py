@@ -11,6 +11,7 @@ from urllib.parse import quote
 from migrator import codes
 from migrator.model import Finding
 from migrator.project.outcome import Migration
+from migrator.report.portable import portable
 
 if TYPE_CHECKING:
     from migrator.verify.results import Verification
@@ -53,7 +54,7 @@ def as_json(migration: Migration, verification: Verification | None = None) -> d
         "left_out": migration.left_out,
         "hand_edits": migration.hand_edits,
     }
-    return document | {"checks": plain(verification.checks)} if verification else document
+    return document | {"checks": plain(portable(verification).checks)} if verification else document
 
 
 def as_sarif(migration: Migration) -> dict[str, Any]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from migrator.verify.results import Verification
+if TYPE_CHECKING:
+    from migrator.verify.results import Verification
 
 _Value = TypeVar("_Value")
 

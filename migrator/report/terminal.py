@@ -6,6 +6,7 @@ import contextlib
 import os
 import re
 import shlex
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -81,6 +82,27 @@ def progress_bar(console: Console, label: str = "Migrating") -> Iterator[Callabl
     finally:
         if bar:
             bar.stop()
+
+
+@contextlib.contextmanager
+def progress_log(console: Console, label: str, seconds: float = 20) -> Iterator[Callable[[int, int], None]]:
+    """Print a line at intervals, for output that goes to a file or a CI log, where no bar is shown."""
+    started, finished, share = time.monotonic(), threading.Event(), [0]
+
+    def advance(done: int, total: int) -> None:
+        share[0] = 100 * done // max(total, 1)
+
+    def report() -> None:
+        while not finished.wait(seconds):
+            console.print(f"{label}: {share[0]}% after {time.monotonic() - started:.0f} s")
+
+    thread = threading.Thread(target=report, daemon=True)
+    thread.start()
+    try:
+        yield advance
+    finally:
+        finished.set()
+        thread.join()
 
 
 def print_patch(console: Console, lines: Iterable[bytes]) -> None:

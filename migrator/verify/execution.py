@@ -113,6 +113,10 @@ def _shims(folder: Path, side: Side) -> Path:
 
 
 def _failure(problem: str, output: str, side: Side) -> Failure:
+    if missing := re.search(r"(?m)^.*python[\d.]*: No module named (\w+)$", output):  # by `-m`
+        advice = f"Install it there, or run: migrate env --target {side.framework} --with {missing[1]}"
+        message = f"the interpreter for {side.framework} has no {missing[1]}. {advice}"
+        return Failure("ModuleNotFoundError", message, None, output[-6000:])
     errors = re.findall(r"(?m)^(?:\[rank\d+\]: |E +)?(?:\w+\.)*(\w*(?:Error|Exception)): (.*)$", output)
     errors = [error for error in errors if MARK in error[1]] or [
         e for e in errors if e[0] != "ChildFailedError"
