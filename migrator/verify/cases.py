@@ -45,6 +45,10 @@ def record_mismatch(check: Check, faults: list[Suspect], label: Callable[[Suspec
     check.status = "mismatch"
     check.differences = [fault.difference(label(fault)) for fault in faults[:MOST_DIFFERENCES]]
     check.reason = f"{check.differences[0].what} {check.differences[0].message}"
+    if all(fault.is_random and fault.key.startswith("initial") for fault in faults):
+        check.notes.append(
+            "Only random initial values differ. From the original's weights, all else matches."
+        )
 
 
 def _by_number(stages: list[Stage]) -> Stages:
@@ -89,7 +93,7 @@ class Pair:
                 unstable or doubts or ["it neither returns nor changes a value that can be compared"]
             )[0]
         else:
-            check.status, check.notes = "match", list(dict.fromkeys(unstable))
+            check.status, check.notes = "match", list(dict.fromkeys([*check.notes, *unstable]))
         return check
 
 
@@ -119,18 +123,21 @@ class _CaseCheck:
             check.location = self.lines.location((self.subject.ref.path, self.subject.line))
             return ""
         self.pair.executed.update(executed)
+        if absent := next((stage.absent for stage in self.port if stage.absent), ""):
+            return absent
         if self.case.calls[0].raises:
             return self._compare_exceptions()
         comparison = Comparison(_by_number(self.original), _by_number(self.port))
         bare = replace(self.case, calls=[])
         comparison.judge_initialisation(
             lambda seed: _by_number(self.pair.original.ask("run", bare, None, Variant(weights_seed=seed))),
-            lambda seed: _by_number(self.pair.port.ask("run", bare, None, Variant(weights_seed=seed))),
+            lambda seed: _by_number(self.pair.port.ask("run", bare, self.leader, Variant(weights_seed=seed))),
         )
         comparison.calibrate(
             lambda variant: _by_number(self.pair.original.ask("run", self.case, self.leader, variant))
         )
         check.compared += comparison.compared
+        check.notes = list(dict.fromkeys([*check.notes, *comparison.notes]))
         check.largest_error = max(check.largest_error or 0.0, comparison.largest_error)
         failed = next((n for n in [0, *usable] if self.port[n].failure), None)
         if failed is not None and not any(int(fault.stage) < failed for fault in comparison.faults):
@@ -166,7 +173,7 @@ class _CaseCheck:
             if isinstance(ref, Ref) and ref.module.partition(".")[0] in ("torch", "torchvision", "einops")
         }
         wanted = tuple(sorted(refs - worker.translated, key=repr))
-        if wanted and worker.setup.framework != "torch":
+        if wanted and not worker.setup.direct and worker.setup.framework != "torch":
             worker.ask(
                 "translate", self.case.owner, list(wanted), *_translation(wanted, worker.setup.framework)
             )

@@ -47,6 +47,7 @@ class CommandCheck:
             comparison.compared + len(leader.tests),
             comparison.largest_error,
         )
+        check.notes += comparison.notes
         if curve := leader.losses():
             check.losses = LossCurves(curve, port.losses())
         self._judge(comparison, port)

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -67,11 +68,13 @@ class Comparison:
         self.original, self.port = original, port
         self.suspects: list[Suspect] = []
         self.compared = 0
+        self.notes: dict[str, None] = {}  # in order, and each once
         self.largest_error = 0.0
         self._largest_gradient: dict[str, float] = {}
         for name in original:
             if name in port:
                 wanted, got = original[name], port[name]
+                self.notes |= dict.fromkeys(got.notes)
                 if not wanted.failure and not got.failure:
                     self._compare(name, wanted, got)
                     self._compare_draws(name, wanted, got)
@@ -127,7 +130,7 @@ class Comparison:
             return gap(ours, theirs, 1e-6 * largest_gradient + summing_error(ours, terms))
         if key.startswith("update of"):  # it is the difference of two rounded weights
             weights = wanted.values[key.replace("update of", "updated", 1)].array
-            return gap(ours, theirs, 3 * np.spacing(np.abs(weights)))
+            return gap(ours, theirs, 3 * np.spacing(np.abs(weights)) + _bias_correction_error(wanted, ours))
         variance = "running_mean" in key and value_of(wanted, key.replace("running_mean", "running_var"))
         if isinstance(variance, TensorValue):  # a mean that is zero on paper holds the last bit of its terms
             return gap(ours, theirs, np.spacing(np.sqrt(np.abs(variance.array))))
@@ -205,6 +208,12 @@ class Comparison:
         negligible, size = _NEGLIGIBLE * self._largest_gradient[suspect.stage], suspect.gap.size
         if size <= negligible and drift >= _NO_DIGIT * size:
             suspect.allowance = max(suspect.allowance, min(_OTHER_ROUNDING * drift, negligible))
+
+
+def _bias_correction_error(stage: Stage, update: Any) -> Any:
+    """The targets' own Adam takes `1 - beta ** step` in float32, where it has few digits left."""
+    betas = [value for key, value in stage.optional.items() if key.startswith("betas") and value < 1]
+    return np.abs(update.array) * 2.0**-23 / (1 - max(betas)) if betas else 0.0
 
 
 def _largest_gradient(stage: Stage) -> float:

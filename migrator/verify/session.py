@@ -13,8 +13,10 @@ from pathlib import Path
 
 from migrator.analysis.source_version import CURRENT, parse_version
 from migrator.model import MARK, MigrateError
+from migrator.targets import FRAMEWORKS
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck
+from migrator.verify.direct import is_direct
 from migrator.verify.finding.finder import Finder
 from migrator.verify.isolation import Isolation
 from migrator.verify.lanes import Lanes
@@ -58,6 +60,7 @@ class Session:
             target = self.settings.target or target_of(plan.port)
             self.original = self._side(plan.source, "torch", "original")
             self.port = self._side(plan.port, target, "port")
+            self.original.direct = self.port.direct = target in FRAMEWORKS and is_direct(plan.port)
             choose_devices(self.original, self.port)
             self.finder = Finder(plan, self.lanes, self.original, self.modern, self.given)
         except BaseException:

@@ -17,6 +17,7 @@ from migrator.project.manifest import State
 from migrator.project.outcome import load_migration
 from migrator.targets import FRAMEWORKS, TARGETS
 from migrator.verify import results
+from migrator.verify.direct import numpy_stand_ins
 from migrator.verify.isolation import Isolation
 from migrator.verify.processes import Worker, has_gpu_driver
 from migrator.verify.settings import Settings
@@ -66,6 +67,7 @@ class Side:
         if self.wanted not in DEVICES:
             raise MigrateError(f"`{self.wanted}` is not a device. Use one of: {', '.join(DEVICES)}.")
         self.device = "cpu"
+        self.direct = False  # the port, whichever side this is, was written in the target's API
         self.workers: dict[int, Worker] = {}
         self._lock = threading.Lock()
 
@@ -90,6 +92,8 @@ class Side:
             settings.memory,
             settings.seed,
             mentions_cuda,
+            self.direct,
+            numpy_stand_ins(self.original, self.tree) if self.direct else [],
         )
 
     def worker(self, lane: int) -> Worker:

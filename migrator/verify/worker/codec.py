@@ -17,6 +17,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
+from . import direct
 from .frameworks import Framework
 from .tree import Tree
 from .values import TO_SPARSE, Built, Opaque, Record, Ref, TensorValue
@@ -47,8 +48,8 @@ def _function(tensor: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 class Codec:
-    def __init__(self, framework: Framework, tree: Tree) -> None:
-        self.framework, self.tree = framework, tree
+    def __init__(self, framework: Framework, tree: Tree, *, direct: bool = False) -> None:
+        self.framework, self.tree, self.direct = framework, tree, direct
         self.recipes: weakref.WeakKeyDictionary[Any, Built] = weakref.WeakKeyDictionary()
         self.translated: dict[Ref, Any] = {}  # PyTorch's names, as the engine migrates them
 
@@ -151,7 +152,7 @@ class Codec:
         if isinstance(value, Ref):
             return self.resolve(value)
         if isinstance(value, Built):
-            return self.resolve(value.maker)(*inner(value.args), **inner(value.kwargs))
+            return self._build(value.maker, inner(value.args), inner(value.kwargs))
         if isinstance(value, Record):
             if value.kind is None:
                 return Namespace(inner(value.fields))
@@ -159,6 +160,12 @@ class Codec:
             vars(instance).update(inner(value.fields))
             return instance
         return value
+
+    def _build(self, maker: Ref, args: Any, kwargs: dict[str, Any]) -> Any:
+        if self.direct and maker.module == "torch.nn":
+            return direct.build_layer(self.framework, maker, args, kwargs)
+        build = self.resolve(maker)
+        return (direct.adapted(build, build) if self.direct and maker.path else build)(*args, **kwargs)
 
     def resolve(self, ref: Ref) -> Any:
         if ref in self.translated:
@@ -170,6 +177,10 @@ class Codec:
         if ref == STAND_IN.maker:
             base = self.framework.from_support("Module") or self.framework.Module
             return type("StandIn", (base,), {"forward": lambda self, *a, **k: _function(*a, **k)})
+        if self.direct and ref.path:
+            return direct.find(self.tree, ref)
+        if self.direct and ref.module.startswith("torch"):
+            return direct.targets_own(self.framework, ref)
         return self.tree.resolve(ref)
 
     def flatten(self, name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:

@@ -14,6 +14,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from .masks import Masks
 from .values import Place, Variant
 
 
@@ -39,6 +40,10 @@ class Draws:
         self.seed = seed
         self.real_offset = 0  # added to each seed of the framework's own generator
         self.busy = False  # inside a replaced function, whose own draws are thrown away
+        self.constructing = False
+        self.direct = False  # the port was written in the target's API
+        self.by_feature = False  # a dropout's mask is the same for every row
+        self.masks = Masks()
         self.restart("")
 
     def restart(self, scope: Any) -> None:
@@ -61,14 +66,25 @@ class Draws:
         before = self.scope, self.weights_seed, self.counts, self.repeats, self.rates
         self.scope, self.weights_seed = name, weights_seed
         self.counts, self.repeats, self.rates = Counter(), {}, {}
+        self.constructing = True
         try:
             yield
         finally:
+            self.constructing = False
             self.scope, self.weights_seed, self.counts, self.repeats, self.rates = before
+
+    @contextmanager
+    def ragged(self, is_ragged: bool) -> Iterator[None]:
+        """Inside a recurrent layer: the original packs sequences of several lengths, which Paddle pads."""
+        self.by_feature = is_ragged and self.direct
+        try:
+            yield
+        finally:
+            self.by_feature = False
 
     def _next(self, family: str, shape: Any, weights: bool) -> np.random.RandomState:
         size = int(np.prod(shape))
-        key = (self.user_seed if self.stream is None else ("own", self.stream), family, size)
+        key = (self.user_seed if self.stream is None or self.direct else ("own", self.stream), family, size)
         # Code that restores the real generator, as checkpointing does, must get the same values again.
         if (key, self.state) not in self.repeats:
             self.counts[key] += 1

@@ -13,20 +13,22 @@ import inspect
 import os
 import sys
 import threading
-import weakref
 from collections import Counter
 from typing import Any, Callable
 
+from .constructions import Constructions
 from .draws import Draws
+from .optimisers import watch_clipping
 from .pytorch import rounding_noise
 from .recording import Recorder
-from .running import Births, initial_state, note_draws, take_weights
+from .running import note_draws
 from .runtime import Runtime, hook_constructors, hook_method
-from .state import entries
+from .state import children
 from .stepping import observe_step
 from .tracing import Coverage, Tracer
 from .tree import Tree, after_import, is_support
 from .values import Run, Stage, dumps, loads
+from .weights import Births
 
 _MOST_CALLS = 12  # whose outputs are kept, in one step
 _MOST_BYTES = 2**31
@@ -68,12 +70,11 @@ class Follower:
         self.tracer: Any = None
         self.step, self.written, self.depth = 1, 0, 0
         self.stage = Stage("step 1")
-        self.rank = 0
+        self.rank, self.is_used = 0, False
         self.schedules: dict[int, Any] = {}  # the line that made each optimiser's scheduler
         self.counts: Counter[str] = Counter()
-        self.built: Counter[str] = Counter()
         self.called: dict[int, Any] = {}
-        self.modules: list[weakref.ref[Any]] = []
+        self.leading: Stage | None = None  # the leader's stage of this step
         self.inside: set[str] = set()
         self.step_hooks: list[Any] = [self._step]
         Draws(run.setup.seed)  # seeds Python and NumPy before the script's first line
@@ -110,6 +111,8 @@ class Follower:
             self._trace_running_frames()
         self.noise = rounding_noise(self.framework, run.variant)
         self.noise.__enter__()
+        self.constructions = Constructions(runtime, self.births, run.variant, self._save, self._leader)
+        watch_clipping(runtime, native.nn.utils)
         runtime.construction_hooks += [self.births, self._construct]
         runtime.call_hooks.append(self._call)
         self._watch_backward(native.Tensor, "backward")
@@ -134,6 +137,7 @@ class Follower:
 
     def _adopt_support(self, support: Any) -> None:
         self._adopt(support, support, support)
+        watch_clipping(self.runtime, support)
         self._watch_backward(self.framework.Tensor, "backward")
         for name in ("backward", "tensor_backward"):
             self._watch_backward(support, name)
@@ -169,8 +173,9 @@ class Follower:
 
     def _rank(self) -> int:
         """It is remembered, as the process group may be gone by the end."""
-        given = os.environ.get("RANK") or os.environ.get("PADDLE_TRAINER_ID")
-        self.rank = self.framework.rank() or int(given or self.rank)
+        given = os.environ.get("RANK") or os.environ.get("PADDLE_TRAINER_ID", "")
+        # OneFlow sets it to -1 for the sake of its loaders' workers.
+        self.rank = self.framework.rank() or (int(given) if given.isdigit() else self.rank)
         return self.rank
 
     def _note(self, name: str) -> None:
@@ -206,32 +211,30 @@ class Follower:
     def _construct(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
         if "construction" in self.inside or self.depth:
             return work()
-        name = type(module).__name__
-        key = f"new-{name.lower()}-{self.built[name.lower()] + 1}"
-        known = {id(entry.tensor) for old in self._live() for entry in entries(self.framework, old).values()}
         self.inside.add("construction")
         try:
-            with self.runtime.draws.construction(key, self.run.variant.weights_seed):
-                work()
+            self.constructions.build(
+                work, module, is_compared=self._following() and self.written < _MOST_BYTES
+            )
         finally:
             self.inside.discard("construction")
-        # A container or a wrapper has only tensors that were taken when their own modules were built.
-        if any(id(entry.tensor) not in known for entry in entries(self.framework, module).values()):
-            self.built[name.lower()] += 1
-            self.modules.append(weakref.ref(module))
-            if self._following() and self.written < _MOST_BYTES:
-                stage = Stage(f"new {name}", places={"": self.tree.here() or ("", 0)})
-                initial_state(self.runtime, module, self.births, stage)
-                self._save(stage, key)
-                leader = self._leader(key)
-                if leader:
-                    take_weights(self.runtime, module, leader, self.run.variant)
 
-    def _live(self) -> list[Any]:
-        self.modules = [ref for ref in self.modules if ref() is not None]
-        return [ref() for ref in self.modules]
+    def _before_use(self) -> None:
+        self.constructions.settle()
+        if self.step == 1 and not self.is_used:  # only now is a spawned process's rank known
+            self.is_used = True
+            self._begin_step()
+
+    def _begin_step(self) -> None:
+        self.leading = self._leader(f"step-{self.step}") if self._following() else None
+        is_leader = self.run.leader is None and self._following()
+        self.runtime.draws.masks.follow(
+            self.leading.given if self.leading else {}, self.stage.given if is_leader else None
+        )
 
     def _call(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
+        if not self.depth and not self.inside:
+            self._before_use()
         self.depth += 1
         try:
             result = work()
@@ -239,10 +242,17 @@ class Follower:
             self.depth -= 1
         # A library layer on its own may be a function on the other side, and a wrapper another class.
         inner = getattr(module, "module", module) if "Parallel" in type(module).__name__ else module
-        own = self.tree.home(type(inner)) or self.framework.children(inner)
-        if own and not self.depth and not self.inside and self._following():
+        is_own = self.tree.home(type(inner))
+        # The target's own attention and Transformer layers return other things than PyTorch's do.
+        is_alike = isinstance(inner, self.framework.native.nn.Sequential) or not self.run.setup.direct
+        if (
+            (is_own or (is_alike and children(self.framework, inner)))
+            and not self.depth
+            and not self.inside
+            and self._following()
+        ):
             self.called.setdefault(id(inner), inner)
-            self._keep("call", result, f" ({type(inner).__name__})" if self.tree.home(type(inner)) else "")
+            self._keep("call", result, f" ({self.constructions.class_name(inner)})" if is_own else "")
         return result
 
     def _keep(self, kind: str, value: Any, label: str = "") -> None:
@@ -280,11 +290,12 @@ class Follower:
         setattr(owner, name, backward)
 
     def _new_optimiser(self, work: Callable[[], Any], optimiser: Any, args: Any, kwargs: Any) -> None:
-        work()
-        self.births.places.setdefault(id(optimiser), self.tree.here())
-        hook_method(
-            next(cls for cls in type(optimiser).__mro__ if "step" in vars(cls)), "step", self.step_hooks
-        )
+        self.births.places[id(optimiser)] = self.tree.here()
+        for name in ("step", "minimize"):  # Paddle's takes a step too
+            owner = next((cls for cls in type(optimiser).__mro__ if name in vars(cls)), None)
+            if owner:
+                hook_method(owner, name, self.step_hooks)
+        work()  # only now, as OneFlow's constructor keeps the `step` that it finds
 
     def _step(self, work: Callable[[], Any], optimiser: Any, args: Any, kwargs: Any) -> Any:
         if "step" in self.inside or not self._following():
@@ -293,12 +304,12 @@ class Follower:
         stage.places["optimiser"] = self.births.places.get(id(optimiser)) or ("", 0)
         if id(optimiser) in self.schedules:
             stage.places["schedule"] = self.schedules[id(optimiser)]
+        self._before_use()
         self.inside.add("step")
         try:
-            modules = [*self.called.values(), *self._live()]
-            called = list(self.called.values())
+            built, called = self.constructions.live(), list(self.called.values())
             result = observe_step(
-                self.runtime, work, optimiser, modules, called, stage, self._leader(order), self.run.variant
+                self.runtime, work, optimiser, built, called, stage, self.leading, self.run.variant
             )
         finally:
             self.inside.discard("step")
@@ -309,6 +320,7 @@ class Follower:
         self.step += 1
         self.stage, self.called = Stage(f"step {self.step}"), {}
         self.counts["call"] = self.counts["loss"] = 0
+        self._begin_step()
         if self.run.leader is None and self.written > _MOST_BYTES:
             self._note("size")
             self.run.steps = 0

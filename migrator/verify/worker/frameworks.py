@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .tree import is_support
 from .values import TensorValue
 
 _NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
@@ -131,9 +132,8 @@ class Framework:
     def children(self, module: Any) -> dict[str, Any]:
         return dict(module._modules)
 
-    def is_foreign_layout(self, module: Any) -> bool:
-        """Say whether this is a native layer whose names and layouts are not PyTorch's."""
-        return False
+    def is_from_support(self, module: Any) -> bool:
+        return any(is_support(base.__module__) for base in type(module).__mro__)
 
 
 class OneFlow(Framework):
@@ -204,6 +204,9 @@ class Paddle(Framework):
     def require_gradient(self, tensor: Any) -> None:
         tensor.stop_gradient = False
 
+    def has_values(self, tensor: Any) -> bool:
+        return super().has_values(tensor) and (tensor._is_initialized() or 0 in tensor.shape)
+
     def array(self, tensor: Any) -> np.ndarray:
         if self.is_sparse(tensor):
             tensor = tensor.to_dense()
@@ -250,10 +253,7 @@ class Paddle(Framework):
         """Paddle makes tensors on the GPU whenever it sees one."""
 
     def children(self, module: Any) -> dict[str, Any]:
-        return dict(module._sub_layers if self.is_foreign_layout(module) else module._modules)
-
-    def is_foreign_layout(self, module: Any) -> bool:
-        return not any(base.__module__.endswith("_compat") for base in type(module).__mro__)
+        return dict(module._modules if self.is_from_support(module) else module._sub_layers)
 
 
 def load_framework(name: str, device: str) -> Framework:

@@ -9,21 +9,26 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from .draws import nudge
+from .draws import Draws, nudge
 from .frameworks import Framework
 from .values import Variant
 
 _ROUNDED = ("exp", "log", "pow", "__pow__", "__rpow__", "rsqrt", "linspace", "logspace", "sin", "cos")
 
 
-def expose_dropout(torch: Any) -> None:
+def expose_dropout(torch: Any, draws: Draws) -> None:
     """Attention and recurrent kernels draw inside C++. Make them call `F.dropout`, which is shared."""
     functional = torch.nn.functional
     if hasattr(functional, "scaled_dot_product_attention"):
         functional.scaled_dot_product_attention = _attention(torch, functional.scaled_dot_product_attention)
     if hasattr(torch, "_VF"):
-        for name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
-            setattr(torch._VF, name, _layer_by_layer(torch, getattr(torch._VF, name)))
+        expose_recurrent_dropout(torch, torch._VF, draws)
+
+
+def expose_recurrent_dropout(torch: Any, kernels: Any, draws: Draws) -> None:
+    """OneFlow's kernels take the same arguments."""
+    for name in ("lstm", "gru", "rnn_tanh", "rnn_relu"):
+        setattr(kernels, name, _layer_by_layer(torch, getattr(kernels, name), draws))
 
 
 def share_shuffling(torch: Any) -> None:
@@ -38,7 +43,7 @@ def share_shuffling(torch: Any) -> None:
         for done in range(0, wanted, count):
             yield from torch.randperm(count, **options).tolist()[: wanted - done]
 
-    data = importlib.import_module("torch.utils.data")
+    data = importlib.import_module(f"{torch.__name__}.utils.data")
     data.dataset.randperm = torch.randperm  # it was imported by name
     if hasattr(data.RandomSampler, "num_samples"):
         data.RandomSampler.__iter__ = indices
@@ -67,7 +72,7 @@ def _attention(torch: Any, real: Callable[..., Any]) -> Callable[..., Any]:
     return attention
 
 
-def _layer_by_layer(torch: Any, real: Callable[..., Any]) -> Callable[..., Any]:
+def _layer_by_layer(torch: Any, real: Callable[..., Any], draws: Draws) -> Callable[..., Any]:
     def recurrent(*args: Any) -> Any:
         packed = not isinstance(args[3], bool)
         data, sizes = args[0], args[1:2] if packed else ()
@@ -84,8 +89,9 @@ def _layer_by_layer(torch: Any, real: Callable[..., Any]) -> Callable[..., Any]:
             data, *final = real(data, *sizes, start, weights[layer * count : (layer + 1) * count], *rest)
             finals.append(final)
             if layer < layers - 1:
-                data = torch.nn.functional.dropout(data, rate)
-        return (data.transpose(0, 1) if flip else data, *map(torch.cat, zip(*finals)))
+                with draws.ragged(packed):
+                    data = torch.nn.functional.dropout(data, rate)
+        return (data.transpose(0, 1) if flip else data, *(torch.cat(list(parts)) for parts in zip(*finals)))
 
     return recurrent
 

@@ -7,12 +7,15 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
+from .direct import NoCounterpart, adapted
 from .draws import generator, nudge
+from .entry import Entry, gradients_of, values_of
 from .pytorch import marked_if_uninitialised, rounding_noise
 from .runtime import Hook, Runtime
-from .state import Entry, entries, gradients_of, persistence, settings, submodules, values_of
+from .state import entries
 from .tracing import Tracer, traced
-from .values import Built, Call, Case, Opaque, Place, Stage, TensorValue, Variant
+from .values import Built, Call, Case, Opaque, Stage, TensorValue, Variant
+from .weights import Births, follow_names, initial_state, same, take_weights, weights_of
 
 CONSTRUCTION = "construction"
 UNCHANGED = Opaque("unchanged")
@@ -31,74 +34,15 @@ def autograd_mode(runtime: Runtime, call: Call) -> Any:
     return runtime.framework.native.no_grad() if call.inference else contextlib.nullcontext()
 
 
-class Births:
-    """A construction hook that notes the line at which each module was made."""
-
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
-        self.places: dict[int, Place | None] = {}
-
-    def __call__(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
-        self.places[id(module)] = self.runtime.tree.here()
-        return work()
-
-
-def initial_state(runtime: Runtime, module: Any, births: Births, stage: Stage) -> None:
-    """Fill a stage with a new module's tensors, and the settings of its library layers."""
-    framework = runtime.framework
-    found = entries(framework, module)
-    for name, value in values_of(framework, found).items():
-        entry = found[name]
-        # Paddle's own layers have no batch counter, and register plain attributes as buffers.
-        required = entry.kind == "parameter"
-        if framework.name == "torch" and value.array.dtype.kind == "f" and np.isnan(value.array).any():
-            entry.write(0.1 * generator("uninitialised", name).standard_normal(value.array.shape))
-            value, stage.ignored = entry.value(), [*stage.ignored, f"initial {name}"]
-        (stage.values if required else stage.optional)[f"initial {name}"] = value
-        if required:
-            stage.values[f"requires_grad of {name}"] = framework.needs_gradient(entry.tensor)
-    for prefix, layer in submodules(framework, module):
-        place = births.places.get(id(layer))
-        if place and prefix:
-            stage.places[prefix] = place
-        for name, is_saved in persistence(framework, layer).items():
-            stage.optional[f"persistent flag of {prefix}.{name}".replace(" .", " ")] = is_saved
-        if not runtime.tree.home(type(layer)):
-            for name, number in settings(framework, layer).items():
-                stage.optional[f"setting {prefix}.{name}".replace(" .", " ")] = number
-
-
-def take_weights(runtime: Runtime, module: Any, leader: Stage, variant: Variant) -> None:
-    found = entries(runtime.framework, module)
-    present = values_of(runtime.framework, found)
-    for name, entry in found.items():
-        value = leader.values.get(f"initial {name}") or leader.optional.get(f"initial {name}")
-        if value is None or value.sparse:
-            continue
-        array = nudge(value.array, value.dtype, variant, name) if entry.kind == "parameter" else value.array
-        own = present[name].array
-        # A table that the constructor computed is kept, so that the calls check the part that they use.
-        is_computed = entry.kind != "parameter" and _is_near(own, array)
-        if not is_computed and not same(own, array):
-            entry.write(array)
-
-
-def _is_near(own: np.ndarray, other: np.ndarray) -> bool:
-    if own.shape != other.shape or own.dtype.kind != "f" or not own.size:
-        return False
-    return bool(np.abs(own - other).max() <= 0.005 * np.abs(other).max())
-
-
-def same(first: np.ndarray, second: np.ndarray) -> bool:
-    return first.shape == second.shape and first.tobytes() == second.tobytes()
-
-
 def note_draws(runtime: Runtime, stage: Stage) -> None:
     for name, (value, place) in runtime.draws.rates.items():
         stage.optional[name] = value
         if place:
             stage.places[name] = place
+    if runtime.draws.made:
+        stage.optional["seed of the draws"] = runtime.draws.user_seed
     stage.draws += runtime.draws.made
+    stage.notes += runtime.take_remarks()
     runtime.draws.rates, runtime.draws.made = {}, []
 
 
@@ -115,7 +59,12 @@ class CaseRun:
             if self.variant.trace:
                 stack.enter_context(hooked(self.runtime.call_hooks, self.tracer.call_hook))
             stack.enter_context(rounding_noise(self.framework, self.variant))
-            stages = [self._stage(Stage(CONSTRUCTION), self._construct)]
+            self.first, masks = Stage(CONSTRUCTION), self.runtime.draws.masks
+            is_leading = self.leader is None and self.framework.name == "torch"
+            masks.follow(self.leader.given if self.leader else {}, self.first.given if is_leading else None)
+            stack.callback(masks.follow, {}, None)
+            masks.orders.clear()
+            stages = [self._stage(self.first, self._construct)]
             for number, call in enumerate(self.case.calls if stages[0].failure is None else ()):
                 mode = ("train" if call.training else "eval") if self.is_module else "call"
                 name = mode if call.method in ("", "forward") else f"{call.method}, {mode}"
@@ -127,6 +76,7 @@ class CaseRun:
             work(stage, *args)
         except (Exception, SystemExit) as error:
             stage.failure = self.runtime.tree.failure(error)
+            stage.absent = str(error) if isinstance(error, NoCounterpart) else ""
         stage.trace = self.tracer.take()
         return stage
 
@@ -138,6 +88,7 @@ class CaseRun:
         self.codec.resolve(subject.maker if isinstance(subject, Built) else subject)  # imports may draw
         runtime.draws.real_offset = self.variant.real_offset
         runtime.restart(CONSTRUCTION)
+        runtime.take_remarks()
         runtime.draws.weights_seed = self.variant.weights_seed
         self.tracer.weights = True
         marked = marked_if_uninitialised(self.framework)
@@ -147,9 +98,22 @@ class CaseRun:
         self.is_module = isinstance(self.subject, self.framework.Module)
         if self.is_module:
             self.framework.move(self.subject)
+            if self.leader:
+                follow_names(runtime, self.subject, self.leader)
             initial_state(runtime, self.subject, births, stage)
             if self.leader:
-                take_weights(runtime, self.subject, self.leader, self.variant)
+                take_weights(runtime, self.subject, weights_of(self.leader), self.variant)
+
+    def _start_alike(self, module: Any, key: str) -> None:
+        """A module that is passed as an argument takes the leader's weights too."""
+        self.framework.move(module)
+        leader = self.leader and self.leader.given.get(key)
+        if leader:
+            follow_names(self.runtime, module, leader)
+            take_weights(self.runtime, module, weights_of(leader), Variant())
+        elif not self.leader:
+            self.first.given[key] = Stage(key)
+            initial_state(self.runtime, module, Births(self.runtime), self.first.given[key])
 
     def _call(self, stage: Stage, number: int, call: Call) -> None:
         framework = self.framework
@@ -169,15 +133,19 @@ class CaseRun:
         args, kwargs = self.codec.decode((call.args, call.kwargs), tensor)
         arguments = {**{f"argument {index + 1}": arg for index, arg in enumerate(args)}, **kwargs}
         modules = {name + ".": arg for name, arg in arguments.items() if isinstance(arg, framework.Module)}
-        for module in modules.values():
-            framework.move(module)
+        for name, module in modules.items():
+            self._start_alike(module, f"{name} of call {number}")
         if self.is_module:
             modules[""] = self.subject
             self.subject.train() if call.training else self.subject.eval()
         state = self._entries(modules)
         self._prepare(state, call)
         before = self._changeable(arguments, state)
-        function = self.subject if call.method in ("", "forward") else getattr(self.subject, call.method)
+        function = self.subject if call.method in ("", "forward") else self._method(call.method)
+        if self.codec.direct:
+            function = adapted(
+                function, function.forward if function is self.subject and self.is_module else function
+            )
         self.runtime.restart(number)
         with autograd_mode(self.runtime, call), self._watched():
             outputs = list(self.codec.flatten("output", function(*args, **kwargs)))
@@ -194,6 +162,11 @@ class CaseRun:
             for name, gradient in gradients_of(framework, leaves).items():
                 stage.values[f"gradient of {name}"] = gradient
 
+    def _method(self, name: str) -> Any:
+        if self.codec.direct and not hasattr(self.subject, name):
+            raise NoCounterpart(f"the port's {type(self.subject).__name__} has no {name}")
+        return getattr(self.subject, name)
+
     def _entries(self, modules: dict[str, Any]) -> dict[str, Entry]:
         found = {prefix: entries(self.framework, module) for prefix, module in modules.items()}
         return {prefix + name: entry for prefix in found for name, entry in found[prefix].items()}
@@ -204,7 +177,8 @@ class CaseRun:
             n: e for n, e in state.items() if e.kind == "parameter" and framework.needs_gradient(e.tensor)
         }
         for entry in learnt.values():
-            framework.clear_gradient(entry.tensor)
+            for tensor in entry.tensors:
+                framework.clear_gradient(tensor)
         for name, value in values_of(framework, learnt if call.jitter else {}).items():
             array = value.array
             spread = 0.3 / np.sqrt(array[0].size) if array.ndim > 1 and array.size else 0.2

@@ -6,8 +6,9 @@ import functools
 import warnings
 from typing import Any, Callable
 
-from . import pytorch
+from . import own_randomness, pytorch
 from .codec import Codec
+from .direct import unbiased_variance
 from .draws import Draws
 from .frameworks import load_framework
 from .guard import name_refused_saves
@@ -24,7 +25,9 @@ class Runtime:
         self.setup, self.tree = setup, tree
         self.framework = load_framework(setup.framework, setup.device)
         self.draws = Draws(setup.seed)
-        self.codec = Codec(self.framework, tree)
+        self.draws.direct = setup.direct
+        self.codec = Codec(self.framework, tree, direct=setup.direct and setup.framework != "torch")
+        self.remarks: list[str] = []  # about the stage that is being run
         self.notes: set[str] = set()
         self.construction_hooks: list[Hook] = []
         self.call_hooks: list[Hook] = []
@@ -38,10 +41,28 @@ class Runtime:
             self.framework.make_exact()
         if setup.framework == "torch":
             name_refused_saves(self.framework.native)
-            pytorch.expose_dropout(self.framework.native)
+            pytorch.expose_dropout(self.framework.native, self.draws)
             pytorch.share_shuffling(self.framework.native)
             if setup.device == "cpu" and setup.mentions_cuda:
                 pytorch.run_cuda_on_cpu(self.framework.native, lambda: self.note("cuda"))
+        else:
+            self._share_targets_own()
+
+    def _share_targets_own(self) -> None:
+        framework = self.framework
+        share = (
+            own_randomness.share_on_paddle if framework.name == "paddle" else own_randomness.share_on_oneflow
+        )
+        share(framework, self.draws)
+        own_randomness.share_numpy(self.draws, self.setup.numpy_stand_ins, self.tree.path)
+        if framework.name == "paddle":
+            framework.native.jit.enable_to_static(False)  # a traced program would bypass the shared draws
+            if self.setup.direct:
+                self.call_hooks.append(unbiased_variance(framework, self.remarks))
+
+    def take_remarks(self) -> list[str]:
+        taken, self.remarks[:] = list(dict.fromkeys(self.remarks)), []
+        return taken
 
     def note(self, name: str) -> None:
         self.notes.add(name)

@@ -161,27 +161,45 @@ class Samplers:
         tensor, rate = call.get(0, "input x"), float(call.get(1, "p", 0.5))
         with_axis = call.paddle and name == "dropout"
         training = call.get(3 if with_axis else 2, "training train", "alpha" not in name or call.paddle)
-        unusual = with_axis and (call.get(2, "axis") is not None or "downscale" in call.get(9, "mode", ""))
-        if not training or not 0 < rate < 1 or unusual or getattr(tensor, "is_nested", False):
+        if not training or not 0 < rate < 1 or getattr(tensor, "is_nested", False):
             return real()
-        shape = list(tensor.shape)
-        if name in _CHANNEL_DROPOUT:
-            unbatched = name != "dropout2d" and len(shape) == _CHANNEL_DROPOUT[name] - 1
-            kept_axes = 1 if unbatched else 2
-            shape[kept_axes:] = [1] * len(shape[kept_axes:])
+        shape, kept_axes = list(tensor.shape), self._independent_axes(name, call, len(tensor.shape))
+        if kept_axes is not None:
+            shape = [size if axis in kept_axes else 1 for axis, size in enumerate(shape)]
         keep = self.draws.uniform(shape) < 1 - rate
+        if kept_axes is None and len(shape) > 1:
+            keep = self._in_own_order(keep, tensor)
         self._note_rate("dropout rate", rate)
         if "alpha" in name:
             scale = 1 / math.sqrt((1 - rate) * (1 + rate * _SELU_FLOOR**2))
             shift = scale * _SELU_FLOOR * (1 - keep - rate)
             return tensor * self.framework.like(tensor, keep * scale) + self.framework.like(tensor, shift)
-        mask = self.framework.like(tensor, keep / (1 - rate))
-        if call.get(9 if call.paddle else 3, "inplace", False):
+        is_scaled = not with_axis or "downscale" not in call.get(5, "mode", "")
+        mask = self.framework.like(tensor, keep / (1 - rate) if is_scaled else keep)
+        if call.get(4 if with_axis else 9 if call.paddle else 3, "inplace", False):
             assign = self.framework.from_support("assign")
             if assign:  # it spares the memory that the target, unlike PyTorch, kept for the backward pass
                 return assign(tensor, tensor.clone() * mask)
             return tensor.multiply_(mask) if self.framework.name == "paddle" else tensor.mul_(mask)
         return tensor * mask
+
+    def _independent_axes(self, name: str, call: _Arguments, rank: int) -> list[int] | None:
+        """The axes along which a mask varies. None for all."""
+        if self.draws.by_feature:
+            return [rank - 1]
+        if name in _CHANNEL_DROPOUT:
+            if call.paddle and str(call.get(3, "data_format", "")).endswith("C"):
+                return [0, rank - 1]
+            return [0] if name != "dropout2d" and rank == _CHANNEL_DROPOUT[name] - 1 else [0, 1]
+        axes = call.get(2, "axis") if call.paddle and name == "dropout" else None
+        return None if axes is None else [axes] if isinstance(axes, int) else list(axes)
+
+    def _in_own_order(self, keep: np.ndarray, tensor: Any) -> np.ndarray:
+        masks, name = self.draws.masks, f"dropout {self.draws.last} in {self.draws.scope}"
+        site = self.tree.here(), keep.ndim
+        if masks.wants_input(name):
+            masks.compare(name, site, self.framework.array(tensor))
+        return masks.arranged(keep, site)
 
     def _note_rate(self, what: str, value: float) -> None:
         """A small change of a rate or a range may leave the few values of one draw as they were."""

@@ -7,38 +7,46 @@ from typing import Any, Callable
 import numpy as np
 
 from .draws import nudge
-from .running import note_draws, same
+from .entry import Entry
+from .optimisers import clipped_beforehand, groups
+from .running import note_draws
 from .runtime import Runtime
-from .state import Entry, entries
+from .state import entries
 from .values import Stage, TensorValue, Variant
+from .weights import same
 
 
 def observe_step(
     runtime: Runtime,
     work: Callable[[], Any],
     optimiser: Any,
-    modules: list[Any],
+    built: list[tuple[str, Any]],
     called: list[Any],
     stage: Stage,
     leader: Stage | None,
     variant: Variant,
 ) -> Any:
-    """`modules` give the parameters their names. The buffers of those in `called` are noted too."""
+    """The modules that were `built` or `called` give the parameters their names."""
     stage.places[""] = runtime.tree.here() or ("", 0)
-    note_draws(runtime, stage)
-    parameters = _parameters(runtime, optimiser, modules)
-    for number, group in enumerate(_groups(optimiser), 1):
-        for key, value in _numbers(group).items():
-            stage.optional[f"{key} of parameter group {number}"] = value
-    for number, module in enumerate(called, 1):
-        for name, entry in entries(runtime.framework, module).items():
-            if entry.kind == "buffer" and entry.value().array.size <= 100_000:
-                stage.optional[f"buffer {name} of module {number}"] = entry.value()
+    grouped = list(groups(runtime, optimiser))
+    named = _names(runtime, [*built, *((f"module {n}", module) for n, module in enumerate(called, 1))])
+    parameters, numbers = _parameters(runtime, [tensors for tensors, _ in grouped], named)
+    _note_settings(
+        {name: (number, grouped[number - 1][1]) for name, number in numbers.items()}, stage, leader
+    )
+    for label, name, entry in named:
+        if entry.kind == "buffer" and np.prod(entry.shape) <= 100_000:
+            stage.optional[f"buffer {name} of {label}"] = entry.value()
     before = {name: entry.value().array for name, entry in parameters.items()}
-    for name, entry in parameters.items():
-        stage.values[f"gradient of {name}"] = entry.gradient()
-        _take(entry, leader, f"gradient of {name}", Variant(), gradient=True)
-    result = work()
+    with clipped_beforehand(runtime, optimiser):
+        note_draws(runtime, stage)
+        for name, entry in parameters.items():
+            key = f"gradient of {name}"
+            stage.values[key] = (
+                _like_leaders(entry.gradient(), leader, key) if runtime.setup.direct else entry.gradient()
+            )
+            _take(entry, leader, key, Variant(), gradient=True)
+        result = work()
     for name, entry in parameters.items():
         after = entry.value()
         stage.values[f"updated {name}"] = after
@@ -56,32 +64,52 @@ def _take(entry: Entry, leader: Stage | None, key: str, variant: Variant, gradie
             entry.write(array, gradient=gradient)
 
 
-def _groups(optimiser: Any) -> list[Any]:
-    if hasattr(optimiser, "param_groups"):
-        return list(optimiser.param_groups)
-    return [{"params": optimiser._parameter_list, "lr": optimiser.get_lr()}]  # Paddle's own
+def _like_leaders(gradient: TensorValue | None, leader: Stage | None, key: str) -> TensorValue | None:
+    """The targets clear a gradient to zeros, not to None. Where that matters, the update shows it."""
+    wanted = leader.values.get(key, gradient) if leader else gradient
+    is_zero = all(each is None or not each.array.any() for each in (gradient, wanted))
+    return wanted if is_zero else gradient
 
 
-def _numbers(group: Any) -> dict[str, float]:
-    found = {}
-    for key, value in getattr(group, "options", group).items():
-        for index, item in enumerate(value if key == "betas" else [value]):
-            if isinstance(item, (int, float)) and not isinstance(item, bool):
-                found[f"betas[{index}]" if key == "betas" else key] = float(item)
-    return found
+def _note_settings(
+    settings: dict[str, tuple[int, dict[str, float]]], stage: Stage, leader: Stage | None
+) -> None:
+    """Report by the leader's groups: a port may group in any way that treats each parameter alike."""
+    for name, (number, options) in settings.items():
+        stage.given[f"group of {name}"] = number
+        number = leader.given.get(f"group of {name}", number) if leader else number
+        for option, value in options.items():
+            key = f"{option} of parameter group {number}"
+            wanted = leader.optional.get(key, value) if leader else value
+            stage.optional[key] = max(value, stage.optional.get(key, wanted), key=lambda v: abs(v - wanted))
 
 
-def _parameters(runtime: Runtime, optimiser: Any, modules: list[Any]) -> dict[str, Entry]:
-    named: dict[int, tuple[str, Entry]] = {}
-    for module in modules:
-        for name, entry in entries(runtime.framework, module).items():
-            named.setdefault(id(entry.tensor), (name, entry))
-    found: dict[str, Entry] = {}
-    for group in _groups(optimiser):
-        for tensor in group.parameters if hasattr(group, "options") else group["params"]:
-            name, entry = named.get(id(tensor)) or (
-                "parameter",
-                Entry(runtime.framework, "parameter", tensor),
-            )
-            found[f"{name} ({len(found) + 1})" if name in found else name] = entry
-    return found
+def _names(runtime: Runtime, modules: list[tuple[str, Any]]) -> list[tuple[str, str, Entry]]:
+    """Each entry once, with the label of the first module that holds it."""
+    named, seen = [], set()
+    for label, module in modules:
+        found = entries(runtime.framework, module)
+        named += [(label, name, entry) for name, entry in found.items() if id(entry.tensor) not in seen]
+        seen |= {id(tensor) for entry in found.values() for tensor in entry.tensors}
+    return named
+
+
+def _parameters(
+    runtime: Runtime, grouped: list[list[Any]], named: list[tuple[str, str, Entry]]
+) -> tuple[dict[str, Entry], dict[str, int]]:
+    """What the optimiser can change, by name, and the number of each one's group."""
+    framework = runtime.framework
+    tensors = {id(tensor): (number, tensor) for number, group in enumerate(grouped, 1) for tensor in group}
+    # Paddle lists running statistics as parameters, and code may or may not filter out frozen ones.
+    active = {
+        key: number
+        for key, (number, tensor) in tensors.items()
+        if framework.needs_gradient(tensor) or framework.gradient(tensor) is not None
+    }
+    held = [(label, name, e) for label, name, e in named if any(id(each) in active for each in e.tensors)]
+    is_one_module = len({label for label, _, _ in held}) == 1
+    found = {name if is_one_module else f"{name} of {label}": entry for label, name, entry in held}
+    known = {id(tensor) for entry in found.values() for tensor in entry.tensors}
+    for count, key in enumerate((key for key in active if key not in known), 1):
+        found[f"parameter {count}"] = Entry(framework, "parameter", tensors[key][1])
+    return found, {name: max(active.get(id(each), 0) for each in e.tensors) for name, e in found.items()}

@@ -25,6 +25,8 @@ class Setup:
     memory: float
     seed: int
     mentions_cuda: bool
+    direct: bool = False  # the port was written in the target's API, and not by `migrate`
+    numpy_stand_ins: list[str] = field(default_factory=list)  # NumPy's samplers that only the port calls
 
 
 @dataclass
@@ -138,6 +140,9 @@ class Stage:
     draws: list[str] = field(default_factory=list)
     failure: Failure | None = None
     trace: list[Event] = field(default_factory=list)
+    given: dict[str, Any] = field(default_factory=dict)  # for the runs that follow this one; never compared
+    notes: list[str] = field(default_factory=list)  # for the user
+    absent: str = ""  # why the port has nothing that could be called
 
 
 @dataclass
