@@ -133,11 +133,17 @@ class Samplers:
         """Note which generator a draw uses, and its state."""
         self.draws.stream, self.called_by_user = None, bool(self.tree.path(caller))
         if hasattr(own, "get_state"):
-            self.draws.state = hash(self._array(own.get_state()).tobytes())
+            self.draws.state = self._state_of(own)
             if self.called_by_user:
                 self.draws.stream = int(own.initial_seed())
         else:
             self.draws.state = self.framework.fingerprint()
+
+    def _state_of(self, own: Any) -> Any:
+        native = self.framework.native
+        if self.framework.name == "oneflow" and isinstance(own, native.Generator):
+            return self._array(native.rand(4, generator=own)).tobytes()  # its `get_state` ignores draws
+        return hash(self._array(own.get_state()).tobytes())
 
     def _sample(self, name: str, call: _Arguments, real: Callable[[], Any]) -> Any:
         framework, result = self.framework, real()
