@@ -141,7 +141,7 @@ class Samplers:
 
     def _state_of(self, own: Any) -> Any:
         native = self.framework.native
-        if self.framework.name == "oneflow" and isinstance(own, native.Generator):
+        if self.framework.name == "oneflow" and isinstance(own, type(native.default_generator)):
             return self._array(native.rand(4, generator=own)).tobytes()  # its `get_state` ignores draws
         return hash(self._array(own.get_state()).tobytes())
 
