@@ -41,7 +41,7 @@ def _all_stored(library: Library, target: str) -> list[Result]:
 @click.option("--show", default=2, show_default=True, help="Failing cases to print for each operator.")
 @click.option("--resume", is_flag=True, help="Run only the operators with no stored result.")
 @click.option("--retry", is_flag=True, help="Like --resume, and also those with an unexpected stored result.")
-@click.option("--write", is_flag=True, help="Then write docs/coverage.md from the stored results.")
+@click.option("--write", is_flag=True, help="Then write docs/dev/coverage.md from the stored results.")
 def main(
     globs: tuple[str, ...],
     targets: tuple[str, ...],

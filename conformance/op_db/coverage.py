@@ -12,7 +12,7 @@ import tomli
 
 from conformance.op_db.sweep import VERDICTS, Result
 
-PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
+PAGE = Path(__file__).parents[2] / "docs" / "dev" / "coverage.md"
 _EXCEPTIONS = tomli.loads(Path(__file__).with_name("exceptions.toml").read_text(encoding="utf-8"))
 _TITLES = {"paddle": "Paddle", "oneflow": "OneFlow"}
 
@@ -21,7 +21,7 @@ _INTRODUCTION = """\
 
 `python -m conformance.op_db --write` generates this page from all samples in `op_db` of PyTorch {version}, on
 the CPU. It shows each operator's latest stored result: a full run, updated by later runs of some operators.
-[Tensor operators](operators.md#the-sweep) describes the sweep and its verdicts.
+[Figures](figures.md) describes the sweep and its verdicts.
 
 An operator counts if it runs on the CPU in float32 and no part of its name starts with an underscore. Its
 verdict is the worst among its cases. A case is one sample in one form and dtype.
