@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any, Callable
 
 from ..backend import Tensor
 from ..backend.common.aliases import DETACHED, ON_ARRAYS, VIEWS
+from ..unsafe.references import holders
 from .diagonals import as_strided
 from .shapes import squeeze, swapaxes, t, transpose, unsqueeze
 
@@ -21,11 +21,7 @@ _OUT_OF_PLACE = {
 }
 
 
-def _references_to_argument(value: Any) -> int:
-    return sys.getrefcount(value)
-
-
-_REFERENCES_TO_TEMPORARY = _references_to_argument(object())
+_HOLDERS_OF_TEMPORARY = 2  # the parameter, and the caller's stack on the Pythons that OneFlow runs on
 
 
 def _needs_view(tensor: Tensor) -> bool:
@@ -42,7 +38,7 @@ def _shape_changer(names: int) -> Callable[..., Any]:
         """A result in the graph cannot change its shape, so a view replaces it if nothing else holds it."""
         if isinstance(input, Tensor) and _needs_view(input):
             in_tables = [id(input) in table.by_member for table in (VIEWS, DETACHED, ON_ARRAYS)].count(True)
-            if sys.getrefcount(input) <= _REFERENCES_TO_TEMPORARY + names + in_tables:
+            if holders(input) <= _HOLDERS_OF_TEMPORARY + names + in_tables:
                 return _OUT_OF_PLACE[change.__name__](input, *args, **kwargs)
         result = change(input, *args, **kwargs)
         return input if result is None else result  # another object's method may return nothing

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import functools
-import sys
 from typing import Any, Callable
 
 from ..backend import TENSOR_TYPES, Tensor
-from ..backend.common.callers import called_from_migrated_code
-from ..backend.common.registry import SUPPORT_ALIASES
+from ..backend.common.callers import called_for_migrated_code, called_from_migrated_code
 
 
 def patch_method(name: str, method: Callable[..., Any]) -> None:
@@ -42,10 +40,6 @@ def _for_migrated_writers(ours: Callable[..., Any], theirs: Callable[..., Any]) 
     """A class's own `__setattr__`, as on Paddle's parameters, stands between an assignment and its setter."""
 
     def choose(tensor: Tensor, value: Any) -> None:
-        frame: Any = sys._getframe(1)
-        while frame.f_code.co_name in ("__setattr__", "_set_attribute"):
-            frame = frame.f_back
-        is_migrated = any(hasattr(frame.f_globals.get(name), "SUPPORT_VERSION") for name in SUPPORT_ALIASES)
-        (ours if is_migrated else theirs)(tensor, value)
+        (ours if called_for_migrated_code("__setattr__", "_set_attribute") else theirs)(tensor, value)
 
     return choose

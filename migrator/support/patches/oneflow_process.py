@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ..backend import ON_ONEFLOW
 from ..backend.common.environment import restore_environment
+from ..unsafe.oneflow_symbols import restart_thread_pool
 
 if ON_ONEFLOW:
-    from ..backend.oneflow.processes import ENGINE_VARIABLES, restart_thread_pool
+    from ..backend.oneflow.processes import ENGINE_VARIABLES
 
 
 def hide_engine_variables() -> None:

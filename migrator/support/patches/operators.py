@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import sys
 from typing import Any, Callable
 
 import numpy as np
@@ -43,6 +42,7 @@ from ..operators.comparison import (
 )
 from ..operators.products import matmul
 from ..operators.rounding import abs, neg
+from ..unsafe.references import holders, holders_in_augmented_assignment
 
 
 def _subtract(left: Any, right: Any) -> Tensor:
@@ -101,20 +101,9 @@ def _number_first(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda left, right: function(*promote(left, right))
 
 
-class _ReferenceProbe:
-    def __iadd__(self, other: Any) -> Any:
-        return sys.getrefcount(self)
-
-
-def _references_of_one_name() -> Any:
-    name = _ReferenceProbe()
-    name += 0
-    return name
-
-
 def _augmented(name: str, own: Any, function: Callable[..., Any]) -> Any:
     """One augmented assignment, which writes in place and keeps the dtype and the shape."""
-    one_name, has_kernel = _references_of_one_name(), name in ("add", "sub", "mul")
+    one_name, has_kernel = holders_in_augmented_assignment(), name in ("add", "sub", "mul")
     plain, float32 = original(Tensor, f"__{name}__"), native.float32
 
     def operator(self: Tensor, other: Any) -> Any:
@@ -128,7 +117,7 @@ def _augmented(name: str, own: Any, function: Callable[..., Any]) -> Any:
         if simple and not recorded and update_in_place(name, self, other):
             return self
         # If only the name that is being assigned holds the tensor, a new tensor is as good as a write.
-        rebind = recorded and is_alone(self) and sys.getrefcount(self) <= one_name
+        rebind = recorded and is_alone(self) and holders(self) <= one_name
         old = self if rebind else before_write(self, other)
         result = (plain if simple else function)(old, old if other is self else other)
         if result.dtype is not self.dtype and not can_cast(result.dtype, self.dtype):

@@ -8,7 +8,7 @@ import types
 from typing import Any
 
 from ..backend import TENSOR_TYPES, Size, Tensor, native
-from ..backend.common.callers import called_from_migrated_code
+from ..backend.common.callers import called_from_migrated_code, called_from_port
 from ..backend.common.registry import original
 from ..core.printing import tensor_text
 from ..core.tensor_members import tensor_size
@@ -44,7 +44,7 @@ def patch_contiguous() -> None:
     def contiguous(self: Tensor) -> Tensor:
         if self.is_contiguous():
             return self
-        ours = called_from_migrated_code() or "SUPPORT_VERSION" in sys._getframe(1).f_globals
+        ours = called_from_port()
         return own(self.clone() if ours else self)
 
     Tensor.contiguous = contiguous

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import copy
 import math
-import sys
 from typing import Any, Callable
 
 import numpy as np
 
 from ..backend import Tensor, native, set_grad, to_numpy
-from ..backend.common.callers import called_from_migrated_code
-from ..backend.common.registry import SUPPORT_ALIASES, original
+from ..backend.common.callers import called_for_migrated_code, called_from_migrated_code, called_from_port
+from ..backend.common.registry import original
 from ..core.dtypes import dtype_kind, dtype_name, dtype_size
 from ..core.from_data import tensor
 from ..core.printing import tensor_text
@@ -55,7 +54,7 @@ def _patch_index() -> None:
     own = original(Tensor, "__index__")
 
     def choose(input: Tensor) -> int:
-        ours = called_from_migrated_code() or "SUPPORT_VERSION" in sys._getframe(1).f_globals
+        ours = called_from_port()
         return (_as_python_index if ours or own is None else own)(input)
 
     Tensor.__index__ = choose
@@ -92,15 +91,6 @@ def _patch_numpy_hooks() -> None:
     Tensor.__array__ = array
 
 
-def _copied_by_migrated_code() -> bool:
-    frame: Any = sys._getframe(2)
-    while frame is not None and frame.f_globals.get("__name__") in ("copy", "pickle"):
-        frame = frame.f_back
-    return frame is not None and any(
-        hasattr(frame.f_globals.get(name), "SUPPORT_VERSION") for name in SUPPORT_ALIASES
-    )
-
-
 def rebuild_tensor(values: np.ndarray, dtype: str, device: str, requires_grad: bool) -> Tensor:
     """What a pickled tensor that requires gradients is loaded with."""
     return tensor(values, dtype, device, requires_grad)
@@ -111,12 +101,12 @@ def _patch_copying() -> None:
     own_reduce, own_copy = original(Tensor, "__reduce_ex__"), original(Tensor, "__deepcopy__")
 
     def reduce(self: Tensor, protocol: int) -> Any:
-        if type(self) is Tensor and self.requires_grad and _copied_by_migrated_code():
+        if type(self) is Tensor and self.requires_grad and called_for_migrated_code("copy", "pickle"):
             return rebuild_tensor, (to_numpy(self), dtype_name(self.dtype), self.device.type, True)
         return own_reduce(self, protocol)
 
     def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
-        if type(self) is Tensor and self.requires_grad and _copied_by_migrated_code():
+        if type(self) is Tensor and self.requires_grad and called_for_migrated_code("copy", "pickle"):
             result = tensor(self, requires_grad=True)
             if self.is_leaf and self.grad is not None:
                 set_grad(result, tensor(self.grad))

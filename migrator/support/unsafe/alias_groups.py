@@ -5,6 +5,9 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from .builds import COUNTS_ARE_EXACT
+from .errors import refuse
+
 
 def _references(holder: dict[int, Any], key: int) -> int:
     return sys.getrefcount(holder.get(key))
@@ -38,6 +41,8 @@ class AliasGroups:
             self.sweep(2 * (self.added & -self.added))
 
     def sweep(self, count: int) -> None:
+        if not COUNTS_ARE_EXACT:
+            refuse("this Python cannot tell which views are in use; use CPython 3.13 or older")
         keys = self.recent[-count:]
         del self.recent[-count:]
         self.recent += filter(self._keep, dict.fromkeys(keys))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import warnings
 from typing import Any
 
@@ -11,6 +10,7 @@ import oneflow as flow
 
 from ...unsafe.errors import refuse
 from ...unsafe.oneflow_symbols import declare_leaf
+from ...unsafe.references import holders
 from ..common.aliases import VIEWS, note_detached
 from ..common.attributes import attribute
 from ..common.grad_modes import no_grad
@@ -33,7 +33,7 @@ def data(input: Tensor) -> Tensor:
 
 def _has_live_alias(target: Tensor, memory: Any) -> bool:
     return VIEWS.of(target) is not None or any(
-        entry[1].get("_memory", entry) is memory and entry[0] is not target and sys.getrefcount(entry[0]) > 2
+        entry[1].get("_memory", entry) is memory and entry[0] is not target and holders(entry[0]) > 1
         for entry in list(Attributes.by_tensor.values())
     )
 
@@ -95,7 +95,7 @@ def data_address(input: Tensor) -> int:
     """OneFlow tells the address of host memory only."""
     if input.is_cuda:
         refuse("OneFlow does not tell the address of GPU memory")
-    return input.numpy().ctypes.data
+    return input.numpy().__array_interface__["data"][0]
 
 
 class Attributes:
@@ -108,7 +108,7 @@ class Attributes:
     def of(cls, tensor: Tensor) -> dict[str, Any]:
         if len(cls.by_tensor) > cls.limit:
             for key, entry in list(cls.by_tensor.items()):
-                if sys.getrefcount(entry[0]) <= 2:
+                if holders(entry[0]) <= 1:
                     del cls.by_tensor[key]
             cls.limit = 2 * len(cls.by_tensor) + 8
         return cls.by_tensor.setdefault(id(tensor), (tensor, {}))[1]
@@ -116,4 +116,4 @@ class Attributes:
 
 def memory_address(tensor: Tensor) -> int:
     """OneFlow tells no GPU address, so tied weights on a GPU count as separate."""
-    return id(tensor) if tensor.is_cuda else tensor.detach().numpy().ctypes.data
+    return id(tensor) if tensor.is_cuda else tensor.detach().numpy().__array_interface__["data"][0]

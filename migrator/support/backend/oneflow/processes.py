@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import ctypes
 import functools
 import json
 import operator
@@ -20,15 +18,6 @@ from .backward import after_accumulation
 from .primitives import finish_pending_work
 
 ENGINE_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "RANK", "LOCAL_RANK")
-
-
-def restart_thread_pool() -> None:
-    """Build a pool of one thread in the place of the parent's. OneFlow offers no call for this."""
-    library = ctypes.CDLL(flow._oneflow_internal.__file__)
-    with contextlib.suppress(AttributeError, ValueError):  # a build that does not export these
-        pool = ctypes.c_void_p.in_dll(library, "_ZZN7oneflow9SingletonINS_10ThreadPoolEvE7GetPPtrEvE3ptr")
-        if pool.value:
-            library._ZN7oneflow10ThreadPoolC1Ei(pool, 1)
 
 
 def prepare_fork() -> None:

@@ -7,9 +7,10 @@ from typing import Any, Callable
 
 import paddle
 
+from ..common.callers import is_migrated, is_support
 from ..common.features import SECOND_DERIVATIVES
 from ..common.higher_derivatives import as_bilinear, by_formulas, when_recorded
-from ..common.registry import SUPPORT_ALIASES, original
+from ..common.registry import original
 from ..framework import TENSOR_TYPES, Tensor
 
 
@@ -36,9 +37,7 @@ def native_comparison(owner: Any, name: str) -> Any:
         if self.dtype not in floats or not isinstance(other, (int, float, *TENSOR_TYPES)):
             return own(self, other)
         names = sys._getframe(2).f_globals  # beyond the patched operator
-        if "SUPPORT_VERSION" not in names and not any(
-            hasattr(names.get(alias), "SUPPORT_VERSION") for alias in SUPPORT_ALIASES
-        ):
+        if not (is_support(names) or is_migrated(names)):
             return own(self, other)
         if not isinstance(other, TENSOR_TYPES) and other == 0:
             same = paddle.logical_not(self.detach())

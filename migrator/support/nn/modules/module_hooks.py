@@ -10,6 +10,7 @@ from typing import Any, Callable
 
 from ...autograd.function import Function
 from ...backend import Tensor
+from ...backend.common.callers import is_support
 from ...backend.common.grad_modes import is_grad_enabled, needs_grad
 from ...unsafe.errors import refuse
 from .module_tree import ModuleTree
@@ -191,7 +192,7 @@ class _OldBackwardHook:
         self.hook = hook
 
     def __call__(self, module: Any, grad_input: Any, grad_output: Any) -> Any:
-        is_library_layer = "SUPPORT_VERSION" in type(module).forward.__globals__ and not module._modules
+        is_library_layer = is_support(type(module).forward.__globals__) and not module._modules
         if is_library_layer and not module._parameters and len(grad_input) == 1:
             return self.hook(module, grad_input, grad_output)
         is_convolution = is_library_layer and getattr(module, "padding_mode", None) == "zeros"
