@@ -48,7 +48,7 @@ def _results(result: Any, products: Any, like: Any, create_graph: bool) -> tuple
 def vjp(
     func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> Any:
-    """The target lacks it."""
+    """The result of a function, and the product of a vector with its Jacobian."""
     variables = _variables(inputs, create_graph)
     result = func(*variables)
     seeds = [ones_like(result)] if v is None else _several(v)
@@ -61,7 +61,7 @@ def vjp(
 def jvp(
     func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> Any:
-    """The target lacks it. The backward pass is linear in its seeds, so its own gradient is the product."""
+    """A Jacobian-vector product: the backward pass is linear in its seeds, so its own gradient gives it."""
     variables = _variables(inputs, create_graph)
     result = func(*variables)
     seeds = [zeros_like(output, requires_grad=True) for output in _several(result)]
@@ -108,7 +108,7 @@ def hessian(
 def hvp(
     func: Callable[..., Any], inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
 ) -> Any:
-    """The target lacks it. The Hessian is symmetric, so this is `vhp` too."""
+    """A Hessian-vector product. The Hessian is symmetric, so this is `vhp` too."""
     value = func(*_several(inputs))
     return value if create_graph else value.detach(), vjp(
         _gradient_of(func, inputs), inputs, v, create_graph
@@ -125,7 +125,7 @@ def gradcheck(
     raise_exception: bool = True,
     **options: Any,
 ) -> bool:
-    """The target lacks it."""
+    """Compare the gradients of a function with finite differences."""
     arguments = [inputs] if isinstance(inputs, Tensor) else list(inputs)
     for place, argument in enumerate(arguments):
         if not (isinstance(argument, Tensor) and argument.requires_grad):

@@ -53,7 +53,7 @@ def _chosen_arguments(args: Any, argnums: Any) -> Any:
 
 
 def func_grad_and_value(func: Callable[..., Any], argnums: Any = 0, has_aux: bool = False) -> Any:
-    """The target lacks it."""
+    """A function that gives the gradient and the value of `func`. The target has no function transforms."""
 
     def differentiate(*args: Any, **kwargs: Any) -> Any:
         record = is_grad_enabled()
@@ -78,7 +78,7 @@ def _as_variable(input: Tensor) -> Tensor:
 
 
 def func_grad(func: Callable[..., Any], argnums: Any = 0, has_aux: bool = False) -> Any:
-    """The target lacks it."""
+    """A function that gives the gradient of `func`. The target has no function transforms."""
 
     def differentiate(*args: Any, **kwargs: Any) -> Any:
         gradient, value = func_grad_and_value(func, argnums, has_aux)(*args, **kwargs)
@@ -88,7 +88,7 @@ def func_grad(func: Callable[..., Any], argnums: Any = 0, has_aux: bool = False)
 
 
 def func_vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> Any:
-    """The target lacks it."""
+    """The result of `func`, and a function for vector-Jacobian products. The target has no such transform."""
     with enable_grad():
         variables = tree_map(_as_variable, primals)
         value = func(*variables)
@@ -122,7 +122,7 @@ def unpack_dual(tensor: Tensor, *, level: Any = None) -> UnpackedDualTensor:
 
 
 def func_jacrev(func: Callable[..., Any], argnums: Any = 0, *, has_aux: bool = False, **options: Any) -> Any:
-    """The target lacks it. Arguments and results are tensors or tuples of them."""
+    """A function that gives the Jacobian of `func`, for tensors or tuples of them, by backward passes."""
 
     def differentiate(*args: Any) -> Any:
         def restricted(*values: Tensor) -> Any:
@@ -138,5 +138,5 @@ def func_jacrev(func: Callable[..., Any], argnums: Any = 0, *, has_aux: bool = F
 
 
 def func_hessian(func: Callable[..., Any], argnums: Any = 0) -> Any:
-    """The target lacks it."""
+    """A function that gives the Hessian of `func`. The target has no function transforms."""
     return func_jacrev(func_jacrev(func, argnums), argnums)

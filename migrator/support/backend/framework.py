@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import itertools
+import re
 import sys
 from typing import Any
 
@@ -26,10 +27,10 @@ Tensor = native.Tensor
 
 def _supported_version() -> tuple[int, ...]:
     """The target's release. An older one is refused here, before anything else can fail on it."""
-    version = tuple(int(part) for part in native.__version__.split(".")[:2])
-    oldest = (3, 3) if ON_PADDLE else (0, 9)
-    if (0, 0) < version < oldest:  # builds from source call themselves 0.0.0
-        raise ImportError(f"This code needs {TARGET_NAME} {oldest[0]}.{oldest[1]}, not {native.__version__}.")
+    version = tuple(map(int, re.findall(r"\d+", native.__version__)[:3]))
+    oldest = "3.3.1" if ON_PADDLE else "0.9.0"
+    if (0, 0, 0) < version < tuple(map(int, oldest.split("."))):  # builds from source call themselves 0.0.0
+        raise ImportError(f"This code needs {TARGET_NAME} {oldest}, and {native.__version__} is installed.")
     return version
 
 

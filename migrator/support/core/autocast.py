@@ -94,7 +94,7 @@ get_autocast_cpu_dtype = functools.partial(get_autocast_dtype, "cpu")
 
 
 def is_autocast_available(device_type: str) -> bool:
-    """The target lacks it."""
+    """Say whether a kind of device has mixed precision, which the target cannot be asked."""
     return device_type in ("cpu", "cuda")
 
 

@@ -95,7 +95,7 @@ def empty(*sizes: Any, **options: Any) -> Any:
 
 
 def scalar_tensor(s: Any, *, dtype: Any = None, **options: Any) -> Tensor:
-    """The target lacks it."""
+    """A number as a tensor without axes, of the default float dtype unless another is given."""
     return full((), s, dtype=creation_dtype(dtype, options), **options)
 
 
@@ -145,7 +145,7 @@ new_full = _new_method("new_full", full)
 
 
 def empty_strided(size: Any, stride: Any, **options: Any) -> Tensor:
-    """The target lacks it."""
+    """An uninitialised tensor with given strides, which the target's constructors do not take."""
     requires_grad = options.pop("requires_grad", False)
     memory = zeros(1 + sum(max(length - 1, 0) * step for length, step in zip(size, stride)), **options)
     return finish_creation(memory.as_strided(list(size), list(stride), 0).detach(), requires_grad)

@@ -111,6 +111,6 @@ def asarray(
 def frombuffer(
     buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0, requires_grad: bool = False
 ) -> Tensor:
-    """The target lacks it."""
+    """A tensor over the bytes of a buffer, read through NumPy."""
     array = np.frombuffer(buffer, dtype_name(as_dtype(dtype)), count, offset)
     return finish_creation(from_numpy(array), requires_grad)

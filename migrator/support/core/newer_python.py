@@ -16,7 +16,7 @@ typing_LiteralString = str
 
 
 class StrEnum(str, enum.Enum):
-    """Python 3.10 lacks it."""
+    """An enumeration whose members are strings, as in Python 3.11."""
 
     def __str__(self) -> str:
         return self.value
@@ -32,29 +32,29 @@ def enum_member(value: Any) -> Any:
 
 
 def enum_nonmember(value: Any) -> Any:
-    """Python 3.10 lacks it, and makes no member of a descriptor."""
+    """Python 3.11's `nonmember`. An enumeration makes no member of a descriptor."""
     return value if hasattr(value, "__get__") else staticmethod(value)
 
 
 class typing_Required:
-    """Python 3.10 lacks it. It informs type checkers only, so the annotation is the type inside."""
+    """Python 3.11's `Required` and its like. They inform type checkers only, so each is the type inside."""
 
     def __class_getitem__(cls, item: Any) -> Any:
         return item
 
 
 def typing_override(method: Any) -> Any:
-    """Python 3.10 lacks it. It informs type checkers only."""
+    """Python 3.12's `override`, which informs type checkers only."""
     return method
 
 
 def typing_assert_never(value: Any) -> NoReturn:
-    """Python 3.10 lacks it."""
+    """Fail where code should be unreachable, as in Python 3.11."""
     raise AssertionError(f"Expected code to be unreachable, but got: {value!r}")
 
 
 def itertools_batched(iterable: Iterable[Any], n: int, *, strict: bool = False) -> Iterator[tuple[Any, ...]]:
-    """Python 3.10 lacks it."""
+    """Tuples of `n` items, as in Python 3.12."""
     if n < 1:
         raise ValueError("n must be at least one")
     items = iter(iterable)

@@ -128,19 +128,19 @@ def storage_offset(input: Tensor) -> int:
 
 @op
 def is_signed(input: Tensor) -> bool:
-    """The target lacks it."""
+    """Say whether the tensor's dtype holds negative numbers."""
     return input.dtype not in (native.bool, native.uint8)
 
 
 @op
 def is_nonzero(input: Tensor) -> bool:
-    """The target lacks it."""
+    """Say whether a tensor of one element is not zero; any other size is an error."""
     return bool(only_element(input))
 
 
 @op
 def is_same_size(input: Tensor, other: Tensor) -> bool:
-    """The target lacks it."""
+    """Say whether two tensors have one shape."""
     return list(input.shape) == list(other.shape)
 
 
@@ -175,19 +175,19 @@ def set_volatile(target: Tensor, value: bool) -> None:
 
 @attribute("mT")
 def transposed_matrices(input: Tensor) -> Tensor:
-    """The target lacks it."""
+    """`mT`: swap the last two axes."""
     return input.transpose(-2, -1)
 
 
 @attribute("mH")
 def adjoint_matrices(input: Tensor) -> Tensor:
-    """The target lacks it."""
+    """`mH`: swap the last two axes, and conjugate."""
     return transposed_matrices(input.conj() if dtype_kind(input.dtype) == 3 else input)
 
 
 @op
 def is_set_to(input: Tensor, tensor: Tensor) -> bool:
-    """The target lacks it."""
+    """Say whether two tensors view the same memory in the same way."""
     return (
         data_ptr(input) == data_ptr(tensor)
         and is_same_size(input, tensor)
@@ -221,7 +221,7 @@ def zero_(input: Tensor) -> Tensor:
 
 @op
 def fill(input: Tensor, value: Any) -> Tensor:
-    """The target lacks it."""
+    """A new tensor like the input, filled with one value. The target fills only in place."""
     return assign(input.clone(), value)
 
 
@@ -246,7 +246,7 @@ def resize_(input: Tensor, *sizes: Any, size: Any = None, memory_format: Any = N
 
 @op
 def resize_as_(input: Tensor, the_template: Tensor, memory_format: Any = None) -> Tensor:
-    """The target lacks it."""
+    """Give a tensor another's shape in place, even if the number of elements changes."""
     return resize_(input, list(the_template.shape))
 
 
@@ -284,7 +284,7 @@ def apply_(input: Tensor, callable: Callable[[Any], Any]) -> Tensor:
 
 @op
 def map_(input: Tensor, tensor_: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
-    """The target lacks it."""
+    """Replace each element by a Python function of it and of another tensor's element, on the host."""
     pairs = np.broadcast(to_numpy(input), to_numpy(tensor_))
     results = [callable(left.item(), right.item()) for left, right in pairs]
     return assign(input, tensor(results, dtype=input.dtype).reshape(input.shape))
@@ -325,7 +325,7 @@ def take_tensors(tensors: Any, size_limit: int) -> Any:
 
 @op
 def is_pinned(input: Tensor) -> bool:
-    """The target lacks it."""
+    """Say whether the tensor is in page-locked memory, which Paddle tells by its place."""
     return input.place.is_cuda_pinned_place()
 
 

@@ -55,7 +55,7 @@ def gather_structure(outputs: Sequence[Any], target_device: Any, dim: int = 0) -
 
 
 class _Scatter:
-    """The target lacks it. Copies between devices have gradients of their own."""
+    """Split a tensor among devices. The copies carry the gradient, so no custom function is needed."""
 
     @staticmethod
     def apply(devices: Sequence[Any], chunk_sizes: Any, dim: int, input: Tensor) -> tuple[Tensor, ...]:
@@ -66,7 +66,7 @@ class _Scatter:
 
 
 class _Gather:
-    """The target lacks it. Copies between devices have gradients of their own."""
+    """Join tensors on one device. The copies carry the gradient, so no custom function is needed."""
 
     @staticmethod
     def apply(device: Any, dim: int, *inputs: Tensor) -> Tensor:
@@ -74,7 +74,7 @@ class _Gather:
 
 
 class _Broadcast:
-    """The target lacks it. Copies between devices have gradients of their own."""
+    """Copy tensors to each device. The copies carry the gradient, so no custom function is needed."""
 
     @staticmethod
     def apply(devices: Sequence[Any], *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -82,7 +82,7 @@ class _Broadcast:
 
 
 class _ReduceAddCoalesced:
-    """The target lacks it. Copies between devices have gradients of their own."""
+    """Sum each device's tensors on one device. The copies carry the gradient."""
 
     @staticmethod
     def apply(device: Any, count: int, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -91,24 +91,24 @@ class _ReduceAddCoalesced:
 
 
 def comm_broadcast(tensor: Tensor, devices: Sequence[Any]) -> tuple[Tensor, ...]:
-    """The target lacks it."""
+    """Copy a tensor to several devices of one process. The target's collectives need processes."""
     return _Broadcast.apply(devices, tensor)
 
 
 def comm_broadcast_coalesced(
     tensors: Any, devices: Sequence[Any], buffer_size: int = 0
 ) -> list[list[Tensor]]:
-    """The target lacks it."""
+    """Copy tensors to several devices of one process. The target's collectives need processes."""
     return [list(_Broadcast.apply([device], *tensors)) for device in devices]
 
 
 def comm_reduce_add(inputs: Sequence[Tensor], destination: Any = None) -> Tensor:
-    """The target lacks it."""
+    """Sum tensors from several devices of one process. The target's collectives need processes."""
     return _ReduceAddCoalesced.apply("cuda" if destination is None else destination, 1, *inputs)[0].clone()
 
 
 def comm_gather(tensors: Sequence[Tensor], dim: int = 0, destination: Any = None) -> Tensor:
-    """The target lacks it."""
+    """Join tensors from several devices of one process. The target's collectives need processes."""
     return _Gather.apply("cuda" if destination is None else destination, dim, *tensors)
 
 
@@ -117,12 +117,12 @@ def side_stream(device: Any) -> None:
 
 
 def first_tensor_in(obj: Any) -> Tensor | None:
-    """The target lacks it."""
+    """The first tensor in nested lists, tuples and dictionaries."""
     return next(iter(tensors_in(obj)), None)
 
 
 def tensors_in(obj: Any) -> list[Tensor]:
-    """The target lacks it."""
+    """Every tensor in nested lists, tuples and dictionaries."""
     if isinstance(obj, (list, tuple, dict)):
         return [
             found for item in (obj.values() if isinstance(obj, dict) else obj) for found in tensors_in(item)

@@ -103,7 +103,7 @@ def distributed_all_gather_object(object_list: list[Any], obj: Any, group: Any =
 def distributed_gather_object(
     obj: Any, object_gather_list: Any = None, dst: int | None = None, group: Any = None, group_dst: Any = None
 ) -> None:
-    """The target lacks it."""
+    """Gather a picklable object from each process on one of them."""
     if group := resolve_group(group):
         objects = _gathered_objects(group, obj)
         if group.own_rank == root_rank(group, dst, group_dst):

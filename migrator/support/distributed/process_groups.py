@@ -170,20 +170,20 @@ def distributed_get_backend(group: Any = None) -> str:
 
 
 def distributed_get_process_group_ranks(group: Any) -> list[int]:
-    """The target lacks it."""
+    """The global ranks of a group's members."""
     return list(resolve_group(group).ranks)
 
 
 def distributed_get_global_rank(group: Any, group_rank: int) -> int:
-    """The target lacks it."""
+    """Turn a rank within a group into a global rank."""
     return resolve_group(group).ranks[group_rank]
 
 
 def distributed_get_group_rank(group: Any, global_rank: int) -> int:
-    """The target lacks it."""
+    """Turn a global rank into a rank within a group."""
     return resolve_group(group).ranks.index(global_rank)
 
 
 def distributed_default_group() -> ProcessGroup:
-    """The target lacks it."""
+    """The group of all processes, as an object that collectives accept."""
     return resolve_group(None)

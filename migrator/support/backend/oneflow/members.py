@@ -82,7 +82,7 @@ def shared_array(input: Tensor) -> np.ndarray:
 
 
 def detach_in_place(input: Tensor) -> Tensor:
-    """OneFlow lacks it. Assigning `data` drops a tensor's history, but is allowed only on a leaf."""
+    """Cut a tensor from its graph in place. OneFlow can do that only by assigning `data` to a leaf."""
     if not input.is_leaf:
         memory = native_detach(input)
         declare_leaf(input)

@@ -296,7 +296,7 @@ def log_softmax(input: Tensor, dim: int | None = None, _stacklevel: Any = 3, dty
 
 
 def softmin(input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None) -> Tensor:
-    """Neither target has it."""
+    """The softmax of the negated input, which the target has no function for."""
     return softmax(-(input if dtype is None else cast(input, as_dtype(dtype))), dim)
 
 

@@ -130,7 +130,7 @@ def multi_head_attention_forward(
     average_attn_weights: bool = True,
     is_causal: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
-    """Neither target has it. `True` in a mask bans a position."""
+    """Multi-head attention as a function of its weights. `True` in a mask bans a position."""
     if query.ndim not in (2, 3) or key.ndim != query.ndim or value.ndim != query.ndim:
         raise AssertionError("query, key and value should all be unbatched 2D or batched 3D tensors")
     if query.shape[-1] != embed_dim_to_check or embed_dim_to_check % num_heads:

@@ -31,7 +31,7 @@ def sdpa_kernel(backends: Any, set_priority: bool = False) -> Iterator[None]:
 
 
 def _none_or_dtype(input: Tensor | None) -> Any:
-    """Neither target has this helper."""
+    """The dtype of a tensor, or None for None."""
     return None if input is None else input.dtype
 
 
@@ -43,7 +43,7 @@ def _canonical_mask(
     target_type: Any,
     check_other: bool = True,
 ) -> Tensor | None:
-    """Neither target has this helper."""
+    """Turn a boolean mask into one that is added to the scores."""
     if mask is None or is_floating_point(mask):
         return mask
     if mask.dtype != native.bool:
@@ -54,7 +54,7 @@ def _canonical_mask(
 def _in_projection_packed(
     q: Tensor, k: Tensor, v: Tensor, w: Tensor, b: Tensor | None = None
 ) -> tuple[Tensor, ...]:
-    """Neither target has this helper."""
+    """Project queries, keys and values with one packed weight."""
     return tuple(part.contiguous() for part in project_inputs([q, k, v], w, [], b))
 
 
@@ -69,5 +69,5 @@ def _in_projection(
     b_k: Tensor | None = None,
     b_v: Tensor | None = None,
 ) -> tuple[Tensor, ...]:
-    """Neither target has this helper."""
+    """Project queries, keys and values, each with its own weight."""
     return linear(q, w_q, b_q), linear(k, w_k, b_k), linear(v, w_v, b_v)

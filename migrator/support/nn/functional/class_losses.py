@@ -144,7 +144,7 @@ def linear_cross_entropy(
     label_smoothing: float = 0.0,
     options: Any = None,
 ) -> Tensor:
-    """Neither target has it. `options` only trade speed for memory, and are not used."""
+    """A linear map and the cross entropy of its logits. `options` only trade speed for memory."""
     *classes, features = linear_weight.shape
     bias = None if linear_bias is None else linear_bias.reshape([-1])
     logits = linear(input, linear_weight.reshape([math.prod(classes), features]), bias)

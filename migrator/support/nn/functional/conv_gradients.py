@@ -11,7 +11,7 @@ from .convolution import conv_transpose1d, conv_transpose2d, conv_transpose3d, c
 
 
 def _input_gradient(dims: int, convolve: Any) -> Any:
-    """Neither target has it."""
+    """The gradient of a convolution with respect to its input."""
 
     def gradient(
         input_size: Any,
@@ -33,7 +33,7 @@ def _input_gradient(dims: int, convolve: Any) -> Any:
 
 
 def _weight_gradient(dims: int) -> Any:
-    """Neither target has it."""
+    """The gradient of a convolution with respect to its weight."""
 
     def gradient(
         input: Tensor,

@@ -177,7 +177,7 @@ def init_orthogonal_(tensor: Tensor, gain: float = 1, generator: Any = None) -> 
 
 
 def init_sparse_(tensor: Tensor, sparsity: float, std: float = 0.01, generator: Any = None) -> Tensor:
-    """Neither target has it."""
+    """Fill a matrix with normal values, and zero a share of each column."""
     if tensor.ndim != 2:
         raise ValueError("Only tensors with 2 dimensions are supported")
     values = to_numpy(_draw_like(randn, tensor, generator)) * std

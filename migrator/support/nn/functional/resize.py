@@ -188,10 +188,10 @@ def upsample(
 
 
 def upsample_nearest(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
-    """Neither target has it."""
+    """The old name of `interpolate` with the nearest neighbour."""
     return interpolate(input, size, scale_factor, "nearest")
 
 
 def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
-    """Neither target has it. It aligns the corners."""
+    """The old name of bilinear `interpolate`, which aligns the corners."""
     return interpolate(input, size, scale_factor, "bilinear", True)

@@ -22,7 +22,7 @@ def _score_of_each(logits: Tensor, classes: Tensor) -> Tensor:
 
 
 class AdaptiveLogSoftmaxWithLoss(Module):
-    """The target lacks it, or has other keys and weight layouts."""
+    """A softmax over clusters of rare classes, with the keys and weight layouts of PyTorch."""
 
     def __init__(
         self,

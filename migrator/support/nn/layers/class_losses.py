@@ -79,7 +79,7 @@ class LinearCrossEntropyOptions:
 
 
 class LinearCrossEntropyLoss(_WeightedLoss):
-    """Neither target has it."""
+    """A linear layer and the cross entropy of its logits, as one loss."""
 
     def __init__(
         self,

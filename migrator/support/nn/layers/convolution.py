@@ -22,32 +22,32 @@ from .linear import fill_by_fan_in
 
 
 def modules_ntuple(n: int, name: str = "parse") -> Callable[[Any], tuple[Any, ...]]:
-    """The target lacks it: make a function that repeats a number `n` times and keeps a sequence."""
+    """Make a function that repeats a number `n` times and keeps a sequence."""
     return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * n
 
 
 def modules_single(x: Any) -> tuple[Any, ...]:
-    """The target lacks it: a number as a tuple of one."""
+    """A number as a tuple of one."""
     return modules_ntuple(1)(x)
 
 
 def modules_pair(x: Any) -> tuple[Any, ...]:
-    """The target lacks it: a number as a tuple of two."""
+    """A number as a tuple of two."""
     return modules_ntuple(2)(x)
 
 
 def modules_triple(x: Any) -> tuple[Any, ...]:
-    """The target lacks it: a number as a tuple of three."""
+    """A number as a tuple of three."""
     return modules_ntuple(3)(x)
 
 
 def modules_quadruple(x: Any) -> tuple[Any, ...]:
-    """The target lacks it: a number as a tuple of four."""
+    """A number as a tuple of four."""
     return modules_ntuple(4)(x)
 
 
 def modules_reverse_repeat_tuple(t: Any, n: int) -> tuple[Any, ...]:
-    """The target lacks it: turn a convolution's padding into the argument of `pad`."""
+    """Turn a convolution's padding into the argument of `pad`."""
     return tuple(item for item in reversed(t) for _ in range(n))
 
 

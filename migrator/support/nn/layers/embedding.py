@@ -119,7 +119,7 @@ class Embedding(_Table):
 
 
 class EmbeddingBag(_Table):
-    """The target lacks it: sums, means or maxima of bags of rows."""
+    """Sums, means or maxima of bags of rows."""
 
     def __init__(
         self,

@@ -22,7 +22,7 @@ def _initialize_on_first_call(module: Any, args: Any, kwargs: Any) -> None:
 
 
 class LazyModuleMixin:
-    """The target lacks it: calls `initialize_parameters` before the first `forward`."""
+    """Calls `initialize_parameters` before the first `forward`."""
 
     cls_to_become: Any = None
 
@@ -67,7 +67,7 @@ class _LazyLayer(LazyModuleMixin):
 
 
 class LazyLinear(_LazyLayer, Linear):
-    """The target lacks it: a `Linear` that takes `in_features` from its first input."""
+    """A `Linear` that takes `in_features` from its first input."""
 
     cls_to_become = Linear
     _size_name = "in_features"
@@ -110,72 +110,72 @@ class _LazyInstanceNorm(_LazyBatchNorm):
 
 
 class LazyConv1d(_LazyConvolution, Conv1d):
-    """The target lacks it: a `Conv1d` that takes its channels from its first input."""
+    """A `Conv1d` that takes its channels from its first input."""
 
     cls_to_become = Conv1d
 
 
 class LazyConv2d(_LazyConvolution, Conv2d):
-    """The target lacks it: a `Conv2d` that takes its channels from its first input."""
+    """A `Conv2d` that takes its channels from its first input."""
 
     cls_to_become = Conv2d
 
 
 class LazyConv3d(_LazyConvolution, Conv3d):
-    """The target lacks it: a `Conv3d` that takes its channels from its first input."""
+    """A `Conv3d` that takes its channels from its first input."""
 
     cls_to_become = Conv3d
 
 
 class LazyConvTranspose1d(_LazyConvolution, ConvTranspose1d):
-    """The target lacks it: a `ConvTranspose1d` that takes its channels from its first input."""
+    """A `ConvTranspose1d` that takes its channels from its first input."""
 
     cls_to_become = ConvTranspose1d
 
 
 class LazyConvTranspose2d(_LazyConvolution, ConvTranspose2d):
-    """The target lacks it: a `ConvTranspose2d` that takes its channels from its first input."""
+    """A `ConvTranspose2d` that takes its channels from its first input."""
 
     cls_to_become = ConvTranspose2d
 
 
 class LazyConvTranspose3d(_LazyConvolution, ConvTranspose3d):
-    """The target lacks it: a `ConvTranspose3d` that takes its channels from its first input."""
+    """A `ConvTranspose3d` that takes its channels from its first input."""
 
     cls_to_become = ConvTranspose3d
 
 
 class LazyBatchNorm1d(_LazyBatchNorm, BatchNorm1d):
-    """The target lacks it: a `BatchNorm1d` that takes its channels from its first input."""
+    """A `BatchNorm1d` that takes its channels from its first input."""
 
     cls_to_become = BatchNorm1d
 
 
 class LazyBatchNorm2d(_LazyBatchNorm, BatchNorm2d):
-    """The target lacks it: a `BatchNorm2d` that takes its channels from its first input."""
+    """A `BatchNorm2d` that takes its channels from its first input."""
 
     cls_to_become = BatchNorm2d
 
 
 class LazyBatchNorm3d(_LazyBatchNorm, BatchNorm3d):
-    """The target lacks it: a `BatchNorm3d` that takes its channels from its first input."""
+    """A `BatchNorm3d` that takes its channels from its first input."""
 
     cls_to_become = BatchNorm3d
 
 
 class LazyInstanceNorm1d(_LazyInstanceNorm, InstanceNorm1d):
-    """The target lacks it: a `InstanceNorm1d` that takes its channels from its first input."""
+    """An `InstanceNorm1d` that takes its channels from its first input."""
 
     cls_to_become = InstanceNorm1d
 
 
 class LazyInstanceNorm2d(_LazyInstanceNorm, InstanceNorm2d):
-    """The target lacks it: a `InstanceNorm2d` that takes its channels from its first input."""
+    """An `InstanceNorm2d` that takes its channels from its first input."""
 
     cls_to_become = InstanceNorm2d
 
 
 class LazyInstanceNorm3d(_LazyInstanceNorm, InstanceNorm3d):
-    """The target lacks it: a `InstanceNorm3d` that takes its channels from its first input."""
+    """An `InstanceNorm3d` that takes its channels from its first input."""
 
     cls_to_become = InstanceNorm3d

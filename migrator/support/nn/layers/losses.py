@@ -86,7 +86,7 @@ class SmoothL1Loss(_Loss):
 
 
 class HuberLoss(_Loss):
-    """Neither target has it."""
+    """The Huber loss as a layer: quadratic below `delta`, and linear above."""
 
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(None, None, reduction)

@@ -225,7 +225,7 @@ class LayerNorm(Module):
 
 
 class RMSNorm(Module):
-    """The target lacks it, or has another default `eps`."""
+    """Root mean square normalisation. The default `eps` is that of the dtype, as in PyTorch."""
 
     def __init__(
         self,

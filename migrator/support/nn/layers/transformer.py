@@ -23,19 +23,19 @@ from .padding import Dropout
 
 
 def _get_clones(module: Any, N: int) -> ModuleList:
-    """The target lacks it: a list of copies of a module."""
+    """A list of copies of a module."""
     return ModuleList(copy.deepcopy(module) for _ in range(N))
 
 
 def _get_activation_fn(activation: str) -> Callable[[Tensor], Tensor]:
-    """The target lacks it: the function for an activation's name."""
+    """The function for an activation's name."""
     if activation not in ("relu", "gelu"):
         raise RuntimeError(f"activation should be relu/gelu, not {activation}")
     return relu if activation == "relu" else gelu
 
 
 def _generate_square_subsequent_mask(sz: int, device: Any = None, dtype: Any = None) -> Tensor:
-    """The target lacks it: an additive mask that hides later positions."""
+    """An additive mask that hides later positions."""
     return triu(full((sz, sz), -math.inf, device=device, dtype=dtype), 1)
 
 

@@ -198,7 +198,7 @@ class ModuleState(ModuleHooks):
 
 
 def consume_prefix_in_state_dict_if_present(state_dict: Any, prefix: str) -> None:
-    """The target lacks it: strip a prefix such as `module.` from the keys, in place."""
+    """Strip a prefix such as `module.` from the keys, in place."""
     for key in [key for key in state_dict if key.startswith(prefix)]:
         state_dict[key[len(prefix) :]] = state_dict.pop(key)
     metadata = getattr(state_dict, "_metadata", {})

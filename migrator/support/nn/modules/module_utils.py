@@ -32,7 +32,7 @@ def _gradients_of(parameters: Any) -> list[Tensor]:
 def get_total_norm(
     tensors: Any, norm_type: float = 2.0, error_if_nonfinite: bool = False, foreach: bool | None = None
 ) -> Tensor:
-    """The target lacks it: the norm of tensors taken together."""
+    """The norm of tensors taken together."""
     tensors, order = _listed_tensors(tensors), float(norm_type)
     if not tensors:
         return tensor(0.0)
@@ -61,7 +61,7 @@ def _clip_to_norm(gradients: list[Tensor], max_norm: float, total_norm: Tensor) 
 def clip_grads_with_norm_(
     parameters: Any, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
-    """The target lacks it: scale gradients whose norm is already known."""
+    """Scale gradients whose norm is already known."""
     _clip_to_norm(_gradients_of(parameters), max_norm, total_norm)
 
 
@@ -120,7 +120,7 @@ def fuse_conv_bn_weights(
     bn_b: Tensor | None,
     transpose: bool = False,
 ) -> tuple[Parameter, Parameter]:
-    """The target lacks it: fold fixed batch statistics into a weight and a bias."""
+    """Fold fixed batch statistics into a weight and a bias."""
     scale = native.rsqrt(bn_rv + bn_eps) * (1 if bn_w is None else bn_w)
     shape = [-1 if axis == transpose else 1 for axis in range(conv_w.ndim)]
     bias = (-bn_rm if conv_b is None else conv_b - bn_rm) * scale + (0 if bn_b is None else bn_b)
@@ -129,12 +129,12 @@ def fuse_conv_bn_weights(
 
 
 def fuse_linear_bn_weights(linear_w: Tensor, linear_b: Tensor | None, *args: Any, **kwargs: Any) -> Any:
-    """The target lacks it: fold fixed batch statistics into a weight and a bias."""
+    """Fold fixed batch statistics into a weight and a bias."""
     return fuse_conv_bn_weights(linear_w, linear_b, *args, **kwargs)
 
 
 def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
-    """The target lacks it: one layer that computes a layer and the batch normalisation after it."""
+    """One layer that computes a layer and the batch normalisation after it."""
     if conv.training or bn.training:
         raise AssertionError("Fusion only for eval!")
     fused = copy.deepcopy(conv)
@@ -144,7 +144,7 @@ def fuse_conv_bn_eval(conv: Any, bn: Any, transpose: bool = False) -> Any:
 
 
 def fuse_linear_bn_eval(linear: Any, bn: Any) -> Any:
-    """The target lacks it: one layer that computes a layer and the batch normalisation after it."""
+    """One layer that computes a layer and the batch normalisation after it."""
     return fuse_conv_bn_eval(linear, bn)
 
 
@@ -175,7 +175,7 @@ def functional_call(
     tie_weights: bool = True,
     strict: bool = False,
 ) -> Any:
-    """The target lacks it: call a module with other tensors in place of its own."""
+    """Call a module with other tensors in place of its own."""
     parts = (
         [parameter_and_buffer_dicts]
         if isinstance(parameter_and_buffer_dicts, Mapping)

@@ -22,7 +22,7 @@ def take_rows(source: Tensor, rows: Any, axis: int = 0) -> Tensor:
 
 
 def invert_permutation(permutation: Tensor | None) -> Tensor | None:
-    """The target lacks it: the indices that undo a permutation."""
+    """The indices that undo a permutation."""
     return None if permutation is None else to(native.argsort(permutation), dtype=native.int64)
 
 
@@ -77,7 +77,7 @@ def _host_integers(values: Any) -> Any:
 def pack_padded_sequence(
     input: Tensor, lengths: Any, batch_first: bool = False, enforce_sorted: bool = True
 ) -> PackedSequence:
-    """The target lacks it, or cannot sort the sequences."""
+    """Pack a padded batch by time step, sorting it if asked. The target has no packed sequences."""
     lengths = _host_integers(lengths)
     steps, batch = (input.shape[1], input.shape[0]) if batch_first else (input.shape[0], input.shape[1])
     if lengths.shape != (batch,):
@@ -105,7 +105,7 @@ def pad_packed_sequence(
     padding_value: float = 0.0,
     total_length: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """The target lacks it, or cannot restore the order of the sequences."""
+    """Pad a packed batch again, in the order that its sequences came in."""
     data, sizes = sequence.data, _host_integers(sequence.batch_sizes)
     if total_length is not None:
         if total_length < len(sizes):
@@ -132,7 +132,7 @@ def pad_sequence(
     padding_value: float = 0.0,
     padding_side: str = "right",
 ) -> Tensor:
-    """The target lacks it, or pads on the right only."""
+    """Stack sequences of different lengths, padded on either side."""
     sequences = list(sequences)
     if not sequences or padding_side not in ("left", "right"):
         raise RuntimeError("pad_sequence needs at least one sequence, and a padding_side of left or right")
@@ -147,7 +147,7 @@ def pad_sequence(
 
 
 def unpad_sequence(padded_sequences: Tensor, lengths: Any, batch_first: bool = False) -> list[Tensor]:
-    """The target lacks it: the sequences of a padded batch."""
+    """The sequences of a padded batch."""
     return [
         padded_sequences[place, :length] if batch_first else padded_sequences[:length, place]
         for place, length in enumerate(_host_integers(lengths).tolist())
@@ -155,11 +155,11 @@ def unpad_sequence(padded_sequences: Tensor, lengths: Any, batch_first: bool = F
 
 
 def pack_sequence(sequences: list[Tensor], enforce_sorted: bool = True) -> PackedSequence:
-    """The target lacks it, or cannot sort the sequences."""
+    """Pack sequences by time step, sorting them if asked. The target has no packed sequences."""
     lengths = [sequence.shape[0] for sequence in sequences]
     return pack_padded_sequence(pad_sequence(sequences), lengths, enforce_sorted=enforce_sorted)
 
 
 def unpack_sequence(packed_sequences: PackedSequence) -> list[Tensor]:
-    """The target lacks it: the sequences of a packed batch."""
+    """The sequences of a packed batch."""
     return unpad_sequence(*pad_packed_sequence(packed_sequences))

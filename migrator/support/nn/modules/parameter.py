@@ -44,7 +44,7 @@ def _rebuild_pickled_parameter(
 
 
 class Buffer(Tensor):
-    """The target lacks it: a tensor that becomes a buffer when it is assigned to a module."""
+    """A tensor that becomes a buffer when it is assigned to a module."""
 
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
         buffer = Tensor.__new__(cls)
@@ -64,7 +64,7 @@ class Buffer(Tensor):
 
 
 class UninitializedTensorMixin:
-    """The target lacks it: a tensor whose shape is not known before the first call of its layer."""
+    """A tensor whose shape is not known before the first call of its layer."""
 
     cls_to_become: Any
 
@@ -88,7 +88,7 @@ class UninitializedTensorMixin:
 
 
 class UninitializedParameter(UninitializedTensorMixin, Parameter):
-    """The target lacks it: a parameter that `materialize` gives a shape."""
+    """A parameter that `materialize` gives a shape."""
 
     cls_to_become = Parameter
 
@@ -97,7 +97,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):
 
 
 class UninitializedBuffer(UninitializedTensorMixin, Buffer):
-    """The target lacks it: a buffer that `materialize` gives a shape."""
+    """A buffer that `materialize` gives a shape."""
 
     cls_to_become = Buffer
 

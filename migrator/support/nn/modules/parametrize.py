@@ -14,7 +14,7 @@ from .parameter import Parameter
 
 
 class ParametrizationList(ModuleList):
-    """The target lacks it: the functions and the free tensors behind one parametrised tensor."""
+    """The functions and the free tensors behind one parametrised tensor."""
 
     cache: dict[Any, Tensor] | None = None
 
@@ -59,7 +59,7 @@ class ParametrizationList(ModuleList):
 
 @contextlib.contextmanager
 def parametrize_cached() -> Iterator[None]:
-    """The target lacks it: compute each parametrised tensor once inside the block."""
+    """Compute each parametrised tensor once inside the block."""
     outer = ParametrizationList.cache
     ParametrizationList.cache = {} if outer is None else outer
     try:

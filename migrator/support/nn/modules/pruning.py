@@ -49,7 +49,7 @@ def _drop_lowest(scores: Tensor, mask: Tensor, amount: Any) -> Tensor:
 
 
 def prune_custom_from_mask(module: Any, name: str, mask: Tensor) -> Any:
-    """The target has no pruning hooks."""
+    """Prune a parameter with a given mask. The target has no pruning hooks."""
     before = _mask_so_far(module, name)
     if tuple(mask.shape) != tuple(before.shape):
         raise AssertionError(f"The mask has shape {list(mask.shape)}, not {list(before.shape)}")
@@ -63,18 +63,18 @@ def prune_custom_from_mask(module: Any, name: str, mask: Tensor) -> Any:
 
 
 def prune_identity(module: Any, name: str) -> Any:
-    """The target has no pruning hooks."""
+    """Set up pruning with a mask of ones. The target has no pruning hooks."""
     return prune_custom_from_mask(module, name, _mask_so_far(module, name))
 
 
 class L1Unstructured:
-    """The target lacks it: the method of `global_unstructured` that drops the smallest entries."""
+    """The method of `global_unstructured` that drops the smallest entries."""
 
     score = staticmethod(native.abs)
 
 
 class RandomUnstructured:
-    """The target lacks it: the method of `global_unstructured` that drops entries at random."""
+    """The method of `global_unstructured` that drops entries at random."""
 
     score = staticmethod(rand_like)
 
@@ -82,7 +82,7 @@ class RandomUnstructured:
 def prune_global_unstructured(
     parameters: Any, pruning_method: Any, importance_scores: Any = None, *, amount: Any
 ) -> None:
-    """The target has no pruning hooks."""
+    """Prune entries across several parameters at once. The target has no pruning hooks."""
     places = list(parameters)
     masks = [_mask_so_far(*place) for place in places]
     scores = [(importance_scores or {}).get(tuple(place), getattr(*place)) for place in places]
@@ -97,14 +97,14 @@ def prune_global_unstructured(
 def prune_l1_unstructured(
     module: Any, name: str, amount: Any, importance_scores: Tensor | None = None
 ) -> Any:
-    """The target has no pruning hooks."""
+    """Prune the entries of least magnitude. The target has no pruning hooks."""
     scores = {} if importance_scores is None else {(module, name): importance_scores}
     prune_global_unstructured([(module, name)], L1Unstructured, scores, amount=amount)
     return module
 
 
 def prune_random_unstructured(module: Any, name: str, amount: Any) -> Any:
-    """The target has no pruning hooks."""
+    """Prune entries at random. The target has no pruning hooks."""
     prune_global_unstructured([(module, name)], RandomUnstructured, amount=amount)
     return module
 
@@ -112,7 +112,7 @@ def prune_random_unstructured(module: Any, name: str, amount: Any) -> Any:
 def prune_ln_structured(
     module: Any, name: str, amount: Any, n: Any, dim: int, importance_scores: Tensor | None = None
 ) -> Any:
-    """The target has no pruning hooks."""
+    """Prune the channels of least norm. The target has no pruning hooks."""
     mask = _mask_so_far(module, name)
     slices = weight_as_matrix(getattr(module, name) if importance_scores is None else importance_scores, dim)
     alive = cast(weight_as_matrix(mask, dim).sum(1) != 0, mask.dtype)
@@ -122,12 +122,12 @@ def prune_ln_structured(
 
 
 def prune_random_structured(module: Any, name: str, amount: Any, dim: int) -> Any:
-    """The target has no pruning hooks."""
+    """Prune whole channels at random. The target has no pruning hooks."""
     return prune_ln_structured(module, name, amount, 1, dim, rand_like(getattr(module, name)))
 
 
 def prune_remove(module: Any, name: str) -> Any:
-    """The target has no pruning hooks."""
+    """Make a pruning permanent, and remove its mask and hook."""
     if name not in _pruning_hooks(module):
         raise ValueError(
             f"Parameter '{name}' of module {module} has to be pruned before pruning can be removed"
@@ -141,5 +141,5 @@ def prune_remove(module: Any, name: str) -> Any:
 
 
 def prune_is_pruned(module: Any) -> bool:
-    """The target has no pruning hooks."""
+    """Say whether a module or one of its parts has a pruning hook."""
     return any(_pruning_hooks(each) for each in module.modules())

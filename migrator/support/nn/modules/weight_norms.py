@@ -13,7 +13,7 @@ from .parameter import Parameter
 
 
 def norm_except_dim(v: Tensor, pow: float = 2, dim: int = 0) -> Tensor:
-    """The target lacks it: the norm of each slice along `dim`, or of everything if `dim` is -1."""
+    """The norm of each slice along `dim`, or of everything if `dim` is -1."""
     powers = v * v if pow == 2 else v.abs() ** pow
     axes = [axis for axis in range(v.ndim) if axis != dim % v.ndim] if dim != -1 else []
     total = powers.sum() if dim == -1 else powers.sum(axes, keepdim=True) if axes else powers
@@ -21,7 +21,7 @@ def norm_except_dim(v: Tensor, pow: float = 2, dim: int = 0) -> Tensor:
 
 
 def scale_to_norm(v: Tensor, g: Tensor, dim: int = 0) -> Tensor:
-    """The target lacks it: the direction of `v` with the length `g`."""
+    """The direction of `v` with the length `g`."""
     return v * (g / norm_except_dim(v, 2, dim))
 
 
@@ -159,11 +159,11 @@ class SpectralNorm:
 def spectral_norm(
     module: Any, name: str = "weight", n_power_iterations: int = 1, eps: float = 1e-12, dim: int | None = None
 ) -> Any:
-    """The target lacks it, or does not take the output axis from PyTorch's weight layouts."""
+    """Divide a weight by its largest singular value, with the output axis where PyTorch has it."""
     SpectralNorm.apply(module, name, n_power_iterations, output_axis(module, dim), eps)
     return module
 
 
 def remove_spectral_norm(module: Any, name: str = "weight") -> Any:
-    """The target lacks it: undoes `spectral_norm`."""
+    """Undoes `spectral_norm`."""
     return _remove_weight_hook(module, SpectralNorm, name)
