@@ -47,6 +47,10 @@ def _function(tensor: Any, *args: Any, **kwargs: Any) -> Any:
     return tensor * tensor * 0.25 + tensor * 0.5
 
 
+def _forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+    return _function(*args, **kwargs)
+
+
 class Codec:
     def __init__(self, framework: Framework, tree: Tree, *, direct: bool = False) -> None:
         self.framework, self.tree, self.direct = framework, tree, direct
@@ -176,7 +180,7 @@ class Codec:
             return self.framework.tensor(TensorValue(np.zeros(1, "float32"), "float32")).device
         if ref == STAND_IN.maker:
             base = self.framework.from_support("Module") or self.framework.Module
-            return type("StandIn", (base,), {"forward": lambda self, *a, **k: _function(*a, **k)})
+            return type("StandIn", (base,), {"forward": _forward})
         if self.direct and ref.path:
             return direct.find(self.tree, ref)
         if self.direct and ref.module.startswith("torch"):

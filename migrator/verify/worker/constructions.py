@@ -55,7 +55,7 @@ class Constructions:
 
     def class_name(self, module: Any) -> str:
         """As the original calls it."""
-        labels = (label.rpartition(" ")[0] for label, each in self.live() if each is module)
+        labels = (label.rpartition(" ")[0] for label, each in self.live() if type(each) is type(module))
         return next(labels, type(module).__name__)
 
     def build(self, work: Callable[[], Any], module: Any, *, is_compared: bool) -> None:

@@ -40,7 +40,8 @@ class Draws:
         self.seed = seed
         self.real_offset = 0  # added to each seed of the framework's own generator
         self.busy = False  # inside a replaced function, whose own draws are thrown away
-        self.constructing = False
+        self.constructing = self.in_place = False
+        self.is_trial = False  # calls are replayed, and no command is running
         self.direct = False  # the port was written in the target's API
         self.by_feature = False  # a dropout's mask is the same for every row
         self.masks = Masks()
@@ -91,7 +92,8 @@ class Draws:
             self.repeats[key, self.state] = self.counts[key]
         self.last = f"{self.repeats[key, self.state]} of {size} values"
         self.made.append(self.last)
-        varied = self.weights_seed if weights and size > 1 else 0
+        # A single value may choose a constructor's layers, which must be the same under every seed.
+        varied = self.weights_seed if weights and (size > 1 or self.in_place or self.direct) else 0
         return generator(self.seed, self.scope, key, self.repeats[key, self.state], varied)
 
     def uniform(self, shape: Any, *, weights: bool = False) -> np.ndarray:

@@ -18,7 +18,7 @@ def share_on_oneflow(framework: Framework, draws: Draws) -> None:
     flow = framework.native
     pytorch.expose_recurrent_dropout(flow, flow._C, draws)
     pytorch.share_shuffling(flow)
-    data = importlib.import_module("oneflow.utils.data")
+    data: Any = importlib.import_module("oneflow.utils.data")
 
     def subset(self: Any) -> Iterator[int]:
         return (self.indices[index] for index in flow.randperm(len(self.indices)).tolist())
@@ -180,22 +180,32 @@ class _PythonDraws:
 
 
 def _expose_recurrent_dropout(paddle: Any, draws: Draws) -> None:
-    """The fused kernel draws inside C++. Take Paddle's other path, which calls `F.dropout`."""
+    """The fused kernel draws inside C++. Run it for one layer at a time, with `F.dropout` between them."""
     base = paddle.nn.layer.rnn.RNNBase
-    real = base.forward
+    real = base._cudnn_impl
 
-    @functools.wraps(real)
-    def forward(self: Any, inputs: Any, initial_states: Any = None, sequence_length: Any = None) -> Any:
-        if not (self.training and self.dropout and self.num_layers > 1):
-            return real(self, inputs, initial_states, sequence_length)
-        fused, self.could_use_cudnn = self.could_use_cudnn, False
-        try:
-            with draws.ragged(sequence_length is not None):
-                return real(self, inputs, initial_states, sequence_length)
-        finally:
-            self.could_use_cudnn = fused
+    def layer_by_layer(self: Any, inputs: Any, states: Any, lengths: Any) -> Any:
+        drops = self.training and self.dropout and self.num_layers > 1
+        # Like cuDNN's, it has no backward pass in eval mode. A trial call takes one that nobody asked for.
+        needs_backward = not self.training and draws.is_trial and paddle.is_grad_enabled()
+        if draws.busy or not (drops or needs_backward):
+            return real(self, inputs, states, lengths)
+        data = inputs if self.time_major else inputs.transpose([1, 0, 2])
+        rows, half, finals = self.num_directions, len(self._all_weights) // 2, []
+        for layer in range(self.num_layers):
+            if layer and drops:
+                with draws.ragged(lengths is not None):
+                    data = paddle.nn.functional.dropout(data, self.dropout)
+            start = [state[layer * rows : (layer + 1) * rows] for state in states]
+            own = slice(2 * rows * layer, 2 * rows * (layer + 1))
+            weights = [*self._all_weights[:half][own], *self._all_weights[half:][own]]
+            options = (0.0, rows == 2, data.shape[-1], self.hidden_size, 1, self.mode, 0, False)
+            data, _, final = paddle._C_ops.rnn(data, start, weights, lengths, self._dropout_state, *options)
+            finals.append(final)
+        ends = tuple(paddle.concat(list(parts)) for parts in zip(*finals))
+        return data if self.time_major else data.transpose([1, 0, 2]), ends if ends[1:] else ends[0]
 
-    base.forward = forward
+    base._cudnn_impl = layer_by_layer
 
 
 def share_numpy(draws: Draws, names: list[str], is_users: Callable[[str], Any]) -> None:

@@ -27,7 +27,9 @@ class Source(NamedTuple):
 
     def __str__(self) -> str:
         rows = f"[{self.rows[0]}:{self.rows[1]}]" if self.rows else ""
-        return " + ".join(self.names) + rows + " transposed" * self.transposed
+        return (
+            " + ".join(self.names) + rows + " transposed" * self.transposed + " reshaped" * bool(self.shape)
+        )
 
 
 def pair(

@@ -64,6 +64,7 @@ class CaseRun:
             masks.follow(self.leader.given if self.leader else {}, self.first.given if is_leading else None)
             stack.callback(masks.follow, {}, None)
             masks.orders.clear()
+            self.runtime.draws.is_trial = True
             stages = [self._stage(self.first, self._construct)]
             for number, call in enumerate(self.case.calls if stages[0].failure is None else ()):
                 mode = ("train" if call.training else "eval") if self.is_module else "call"
@@ -154,6 +155,8 @@ class CaseRun:
         note_draws(self.runtime, stage)
         state = self._entries(modules)
         self._note_changes(stage, before, self._changeable(arguments, state))
+        if self.runtime.setup.direct:
+            self._ignore_drawn_weights(stage, before, state)
         if call.gradients:
             self._backward(outputs)
             numbered = ((number, leaf) for number, leaf in enumerate(inputs, 1) if leaf is not None)
@@ -182,7 +185,10 @@ class CaseRun:
         for name, value in values_of(framework, learnt if call.jitter else {}).items():
             array = value.array
             spread = 0.3 / np.sqrt(array[0].size) if array.ndim > 1 and array.size else 0.2
-            learnt[name].write(array + spread * generator("jitter", name).standard_normal(array.shape))
+            moved = array + spread * generator("jitter", name).standard_normal(array.shape)
+            if self.runtime.setup.direct and array.ndim == 2 and array.any():
+                moved[~array.any(1)] = 0  # training never moves a padding row, and Paddle never reads it
+            learnt[name].write(moved)
 
     def _changeable(self, arguments: dict[str, Any], state: dict[str, Entry]) -> dict[str, Any]:
         parts = [part for name, value in arguments.items() for part in self.codec.flatten(name, value)]
@@ -201,6 +207,15 @@ class CaseRun:
             stage.has_effect |= changed
             keep = changed or not tensors or value.array.size <= 4096
             stage.optional[f"{name} after the call"] = value if keep else UNCHANGED
+
+    def _ignore_drawn_weights(self, stage: Stage, before: dict[str, Any], state: dict[str, Entry]) -> None:
+        """An initialiser may draw in any way. What uses it is judged by the distribution."""
+        sizes = {int(draw.split()[2]) for draw in stage.draws}
+        for name, entry in state.items():
+            old = before[name].array if entry.kind == "parameter" and name in before else None
+            if old is not None and old.size in sizes and not same(old, entry.value().array):
+                stage.ignored.append(f"{name} after the call")
+                stage.has_effect = False
 
     def _backward(self, outputs: list[tuple[str, Any]]) -> None:
         """Weigh each output value differently: a plain sum has no gradient through a softmax or a norm."""

@@ -151,8 +151,8 @@ class Samplers:
             return result  # the method of another object, such as a NumPy generator
         if name in ("random_", "randint") and not self.called_by_user and self._is_seed(call, result):
             return result  # each library seeds its loaders in its own way, which must shift no other draw
+        in_place = self.draws.in_place = name.endswith("_")
         values = np.broadcast_to(self.values[name](call, result), tuple(result.shape))
-        in_place = name.endswith("_")
         if in_place or call.kwargs.get("out") is not None or framework.needs_gradient(result):
             target = call.get(0, "tensor input x") if in_place else result
             framework.write(target, values)
