@@ -110,3 +110,9 @@ def _array(value):
 
 def _describe(value):
     return f"{value[0]} {value[1]}{list(value[2][1])}" if isinstance(value, tuple) else type(value).__name__
+
+
+def support_text(folder):
+    """All support code below a folder, whether it is one file or a package."""
+    paths = (path for path in sorted(folder.rglob("*.py")) if "_compat" in str(path.relative_to(folder)))
+    return "".join(path.read_text() for path in paths)

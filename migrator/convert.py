@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from migrator.analysis.dependents import needs_pytorch
@@ -16,6 +16,7 @@ from migrator.analysis.source_version import guess_version, parse_version
 from migrator.analysis.summary import Summary, summarise
 from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
+from migrator.rewrite import layout
 from migrator.rewrite.bundle import (
     SECOND_DERIVATIVES,
     Needs,
@@ -26,7 +27,10 @@ from migrator.rewrite.bundle import (
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placer
+from migrator.rewrite.switches import asked_spellings
+from migrator.rewrite.usage import usage_of_project
 from migrator.table import Table, load_table, target_rule_paths
+from migrator.targets import TARGETS
 from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
@@ -40,7 +44,7 @@ Progress = Callable[[int, int], None]
 
 
 class _Support(NamedTuple):
-    text: str
+    files: dict[str, str]
     classes: frozenset[str]
     reasons: dict[str, str]
 
@@ -60,8 +64,8 @@ class _Converter:
         self.table = self.cache.get("table", lambda: load_table(rule_files))
         self.files = {path: FileResult(path, text) for path, text in sources.items()}
         self.needs = Needs()
-        self.support_name = f"{module_name(options.target)}.py"
-        self.support_folders: set[str] = set()
+        self.support_name = module_name(options.target)
+        self.support_folders: Counter[str] = Counter()  # with the number of files that each serves
 
     def run(self, progress: Progress | None) -> Conversion:
         project = Project(self._summaries(), self.table, self.options.package_name)
@@ -74,12 +78,14 @@ class _Converter:
             for path in project.summaries
             if path in with_torch or _imports_dependent(path, project) or _names_torch(self.sources[path])
         }
-        migrated = self._rewrite(project, seeds, version, progress)
+        placer = Placer(project, self.options.installable)
+        migrated = self._rewrite(project, placer, seeds, version, progress)
         if any(differentiates_gradients(self.sources[path], self.options.target) for path in migrated):
             self.needs.names.add(SECOND_DERIVATIVES)
+        self._note_words()
         self._keep_earlier_support()
-        text, classes, reasons = self._support_module()
-        copies = {posixpath.join(folder, self.support_name): text for folder in sorted(self.support_folders)}
+        files, classes, reasons = self._support_module()
+        copies = self._placed(files, placer)
         self.cache.save()
         return Conversion(self.files, copies, classes, reasons, version, basis)
 
@@ -95,11 +101,10 @@ class _Converter:
         return summaries
 
     def _rewrite(
-        self, project: Project, seeds: set[str], version: str, progress: Progress | None
+        self, project: Project, placer: Placer, seeds: set[str], version: str, progress: Progress | None
     ) -> set[str]:
         """In waves: a file that imports no PyTorch follows once another is seen to hand it tensors."""
         sources, target = self.sources, self.options.target
-        placer = Placer(project, self.options.installable)
         finished: set[str] = set()
         wave = seeds | placer.users(seeds)
         while wave:
@@ -108,7 +113,7 @@ class _Converter:
             ]
             places = {path: placer.place(path) for path in paths}
             jobs = [
-                Job(path, sources[path], target, parse_version(version), places[path].level) for path in paths
+                Job(path, sources[path], target, parse_version(version), *places[path][1:]) for path in paths
             ]
             outcomes: Iterator[Outcome] = map_files(
                 rewrite_file, jobs, project, self.options.jobs, self.cache
@@ -126,22 +131,46 @@ class _Converter:
             wave = reached - finished
         return finished
 
+    def _support_folder(self, path: str) -> str | None:
+        """The folder from which a support file is imported, or `None` for another file."""
+        found = re.fullmatch(rf"(?:(.*)/)?{self.support_name}(\.py|/\w+\.py)", path)
+        return found and (found[1] or "")
+
+    def _note_words(self) -> None:
+        if self.support_folders:
+            asked = self.cache.get("asked spellings", lambda: asked_spellings(self.options.target))
+            texts = (text for path, text in self.sources.items() if self._support_folder(path) is None)
+            self.needs.usage = usage_of_project(self.needs.usage, texts, asked)
+
     def _keep_earlier_support(self) -> None:
         """Each copy goes on serving the files that were migrated earlier, or edited by hand."""
-        in_source = [
-            item for item in self.sources.items() if posixpath.basename(item[0]) == self.support_name
-        ]
-        for path, text in [*(in_source if self.support_folders else ()), *self.options.earlier_support]:
+        in_source = list(self.sources.items()) if self.support_folders else []
+        for path, text in [*in_source, *self.options.earlier_support]:
+            if (folder := self._support_folder(path)) is None:
+                continue
             if earlier := Needs.recorded_in(text):
                 self.needs.update(earlier)
-                self.support_folders.add(posixpath.dirname(path))
-            elif path in self.sources and posixpath.dirname(path) in self.support_folders:
+            if earlier or layout.SUPPORT_HEADING in text[:200]:
+                self.support_folders.setdefault(folder, 0)
+            elif path in self.sources and folder in self.support_folders:
                 raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
+
+    def _placed(self, files: dict[str, str], placer: Placer) -> dict[str, str]:
+        placed = {}
+        for folder, home in sorted(placer.homes(self.support_folders).items()) if files else ():
+            if folder == home:
+                placed |= {posixpath.join(folder, name): text for name, text in files.items()}
+            else:
+                stub = layout.stub(
+                    folder, posixpath.join(home, next(iter(files))), TARGETS[self.options.target]
+                )
+                placed[posixpath.join(folder, f"{self.support_name}.py")] = stub
+        return placed
 
     def _support_module(self) -> _Support:
         kept = self.options.keep_support
         if not self.support_folders:
-            return _Support("", kept, {})
+            return _Support({}, kept, {})
         # Kept classes are mostly there anyway, and then the module of the last run is still in the cache.
         support = self._cached_support()
         if kept <= support.classes:
@@ -152,7 +181,7 @@ class _Converter:
     def _cached_support(self) -> _Support:
         apis = {site.api for file in self.files.values() for site in file.sites if site.kind == "support"}
         key = [sorted(values) for values in (*vars(self.needs).values(), apis)]
-        return self.cache.get(key, lambda: _support(self.options.target, self.needs, apis, self.table))
+        return self.cache.get(key, lambda: _support(self.options, self.needs, apis, self.table))
 
 
 def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
@@ -181,11 +210,13 @@ def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:
         (source.module or source.name or "").partition(".")[0] for source in project.summaries[path].imports
     }
     is_migrated = not roots.isdisjoint({target, module_name(target)}) and not project.imports_torch(path)
-    return is_migrated or ("skip-file" in text and SKIP_FILE.search(text) is not None)
+    is_support = module_name(target) in path.removesuffix(".py").split("/")
+    return is_migrated or is_support or ("skip-file" in text and SKIP_FILE.search(text) is not None)
 
 
-def _support(target: str, needs: Needs, apis: set[str], table: Table) -> _Support:
-    bundle = build_bundle(target, needs, table)
-    reasons = {api: docstring(target, rule.support) for api in apis if (rule := table.longest(api)[0])}
-    record = replace(needs, names=needs.names | bundle.classes).record()
-    return _Support(bundle.text + record, bundle.classes, reasons)
+def _support(options: Options, needs: Needs, apis: set[str], table: Table) -> _Support:
+    bundle = build_bundle(options.target, needs, table, may_split=not options.lists_modules)
+    reasons = {
+        api: docstring(options.target, rule.support) for api in apis if (rule := table.longest(api)[0])
+    }
+    return _Support(bundle.files, bundle.classes, reasons)

@@ -26,6 +26,7 @@ class Options:
     keep_support: frozenset[str] = frozenset()  # classes of an earlier run, which saved models may name
     package_name: str | None = None  # the root's own import name, when the root is a package
     installable: bool = False  # packages must work without the files beside them
+    lists_modules: bool = False  # its packaging names each package, and would leave out a new one
     cache: Path | None = None
     earlier_support: tuple[tuple[str, str], ...] = ()  # paths and texts of support modules that edits rely on
 
@@ -69,7 +70,7 @@ class Conversion:
     """A whole project after conversion. Paths are relative to its root, with forward slashes."""
 
     files: dict[str, FileResult]
-    support_files: dict[str, str]  # identical copies of the support module, by path
+    support_files: dict[str, str]  # the support code and the stubs that lead to it, by path
     support_classes: frozenset[str]  # the next run's `Options.keep_support`
     reasons: dict[str, str]  # for each `Site.api` that became a support call, why
     source_version: str

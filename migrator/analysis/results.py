@@ -80,7 +80,7 @@ def of_rule(rule: Rule, first: Value, keywords: set[str | None]) -> Value:
         return v.TENSOR if is_tensor_class_name(rule.leaf) else Value("object", rule.name)
     if rule.returns == "tensors":
         return v.sequence(v.TENSOR)
-    if rule.returns in ("same", "float_tensor") and not keywords.isdisjoint(("dtype", None)):
+    if rule.returns in ("same", "float_tensor") and not keywords.isdisjoint(("dtype", "out", None)):
         return v.TENSOR
     if rule.returns == "same":
         return Value(first.kind) if first.is_tensor else v.TENSOR

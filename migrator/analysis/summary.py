@@ -29,6 +29,8 @@ class Summary:
     assigned: set[tuple[Import, str]] = field(default_factory=set)  # `module.attribute = ...`
     shared_names: set[str] = field(default_factory=set)  # declared `global` or `nonlocal` somewhere
     has_main_guard: bool = False
+    does_work: bool = False  # its top level has a call or a loop, as a script has
+    starts_with_relative_import: bool = False  # so it cannot be run as a script
     own_methods: set[str] = field(default_factory=set)  # those of `_WATCHED_METHODS` that it defines
 
 
@@ -97,6 +99,9 @@ def summarise(tree: ast.Module) -> Summary:
                 summary.exports[name] = "unknown"
         if isinstance(node, ast.If) and isinstance(node.test, ast.Compare):
             summary.has_main_guard |= dotted_name(node.test.left) == "__name__"
+        is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+        summary.does_work |= is_call or isinstance(node, ast.For | ast.While | ast.With)
+    summary.starts_with_relative_import = any(getattr(node, "level", 0) for node in tree.body)
     return summary
 
 

@@ -34,6 +34,7 @@ from migrator.targets import TARGETS
 
 Progress = Callable[[int, int], None]
 
+_MODULE_LIST = re.compile(r"py[_-]modules|packages\s*=(?!\s*\{?\s*[\w.]*find)")
 _PACKAGING_FILES = ("setup.py", "setup.cfg", "pyproject.toml")
 _CACHED_SOURCES = 20
 _MAY_MATTER = re.compile(r"torch|Torch|TORCH|ATen|c10|TH|- python\b")
@@ -77,7 +78,7 @@ class _Planner:
         self.code: dict[str, str] = {}
         self.pins: list[Pin] = []
         self.replacements: dict[str, list[str]] = {}
-        self.is_installable = False
+        self.is_installable = self.lists_modules = False
 
     def run(self, kept: KeptSupport, progress: Progress | None) -> Plan:
         if self.settings.with_packages:
@@ -169,6 +170,7 @@ class _Planner:
             text, findings = rewrite(text, replacer), replacer.findings
             self.pins += replacer.pins
             self.is_installable |= _declares_packages(path, text)
+            self.lists_modules |= path in _PACKAGING_FILES and _MODULE_LIST.search(text) is not None
         elif target != "torch":
             if is_script:
                 text, findings = rewrite_launchers(path, text, target)
@@ -202,6 +204,7 @@ class _Planner:
             earlier_support=kept.modules,
             package_name=settings.source.name if is_package else None,
             installable=self.is_installable,
+            lists_modules=self.lists_modules,
             cache=_cache_for(settings.source),
         )
 

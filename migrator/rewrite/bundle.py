@@ -1,4 +1,4 @@
-"""Write the support module: the definitions that a repository uses, in one file."""
+"""Gather the support code that a repository needs."""
 
 from __future__ import annotations
 
@@ -6,38 +6,24 @@ import ast
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from migrator.rewrite.definitions import Definition, definitions, support_paths
+from migrator.rewrite import layout
+from migrator.rewrite.definitions import definitions, support_paths
 from migrator.rewrite.linker import Linker
 from migrator.table import Rule, Table, load_table
 from migrator.targets import TARGETS
 
 EVERY_MEMBER = "*"
 SECOND_DERIVATIVES = "SECOND_DERIVATIVES"  # a switch in the support code, which is on if it is needed by name
-SUPPORT_HEADING = "PyTorch's behaviour on"
 
-_HEADER = '''"""{heading} {title}, for the code beside this file. Written by `migrate`.
-
-Each definition's docstring states the difference that it exists for.
-"""
-
-# ruff: noqa
-from __future__ import annotations
-
-{imports}
-
-# Identical copies of this file all become the one that was loaded first.
-FIRST_COPY = sys.modules.setdefault("_migrate_support_{digest}", sys.modules.get(__name__))
-'''
-_FOOTER = """if FIRST_COPY is sys.modules.get(__name__):
-    {calls}
-else:
-    sys.modules[__name__] = FIRST_COPY
-"""
 _MEMBER_PATCHES = "patch_members"
-_RECORD = "# Needed by migrated files (format 1): "
+_RECORD = "# Needed by migrated files (format {version}): "
+_RECORD_LINE = re.compile(r"^# Needed by migrated files \(format [12]\): (.*)", re.MULTILINE)
+ANY_USE = "*"
+MOST_LINES_IN_ONE_FILE = 2500
 
 
 @dataclass
@@ -48,6 +34,8 @@ class Needs:
     patches: set[str] = field(default_factory=set)  # names of rules
     members: set[tuple[str, str]] = field(default_factory=set)  # of namespaces that are used as values
     aliases: set[str] = field(default_factory=set)  # the names under which files import the module
+    usage: set[str] = field(default_factory=set)  # what `uses` is true of in the support code, or `ANY_USE`
+    layout: set[str] = field(default_factory=set)  # `split` once it is a package, and `unpatched` on request
 
     def update(self, other: Needs) -> None:
         for name, values in vars(self).items():
@@ -55,21 +43,24 @@ class Needs:
 
     def record(self) -> str:
         """The last line of a support module. A later run in the same tree keeps what it lists."""
-        return f"{_RECORD}{json.dumps({name: sorted(values) for name, values in vars(self).items()})}\n"
+        record = json.dumps({name: sorted(values) for name, values in vars(self).items()})
+        return f"{_RECORD.format(version=2)}{record}\n"
 
     @classmethod
     def recorded_in(cls, text: str) -> Needs | None:
+        """Format 1 lists no usage, as its ports had every patch."""
         try:
-            record = json.loads(text.partition(_RECORD)[2].partition("\n")[0])
+            record = {"usage": [ANY_USE], "layout": [], **json.loads(_RECORD_LINE.findall(text)[-1])}
             members = {(namespace, name) for namespace, name in record["members"]}
-            return cls(set(record["names"]), set(record["patches"]), members, set(record["aliases"]))
-        except (ValueError, KeyError, TypeError):
+            others = {name: set(record[name]) for name in vars(cls()) if name != "members"}
+            return cls(members=members, **others)
+        except (ValueError, LookupError, TypeError):
             return None
 
 
 @dataclass(frozen=True)
 class Bundle:
-    text: str
+    files: dict[str, str]  # by their paths from the folder that holds the copy; the main file is first
     classes: frozenset[str]
     missing: frozenset[str]
 
@@ -85,7 +76,8 @@ def namespace_name(namespace: str) -> str:
 
 def bundle(target: str, names: Iterable[str]) -> str:
     """The text of a support module that has these definitions."""
-    return build_bundle(target, Needs(set(names)), load_table()).text
+    needs = Needs(set(names), usage={ANY_USE})
+    return build_bundle(target, needs, load_table(), may_split=False).files[f"{module_name(target)}.py"]
 
 
 def docstring(target: str, name: str) -> str:
@@ -103,46 +95,41 @@ def docstring(target: str, name: str) -> str:
     return " ".join((ast.get_docstring(definition.node) or "").split("\n\n")[0].split())
 
 
-def build_bundle(target: str, needs: Needs, table: Table) -> Bundle:
-    linker = Linker(target, table, None)
-    aliases = repr(tuple(sorted(needs.aliases | {"compat"}))).replace("'", '"')
+def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = True) -> Bundle:
+    linker = Linker(target, table, None if ANY_USE in needs.usage else needs.usage)
     linker.assign("SUPPORT_VERSION", f'"{_support_version(target)}"')
-    linker.assign("SUPPORT_ALIASES", aliases)
-    linker.assign("native", "None")
+    linker.assign("SUPPORT_ALIASES", repr(tuple(sorted(needs.aliases | {"compat"}))).replace("'", '"'))
+    linker.assign("native", "None")  # the layout writes the target's own name in its place
     roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
-    roots += ["TARGET_VERSION", "shared", "install_patches", *needs.names]
-    calls = ["install_patches()"]
-    if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
-        roots += ["outermost", linker.add("\n    ".join([f"def {_MEMBER_PATCHES}() -> None:", *patches]))]
-        calls.append(f"outermost({_MEMBER_PATCHES})")
+    roots += ["TARGET_VERSION", "SUPPORT_VERSION", "shared", "copy_name", "find_in_own_copy", *needs.names]
+    calls = []
+    if "unpatched" not in needs.layout:
+        roots += ["install_patches", "enable_patches"]
+        calls.append("install_patches()")
+        if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
+            roots += ["outermost", linker.add("\n    ".join([f"def {_MEMBER_PATCHES}() -> None:", *patches]))]
+            calls.append(f"outermost({_MEMBER_PATCHES})")
     chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
-    names = {definition.name for definition in chosen}
-    imports = {"import builtins", "import sys", TARGETS[target].import_statement}
-    imports = imports.union(*(definition.imports() for definition in chosen))
-    body = "\n\n\n".join(_text(definition, names, target) for definition in chosen)
-    header = _HEADER.format(
-        heading=SUPPORT_HEADING,
-        title=TARGETS[target].title,
-        imports="\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line))),
-        digest=hashlib.sha256(body.encode()).hexdigest()[:12],
-    )
     classes = frozenset(definition.name for definition in chosen if definition.is_class)
-    footer = _FOOTER.format(calls="\n    ".join(calls))
-    return Bundle(f"{header}\n\n{body}\n\n\n{footer}", classes, frozenset(linker.missing))
-
-
-def _text(definition: Definition, shadowed: set[str], target: str) -> str:
-    """The source, with the target under its own name and `builtins.` before each shadowed built-in."""
-    edits = [(name, f"builtins.{name.id}") for name in definition.builtins() if name.id in shadowed]
-    edits += [(use.name, TARGETS[target].alias) for use in definition.uses if use.name.id == "native"]
-    lines = definition.source.encode().split(b"\n")
-    for name, text in sorted(edits, key=lambda edit: edit[0].col_offset, reverse=True):
-        line = lines[name.lineno - 1]
-        lines[name.lineno - 1] = line[: name.col_offset] + text.encode() + line[name.end_col_offset :]
-    node = definition.node
-    if isinstance(node, ast.ClassDef) and definition.file.layer != "unsafe":
-        lines.insert(min(part.lineno for part in [node, *node.decorator_list]) - 1, b"@shared")
-    return b"\n".join(lines).decode()
+    name, is_large = (
+        module_name(target),
+        sum(each.source.count("\n") + 3 for each in chosen) > MOST_LINES_IN_ONE_FILE,
+    )
+    # A package stays one, since pickles name the files of its classes.
+    if is_split := may_split and (is_large or "split" in needs.layout):
+        root = "SUPPORT_MODULE"
+        chosen = [
+            replace(each, source=f"{root} = __package__") if each.name == root else each for each in chosen
+        ]
+        parts = layout.package(chosen, calls, {*roots, *classes}, TARGETS[target])
+        files = {
+            f"{name}/{part}": parts[part] for part in sorted(parts, key=lambda part: part != "__init__.py")
+        }
+    else:
+        files = {f"{name}.py": layout.single_file(chosen, calls, TARGETS[target])}
+    kept = {"names": needs.names | classes, "layout": needs.layout | ({"split"} if is_split else set())}
+    files[next(iter(files))] += replace(needs, **kept).record()
+    return Bundle(files, classes, frozenset(linker.missing))
 
 
 @functools.cache

@@ -18,6 +18,7 @@ from migrator.rewrite.legacy import modernise
 from migrator.rewrite.marks import place_marks, placeholder, split_lines
 from migrator.rewrite.parsing import Refused, parse, parse_source, parses_quickly, too_deep
 from migrator.rewrite.sites import rewrite_sites
+from migrator.rewrite.usage import usage_of_file
 from migrator.targets import TARGETS, dotted
 
 SKIP_FILE = re.compile(r"^[ \t]*#\s*migrate:\s*skip-file\b", re.MULTILINE)
@@ -32,6 +33,7 @@ class Job(NamedTuple):
     target: str
     source_version: tuple[int, int]
     support_level: int
+    may_run_alone: bool = False  # it lies in a package, and may also be run as a script
 
 
 @dataclass
@@ -68,7 +70,8 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     if job.target == "torch":
         return Outcome(result, reached=context.facts.reached)
     rewrite_sites(context)
-    imports = ImportRewriter(context, job.support_level)
+    context.needs.usage |= usage_of_file(context)
+    imports = ImportRewriter(context, job.support_level, job.may_run_alone)
     imports.run()
     _finish(context, result, keep_sites=True)
     if result.text != job.text or TARGETS[job.target].lacks_our_syntax:

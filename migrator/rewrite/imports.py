@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import posixpath
 import re
 from typing import Any
@@ -28,12 +29,15 @@ def _with_alias(name: str, alias: str) -> str:
 class ImportRewriter:
     """`support_level` is the number of dots before the support module's name; 0 for an absolute import."""
 
-    def __init__(self, context: FileContext, support_level: int) -> None:
+    def __init__(self, context: FileContext, support_level: int, may_run_alone: bool = False) -> None:
         self.context, self.facts, self.edits = context, context.facts, context.edits
-        self.dots = "." * support_level
+        self.dots, self.may_run_alone = "." * support_level, may_run_alone
         self.native_import = "import " + _with_alias(context.target, context.native_alias)
         self.removed: set[ast.stmt] = set()
         self.uses_support = False
+        self.late_bindings: list[
+            str
+        ] = []  # of names from a support module that is imported in one of two ways
 
     def run(self) -> None:
         context = self.context
@@ -53,7 +57,7 @@ class ImportRewriter:
         )
         first = self._first_statement([*ours, *context.native_users, *context.support_users])
         anchor = first if first in bindings else None
-        added = [self._support_import()] if self.uses_support else []
+        added = [self._support_import()] if self.uses_support and not self.may_run_alone else []
         if context.native_users and (anchor or not self._is_imported_nearby(ours)):
             added.insert(0, self.native_import)
         for node in ours:
@@ -66,8 +70,38 @@ class ImportRewriter:
         for node, values in self.facts.imports.items():
             if node not in bindings and not context.is_skipped(node):
                 self._mark_dependents(node, values)
-        if added and not anchor:
-            self._insert(self.edits.newline.join(added), first)
+        ending = self._support_start() if self.uses_support else []
+        if anchor and ending:
+            self._insert_below_imports(anchor, ending)
+        elif not anchor and (added or ending):
+            self._insert(self.edits.newline.join(added + ending), first)
+
+    def _support_start(self) -> list[str]:
+        """The call that switches the patches on. It also keeps a linter from removing the import."""
+        context, lines = self.context, []
+        if self.may_run_alone:
+            relative = self._support_import()
+            lines += [
+                "",
+                "if __package__:",
+                f"    {relative}",
+                "else:",
+                f"    import{relative.partition(' import')[2]}",
+            ]
+        if "unpatched" not in context.needs.layout:
+            lines += ["", f"{context.support_alias}.enable_patches()"]
+        return lines + self.late_bindings
+
+    def _insert_below_imports(self, anchor: ast.stmt, lines: list[str]) -> None:
+        """After the run of imports that `anchor` is in, so that an import sorter sees the same block."""
+        body = self.context.tree.body
+        run = itertools.takewhile(lambda node: isinstance(node, ImportStatement), body[body.index(anchor) :])
+        last = list(run)[-1]
+        following = body[body.index(last) + 1 :][:1]
+        if following and following[0].lineno == last.end_lineno:  # after a semicolon
+            end = self.edits.span(following[0])[0]
+            return self.edits.replace(end, end, self.edits.newline.join([*lines, ""]))
+        return self.edits.insert_line((last.end_lineno or 0) + 1, self.edits.newline.join(lines))
 
     def _is_torch(self, node: ImportStatement) -> bool:
         # `import einops.layers.torch` binds a package that stays, and loads a module that must go.
@@ -130,8 +164,13 @@ class ImportRewriter:
             elif local != "*" and (binding := self._binding(node, local, value.detail)):
                 if isinstance(binding, str):
                     others.append(binding)
+                elif self.may_run_alone and binding[0].startswith("."):
+                    others.append(f"{local} = {self.context.support_alias}.{binding[1]}")
                 else:
                     groups.setdefault(f"from {binding[0]} import", []).append(_with_alias(binding[1], local))
+        if self.may_run_alone and node in self.context.tree.body:
+            self.late_bindings += others
+            others = []
         return [f"{start} {', '.join(names)}" for start, names in groups.items()] + others
 
     def _binding(self, node: ImportStatement, local: str, dotted: str) -> tuple[str, str] | str | None:

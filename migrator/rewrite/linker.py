@@ -42,7 +42,8 @@ class Linker:
             reached |= found.keys()
 
     def _reach(self, names: set[str]) -> dict[str, Definition]:
-        switches = Switches(self.target, self.usage, names)
+        layers = {f"{self.known[name].file.layer}/" for name in names if name in self.known}
+        switches = Switches(self.target, self.usage, names | layers)
         found: dict[str, Definition] = {}
         pending = sorted(names - switch_names())
         while pending:

@@ -1,18 +1,21 @@
-"""Where copies of the support module go, so that every file finds one without an edit of `sys.path`."""
+"""Where the support code and its stubs go, so that every file finds it without an edit of `sys.path`."""
 
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from migrator.analysis.modules import Project, ancestors
 
 _NOT_SCRIPTS = ("__init__.py", "setup.py", "conftest.py")
+_NOT_SHIPPED = frozenset({"test", "tests", "examples", "docs", "scripts", "benchmarks", "tools"})
 
 
 class Placement(NamedTuple):
-    folders: tuple[str, ...]  # each holds a copy
+    folders: tuple[str, ...]  # each holds the copy or a stub
     level: int  # the dots in a relative import of the copy; 0 for an absolute import
+    may_run_alone: bool = False  # the import is relative only where the file is imported from its package
 
 
 class Placer:
@@ -39,13 +42,48 @@ class Placer:
             return Placement(self._import_roots(path), 0)
         beside = posixpath.dirname(top)
         shares_with_scripts = top != "" and beside in self.script_folders and not self.installable
-        is_entry = self._may_be_run(path) and (self.project.summaries[path].has_main_guard or top == "")
-        if is_entry and not self.installable and (shares_with_scripts or not self.importers[path]):
-            # It may be run as `python package/file.py`, where a relative import fails.
-            return Placement((folder, beside), 0)
+        level = list(ancestors(folder)).index(top) + 1
+        # As `python package/file.py`, or imported by such a script as a top-level module, it has no package.
+        if self._is_script(path, top) or self._is_imported_by_bare_name(path):
+            if not self.installable and (shares_with_scripts or not self.importers[path]):
+                return Placement((folder, beside), 0)
+            return Placement((folder, top), level, may_run_alone=True)
         if shares_with_scripts:
             return Placement((beside,), 0)
-        return Placement((top,), list(ancestors(folder)).index(top) + 1)
+        return Placement((top,), level)
+
+    def _is_script(self, path: str, top: str) -> bool:
+        summary = self.project.summaries[path]
+        if posixpath.basename(path) in _NOT_SCRIPTS or summary.starts_with_relative_import:
+            return False
+        return summary.has_main_guard or (self._may_be_run(path) and (summary.does_work or top == ""))
+
+    def _is_imported_by_bare_name(self, path: str) -> bool:
+        folder, name = posixpath.split(path.removesuffix(".py"))
+        siblings = (other for other in self.importers[path] if posixpath.dirname(other) == folder)
+        imports = (source for other in siblings for source in self.project.summaries[other].imports)
+        return any(not source.level and source.module == name for source in imports)
+
+    def homes(self, folders: Mapping[str, int]) -> dict[str, str]:
+        """For each folder, the one that holds its copy. `folders` counts the files that each serves.
+
+        An installed package must hold what it needs, and can reach only the packages beside it.
+        """
+        shipped = [
+            folder
+            for folder in sorted(folders, key=lambda folder: (-folders[folder], folder))
+            if folder in self.project.packages and self._top_package(folder) == folder
+            if _NOT_SHIPPED.isdisjoint(folder.split("/"))
+        ]
+        loose = sorted(
+            folders, key=lambda folder: (folder.count("/") + bool(folder), -folders[folder], folder)
+        )
+        main = (shipped or loose)[0]
+        homes = dict.fromkeys(folders, main)
+        for package in shipped if self.installable else ():
+            home = next(other for other in shipped if posixpath.dirname(other) == posixpath.dirname(package))
+            homes |= {folder: home for folder in folders if package in ancestors(folder)}
+        return homes
 
     def _top_package(self, folder: str) -> str | None:
         """The outermost package around a folder; folders without `__init__.py` may lie between."""

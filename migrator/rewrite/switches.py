@@ -10,7 +10,7 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-from migrator.rewrite.definitions import SUPPORT_FOLDER, Definition, read_file
+from migrator.rewrite.definitions import SUPPORT_FOLDER, Definition, definitions, read_file
 from migrator.targets import FRAMEWORKS
 
 _TESTS = ("uses", "reaches")
@@ -168,3 +168,11 @@ class _Source:
         while self.lines[row - 1].lstrip().startswith("#"):
             row -= 1
         return row
+
+
+def asked_spellings(target: str) -> list[str]:
+    """All that the support code passes to `uses`."""
+    nodes = (ast.walk(found.node) for found in definitions(target).values() if "uses(" in found.source)
+    calls = (node for walk in nodes for node in walk if isinstance(node, ast.Call))
+    tests = (call for call in calls if isinstance(call.func, ast.Name) and call.func.id == "uses")
+    return sorted({ast.literal_eval(argument) for call in tests for argument in call.args})

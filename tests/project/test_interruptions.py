@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import migrator
+from conformance.harness import support_text
 from migrator import MigrateError
 from tests.project.helpers import COMMAND, NATIVE, SUPPORT, commit_all, edit, git, read_tree, write_tree
 
@@ -47,7 +48,7 @@ def test_in_place_on_single_files_keeps_what_the_first_needs(source):
     write_tree(source, {"a.py": SUPPORT, "b.py": "import torch\n\nlayer = torch.nn.Linear(2, 2)\n"})
     for name in ("a.py", "b.py"):
         migrator.migrate(source / name, "paddle", in_place=True, allow_dirty=True)
-    support = (source / "paddle_compat.py").read_text()
+    support = support_text(source)
     assert "def max(" in support and "class Linear(" in support
 
 

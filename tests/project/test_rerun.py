@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import migrator
+from conformance.harness import support_text
 from migrator import MigrateError
 from migrator.project.planning import _cache_for
 from tests.project.helpers import NATIVE, SUPPORT, edit, places, read_tree, write_tree
@@ -108,7 +109,7 @@ def test_nothing_is_written_through_a_link_in_the_output(migrate, source, out):
 def test_a_support_class_outlives_its_last_use(migrate, out):
     migrate({"a.py": "import torch\n\nlayer = torch.nn.Linear(2, 2)\n"})
     migrate({"a.py": SUPPORT})
-    assert "class Linear(" in (out / "paddle_compat.py").read_text()
+    assert "class Linear(" in support_text(out)
 
 
 @pytest.mark.parametrize("name", ["a.py", "added.py", None])
@@ -119,7 +120,7 @@ def test_support_code_stays_while_hand_written_code_may_use_it(migrate, out, nam
             file.write("z = compat.hstack(x).new_zeros(1)\n")
     for _ in range(2):
         migrate({"b.py": "import torch\n\ny = torch.vstack(x)\n"})
-        support = (out / "paddle_compat.py").read_text()
+        support = support_text(out)
         assert "def vstack(" in support
         assert ("def hstack(" in support) == ('patch_method("new_zeros"' in support) == bool(name)
 

@@ -7,7 +7,7 @@ from migrator.convert import convert
 from migrator.model import Options
 
 RULES = (Path(__file__).with_name("rules.toml"),)
-IMPORTS = ("import paddle\n", "import paddle_compat as compat\n")
+IMPORTS = ("import paddle\n", "import paddle_compat as compat\n", "\ncompat.enable_patches()\n")
 
 
 def project(files, target="paddle", **options):

@@ -30,7 +30,7 @@ def rewritten(text):
     ],
 )
 def test_dropped(before, after):
-    assert rewritten(before) == after
+    assert rewritten(before).removeprefix("\ncompat.enable_patches()\n") == after
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from migrator.model import MigrateError
 from tests.rewrite.pairs import file, project
 
 COMPAT = "import paddle_compat as compat\n"
+CALL = "\ncompat.enable_patches()\n"
 
 
 @pytest.mark.parametrize(
@@ -16,12 +17,18 @@ COMPAT = "import paddle_compat as compat\n"
             '"""D"""\nfrom __future__ import annotations\nimport paddle\nimport os  # why\npaddle.float32\n',
         ),
         ("from torch import tanh as f\nf(x)\n", "from paddle import tanh as f\nf(x)\n"),
-        ("from torch.nn import Linear as L\nL()\n", COMPAT + "from paddle_compat import Linear as L\nL()\n"),
-        ("from torch.nn import *\nLinear()\n", COMPAT + "compat.Linear()\n"),
+        (
+            "from torch.nn import Linear as L\nL()\n",
+            COMPAT + "from paddle_compat import Linear as L\n" + CALL + "L()\n",
+        ),
+        ("from torch.nn import *\nLinear()\n", COMPAT + CALL + "compat.Linear()\n"),
         ("import torch.nn as nn\nx: nn.Module\n", "import paddle.nn as nn\nx: nn.Layer\n"),
         ("import torch\nimport torch.nn  # why\ntorch.float32\n", "import paddle\n# why\npaddle.float32\n"),
         ("import torch; torch.float32\n", "import paddle; paddle.float32\n"),
-        ("import torch\r\nimport torch.nn\r\ntorch.nn.Linear\r\n", COMPAT[:-1] + "\r\ncompat.Linear\r\n"),
+        (
+            "import torch\r\nimport torch.nn\r\ntorch.nn.Linear\r\n",
+            (COMPAT + CALL + "compat.Linear\n").replace("\n", "\r\n"),
+        ),
         (
             "def f():\n\timport torch\n\treturn torch.float32\n",
             "def f():\n\timport paddle\n\treturn paddle.float32\n",
@@ -32,7 +39,7 @@ COMPAT = "import paddle_compat as compat\n"
         ),
         (
             "import torch\ndef f(paddle, compat):\n    return torch.float32, torch.max\n",
-            "import paddle as paddle_\nimport paddle_compat as compat_\n"
+            "import paddle as paddle_\nimport paddle_compat as compat_\n\ncompat_.enable_patches()\n"
             "def f(paddle, compat):\n    return paddle_.float32, compat_.max\n",
         ),
         (
@@ -41,7 +48,7 @@ COMPAT = "import paddle_compat as compat\n"
         ),
         (
             "from torch import nn\nlayer = eval(text)\n",
-            COMPAT + "from paddle_compat import torch_nn_api as nn\nlayer = eval(text)\n",
+            COMPAT + "from paddle_compat import torch_nn_api as nn\n" + CALL + "layer = eval(text)\n",
         ),
     ],
 )
@@ -80,13 +87,17 @@ MODEL = "import torch\ntorch.nn.Linear\n"
 )
 def test_placement(files, options, copies, model_import):
     conversion = project({"net/model.py": MODEL, **files}, **options)
-    assert set(conversion.support_files) == {f"{folder}paddle_compat.py" for folder in copies}
+    assert {path.partition("paddle_compat")[0] for path in conversion.support_files} == set(copies)
+    assert sum("def enable_patches" in text for text in conversion.support_files.values()) == 1
     assert conversion.files["net/model.py"].text.startswith(model_import)
 
 
 def test_alias_avoids_a_submodule_of_the_package():
     files = project({"net/__init__.py": MODEL, "net/compat.py": ""}).files
-    assert files["net/__init__.py"].text == "from . import paddle_compat as compat_\ncompat_.Linear\n"
+    assert (
+        files["net/__init__.py"].text
+        == "from . import paddle_compat as compat_\n\ncompat_.enable_patches()\ncompat_.Linear\n"
+    )
 
 
 def test_migrating_the_output_again_changes_nothing():

@@ -73,8 +73,8 @@ def test_file_without_torch_is_migrated_only_if_tensors_can_reach_it():
     main = "import torch\nimport given, plain\ngiven.top(torch.tanh(x))\nplain.top(3)\n"
     files = project({"main.py": main, "given.py": helper, "plain.py": helper, "apart.py": helper}).files
     assert (
-        files["given.py"].text
-        == "import paddle_compat as compat\n\ndef top(x):\n    return compat.max(x, 1)\n"
+        files["given.py"].text == "import paddle_compat as compat\n\ncompat.enable_patches()\n\n"
+        "def top(x):\n    return compat.max(x, 1)\n"
     )
     assert files["plain.py"].text == files["apart.py"].text == helper
 

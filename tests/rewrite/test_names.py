@@ -116,7 +116,9 @@ def test_names_arrive_through_other_files():
     }
     result = project(files).files
     for path in ("a.py", "b.py", "c.py"):
-        assert result[path].text.endswith("import paddle_compat as compat\ncompat.Linear(1, 2)\n")
+        assert result[path].text.endswith(
+            "import paddle_compat as compat\n\ncompat.enable_patches()\ncompat.Linear(1, 2)\n"
+        )
 
 
 def test_unsupported_name_is_marked_and_listed():

@@ -213,7 +213,10 @@ def test_two_different_support_modules_in_one_process(target):
         files |= migrated(
             {f"{package}/__init__.py": "", f"{package}/views.py": views}, target, installable=True
         )
-    assert len({text for path, text in files.items() if path.endswith("_compat.py")}) == 2
+    assert (
+        len({text for path, text in files.items() if path.endswith(("_compat.py", "_compat/__init__.py"))})
+        == 2
+    )
     assert values(files, "both", target) == [
         [[[0, 2], [3, 0]], [5], [3, 0], [3, 0], False, False],
         [[[1] * 4] * 2, [[1, 1]] * 2, [1]],

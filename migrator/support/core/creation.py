@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ..backend import TENSOR_TYPES, Tensor, native, native_full
+from ..backend.common.features import OUT_KEYWORD
 from ..backend.common.sizes import sizes_of
 from ..unsafe.errors import refuse
 from .devices import as_device
@@ -28,7 +29,7 @@ def finish_creation(
     if layout is not None and str(layout) != "torch.strided":
         refuse("only dense tensors can be created directly; create one and call to_sparse()")
     if out is not None:
-        result = fill_out(out, result)
+        result = fill_out(out, result) if OUT_KEYWORD else refuse("`out=` was not in view; migrate again")
     if requires_grad:
         if dtype_kind(result.dtype) < 2:
             raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable
+import inspect
+from typing import Any, Callable, TypeVar
 
 from ..backend import TENSOR_TYPES, Tensor
+from ..backend.common.features import OUT_KEYWORD, SHARED_KEYWORDS
 from .writes import assign, before_write, fill_out
 
+_Operator = TypeVar("_Operator", bound=Callable[..., Any])
 _NUMPY_KEYWORDS = {
     "axis": "dim",
     "keepdims": "keepdim",
@@ -18,14 +21,33 @@ _NUMPY_KEYWORDS = {
 }
 
 
-def op_named(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Add `out=` and the NumPy-style keywords, and hand a non-tensor its own method `name`."""
+def _with_shared_keywords(function: Any) -> Any:
+    """Add the keywords that all of PyTorch's operators take, unless the function has its own."""
+    code = inspect.unwrap(function).__code__
+    own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    renames = {old: new for old, new in _NUMPY_KEYWORDS.items() if old not in own}
+    special = frozenset(renames) if "out" in own else frozenset({*renames, "out"})
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        code = function.__code__
-        own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        renames = {old: new for old, new in _NUMPY_KEYWORDS.items() if old not in own}
-        special = frozenset(renames) if "out" in own else frozenset({*renames, "out"})
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not kwargs or special.isdisjoint(kwargs):
+            return function(*args, **kwargs)
+        kwargs = {renames.get(key, key): value for key, value in kwargs.items()}
+        if OUT_KEYWORD and "out" in special:
+            out = kwargs.pop("out", None)
+            if out is not None:
+                return fill_out(out, function(*args, **kwargs))
+        return function(*args, **kwargs)
+
+    return call
+
+
+def op_named(name: str) -> Callable[[_Operator], _Operator]:
+    """Hand an object that is no tensor its own method `name`, and take `out=` and NumPy's keywords."""
+
+    def decorate(function: _Operator) -> Any:
+        if SHARED_KEYWORDS:
+            function = _with_shared_keywords(function)
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -33,18 +55,14 @@ def op_named(name: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
                 method = getattr(args[0], name, None)
                 if method is not None:
                     return method(*args[1:], **kwargs)
-            if not kwargs or special.isdisjoint(kwargs):
-                return function(*args, **kwargs)
-            out = kwargs.pop("out", None) if "out" in special else None
-            result = function(*args, **{renames.get(key, key): value for key, value in kwargs.items()})
-            return result if out is None else fill_out(out, result)
+            return function(*args, **kwargs)
 
         return call
 
     return decorate
 
 
-def op(function: Callable[..., Any]) -> Callable[..., Any]:
+def op(function: _Operator) -> _Operator:
     """`op_named`, for a function that has the name of its method."""
     return op_named(function.__name__)(function)
 
@@ -57,7 +75,7 @@ def _named(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 
 def alias(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """The same operator under another of its names."""
-    return _named(name, getattr(function, "__wrapped__", function))
+    return _named(name, inspect.unwrap(function))
 
 
 def in_place(name: str, function: Callable[..., Any]) -> Callable[..., Any]:

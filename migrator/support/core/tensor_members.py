@@ -22,7 +22,7 @@ from ..backend import (
     to_numpy,
 )
 from ..backend.common.attributes import attribute
-from ..backend.common.sizes import sizes_of
+from ..backend.common.sizes import as_contiguous, sizes_of
 from .conversion import to
 from .creation import zeros
 from .dispatch import op, op_named
@@ -96,7 +96,7 @@ def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
 @op
 def contiguous(input: Tensor, memory_format: Any = None) -> Tensor:
     """Takes a memory format."""
-    return input.contiguous()
+    return as_contiguous(input)
 
 
 @op

@@ -9,6 +9,7 @@ from typing import Any, Callable
 
 from ..backend import Tensor, cast, engine_broadcast, engine_gather, engine_sum, native, transport_device
 from ..backend.common.grad_modes import no_grad
+from ..backend.common.sizes import as_contiguous
 from ..core.creation import zeros
 from ..core.from_data import as_tensor
 from ..core.writes import assign
@@ -23,7 +24,7 @@ def travelling(tensor: Tensor) -> Tensor:
     """A flat copy for the engine to read or overwrite. The CPU engines mishandle 16-bit floats."""
     narrow = tensor.dtype in (native.float16, native.bfloat16) and not tensor.is_cuda
     flat = tensor.detach().reshape([-1])
-    return cast(flat, native.float32) if narrow else flat.contiguous().clone()
+    return cast(flat, native.float32) if narrow else as_contiguous(flat).clone()
 
 
 def deliver(target: Tensor, values: Tensor) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ..backend import ON_ONEFLOW, ON_PADDLE, Tensor, cast, native
+from ..backend.common.sizes import as_contiguous
 from ..core.conversion import is_complex
 from ..core.dispatch import op
 from ..core.dtypes import as_float
@@ -38,13 +39,13 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
 
 def view_as_complex(input: Tensor) -> Tensor:
     """Read the pairs along the last axis as complex numbers."""
-    return native.as_complex(input.contiguous()) if ON_PADDLE else ComplexPair(*unbind(input, -1))
+    return native.as_complex(as_contiguous(input)) if ON_PADDLE else ComplexPair(*unbind(input, -1))
 
 
 def view_as_real(input: Tensor) -> Tensor:
     """Read complex numbers as pairs along a new last axis."""
     _require_complex("view_as_real", input)
-    return native.as_real(input.contiguous()) if ON_PADDLE else input.view_as_real()
+    return native.as_real(as_contiguous(input)) if ON_PADDLE else input.view_as_real()
 
 
 def imag(input: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import numbers
 from typing import Any, Callable
 
 from ..backend import Tensor, native, to_numpy
+from ..backend.common.sizes import as_contiguous
 from ..core.creation import full_like, zeros_like
 from ..core.dtypes import as_float
 from ..core.tensor_stand_in import TensorStandIn
@@ -65,7 +66,7 @@ class ComplexPair(TensorStandIn):
     __getitem__ = _on_both_parts(lambda part, key: part[key])
     __neg__ = neg = _on_both_parts(native.neg)
     clone = _on_both_parts(lambda part: part.clone())
-    contiguous = _on_both_parts(lambda part: part.contiguous())
+    contiguous = _on_both_parts(lambda part: as_contiguous(part))
     resolve_conj = _on_both_parts(lambda part: part)
     detach = _on_both_parts(lambda part: part.detach())
     cpu = _on_both_parts(lambda part: part.cpu())

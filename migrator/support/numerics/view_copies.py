@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ..backend import Tensor
+from ..backend.common.sizes import as_contiguous
 from ..core.dispatch import op_named
 from ..operators.diagonals import as_strided, diagonal, tensor_unfold
 from ..operators.joining import narrow, select, split, split_with_sizes, unbind
@@ -19,8 +20,8 @@ def _copying(name: str, make_view: Callable[..., Any]) -> Callable[..., Any]:
     def copy(input: Tensor, *args: Any, **kwargs: Any) -> Any:
         result = make_view(input, *args, **kwargs)
         if isinstance(result, tuple):
-            return tuple(part.clone().contiguous() for part in result)
-        return result.clone().contiguous()
+            return tuple(as_contiguous(part.clone()) for part in result)
+        return as_contiguous(result.clone())
 
     return op_named(name)(copy)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import Tensor, kernel_as_strided, kernel_become, native, storage_layout
 from ..backend.common.grad_modes import needs_grad
-from ..backend.common.sizes import element_count, is_void
+from ..backend.common.sizes import as_contiguous, element_count, is_void
 from ..core.dispatch import op, op_named
 from ..core.dtypes import as_dtype
 from ..core.from_data import tensor
@@ -52,7 +52,7 @@ def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -
     """Matrices that have the last axis as their diagonal."""
     *batch, length = input.shape
     blank = constant_result(input.detach(), [*batch, length + abs(offset), length + abs(offset)])
-    return movedim(diagonal_scatter(blank, input, offset, -2, -1), (-2, -1), (dim1, dim2)).contiguous()
+    return as_contiguous(movedim(diagonal_scatter(blank, input, offset, -2, -1), (-2, -1), (dim1, dim2)))
 
 
 @op

@@ -15,7 +15,7 @@ from ..backend import (
     kernel_reshape_in_place,
     native,
 )
-from ..backend.common.sizes import element_count, is_void, sizes_of
+from ..backend.common.sizes import as_contiguous, element_count, is_void, sizes_of
 from ..core.dispatch import op
 from ..core.dtypes import as_dtype
 from .operands import axis_index, constant_result, run_wide, whole_numbers
@@ -81,7 +81,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 @op
 def ravel(input: Tensor) -> Tensor:
     """All elements along one contiguous axis."""
-    return flatten(input.contiguous())
+    return flatten(as_contiguous(input))
 
 
 @op

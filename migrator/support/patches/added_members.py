@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from ..backend import TENSOR_TYPES, Tensor
 from ..backend.common.callers import called_for_migrated_code, called_from_migrated_code
+from ..backend.common.registry import original
 
 
 def patch_method(name: str, method: Callable[..., Any]) -> None:
@@ -43,3 +44,13 @@ def _for_migrated_writers(ours: Callable[..., Any], theirs: Callable[..., Any]) 
         (ours if called_for_migrated_code("__setattr__", "_set_attribute") else theirs)(tensor, value)
 
     return choose
+
+
+def replace_for_migrated_code(owner: Any, name: str, member: Callable[..., Any]) -> None:
+    """Replace a special method. Other code goes on getting the target's, if it has one."""
+    own = original(owner, name)
+
+    def choose(*args: Any) -> Any:
+        return (member if called_from_migrated_code() else own)(*args)
+
+    setattr(owner, name, member if own is None else choose)

@@ -7,7 +7,7 @@ from typing import Any
 from ..backend import ON_ONEFLOW, Tensor, native, set_data, settle
 from ..backend.common.callers import called_from_migrated_code
 from ..backend.common.registry import original
-from .protocols import replace_for_migrated_code
+from .added_members import replace_for_migrated_code
 
 if ON_ONEFLOW:
     from ..backend.oneflow.members import Attributes

@@ -8,6 +8,8 @@ from typing import Any, Callable
 import numpy as np
 
 from ..backend import (
+    ON_ONEFLOW,
+    ON_PADDLE,
     TENSOR_TYPES,
     Tensor,
     cast,
@@ -19,6 +21,8 @@ from ..backend import (
 )
 from ..backend.common.aliases import ON_ARRAYS, is_alone
 from ..backend.common.callers import called_from_migrated_code
+from ..backend.common.dtype_groups import FULL_FLOATS
+from ..backend.common.features import COMPUTES, LATE_OPERATORS, SECOND_DERIVATIVES, uses
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.registry import original
 from ..core.dtypes import can_cast, dtype_name
@@ -66,7 +70,7 @@ def _operand(value: Any) -> Any:
 def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], reflected: bool) -> Any:
     """One binary operator. `own` is the target's, which is right if all tensors have one dtype in `exact`."""
     exact_dtypes = {id(dtype) for dtype in exact} if own is not None else set()
-    float32, int64, on_arrays = native.float32, native.int64, ON_ARRAYS.by_member
+    float32, int64 = native.float32, native.int64
 
     def operator(self: Tensor, other: Any) -> Any:
         dtype, kind = self.dtype, type(other)
@@ -90,7 +94,7 @@ def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], re
             if other is None:
                 return NotImplemented
             result = function(other, self) if reflected else function(self, other)
-        if on_arrays:
+        if ON_ONEFLOW and ON_ARRAYS.by_member:
             settle(self, other)
         return result
 
@@ -141,42 +145,92 @@ def _unary(own: Any, function: Callable[..., Any], exact: Any) -> Any:
     return operator
 
 
-def patch_operators() -> None:
-    floats, masks = (native.float32, native.float64), (native.bool,)
-    numeric = (*floats, native.int64)
-    arithmetic = {
-        "add": (add, numeric),
-        "sub": (_subtract, numeric),
-        "mul": (mul, numeric),
-        "truediv": (div, floats),
-        "floordiv": (floor_divide, ()),
-        "mod": (remainder, ()),
-        "pow": (pow, ()),
-        "matmul": (matmul, ()),
-        "and": (bitwise_and, masks),
-        "or": (bitwise_or, masks),
-        "xor": (bitwise_xor, masks),
-        "lshift": (bitwise_left_shift, ()),
-        "rshift": (bitwise_right_shift, ()),
-    }
-    comparisons = {"eq": eq, "ne": ne, "lt": lt, "le": le, "gt": gt, "ge": ge}
-    unary = {
-        "neg": (neg, native.float32),
-        "abs": (abs, native.float32),
-        "invert": (bitwise_not, native.bool),
-        "pos": (lambda input: input, None),
-    }
+def patch_arithmetic(name: str, function: Callable[..., Any], *exact: Any) -> None:
+    """Patch a binary operator and its reflected form. The target's own is `exact` for these dtypes."""
+    mirrored = function if name in ("sub", "pow") else _number_first(function)
     for owner in TENSOR_TYPES:
-        members = {}
-        for name, (function, exact) in arithmetic.items():
-            members[name] = _operator(native_arithmetic(owner, f"__{name}__"), function, exact, False)
-            mirrored = function if name in ("sub", "pow") else _number_first(function)
-            members[f"r{name}"] = _operator(native_arithmetic(owner, f"__r{name}__"), mirrored, exact, True)
-            if owner is Tensor and name != "matmul":
-                members[f"i{name}"] = _augmented(name, original(owner, f"__i{name}__"), function)
-        for name, function in comparisons.items():
-            members[name] = _operator(native_comparison(owner, name), function, numeric, False)
-        for name, (function, dtype) in unary.items():
-            members[name] = _unary(original(owner, f"__{name}__"), function, dtype)
-        for name, member in members.items():
-            setattr(owner, f"__{name}__", member)
+        for member, run, reflected in ((f"__{name}__", function, False), (f"__r{name}__", mirrored, True)):
+            setattr(owner, member, _operator(native_arithmetic(owner, member), run, exact, reflected))
+
+
+def patch_comparison(name: str, function: Callable[..., Any]) -> None:
+    exact = (native.float32, native.float64, native.int64)
+    for owner in TENSOR_TYPES:
+        setattr(owner, f"__{name}__", _operator(native_comparison(owner, name), function, exact, False))
+
+
+def patch_unary(name: str, function: Callable[..., Any], exact: Any = None) -> None:
+    for owner in TENSOR_TYPES:
+        setattr(owner, f"__{name}__", _unary(original(owner, f"__{name}__"), function, exact))
+
+
+def patch_augmented(name: str, function: Callable[..., Any]) -> None:
+    setattr(Tensor, f"__i{name}__", _augmented(name, original(Tensor, f"__i{name}__"), function))
+
+
+def patch_operators() -> None:
+    """Each operator is patched only in a port that may apply it to a tensor."""
+    if uses("+") or LATE_OPERATORS:
+        patch_arithmetic("add", add, *FULL_FLOATS, native.int64)
+    if uses("-") or LATE_OPERATORS:
+        patch_arithmetic("sub", _subtract, *FULL_FLOATS, native.int64)
+    if uses("*") or LATE_OPERATORS:
+        patch_arithmetic("mul", mul, *FULL_FLOATS, native.int64)
+    if uses("/") or LATE_OPERATORS or SECOND_DERIVATIVES:
+        patch_arithmetic("truediv", div, *FULL_FLOATS)
+    if uses("//"):
+        patch_arithmetic("floordiv", floor_divide)
+    if uses("%"):
+        patch_arithmetic("mod", remainder)
+    if uses("**"):
+        patch_arithmetic("pow", pow)
+    if uses("@"):
+        patch_arithmetic("matmul", matmul)
+    if uses("&"):
+        patch_arithmetic("and", bitwise_and, native.bool)
+    if uses("|"):
+        patch_arithmetic("or", bitwise_or, native.bool)
+    if uses("^"):
+        patch_arithmetic("xor", bitwise_xor, native.bool)
+    if uses("<<"):
+        patch_arithmetic("lshift", bitwise_left_shift)
+    if uses(">>"):
+        patch_arithmetic("rshift", bitwise_right_shift)
+    if uses("+="):
+        patch_augmented("add", add)
+    if uses("-="):
+        patch_augmented("sub", _subtract)
+    if uses("*="):
+        patch_augmented("mul", mul)
+    if uses("/="):
+        patch_augmented("truediv", div)
+    if uses("//="):
+        patch_augmented("floordiv", floor_divide)
+    if uses("%="):
+        patch_augmented("mod", remainder)
+    if uses("**="):
+        patch_augmented("pow", pow)
+    if uses("&="):
+        patch_augmented("and", bitwise_and)
+    if uses("|="):
+        patch_augmented("or", bitwise_or)
+    if uses("^="):
+        patch_augmented("xor", bitwise_xor)
+    if uses("<<="):
+        patch_augmented("lshift", bitwise_left_shift)
+    if uses(">>="):
+        patch_augmented("rshift", bitwise_right_shift)
+    if uses("==") or (ON_PADDLE and COMPUTES):
+        patch_comparison("eq", eq)
+        patch_comparison("ne", ne)
+    if uses("<"):
+        for name, function in {"lt": lt, "le": le, "gt": gt, "ge": ge}.items():
+            patch_comparison(name, function)
+    if uses("-x"):
+        patch_unary("neg", neg, native.float32)
+    if uses("+x"):
+        patch_unary("pos", lambda input: input)
+    if uses("~x"):
+        patch_unary("invert", bitwise_not, native.bool)
+    if uses("|x|"):
+        patch_unary("abs", abs, native.float32)

@@ -9,10 +9,8 @@ from typing import Any
 
 from ..backend import TENSOR_TYPES, Size, Tensor, native
 from ..backend.common.callers import called_from_migrated_code, called_from_port
-from ..backend.common.registry import original
-from ..core.printing import tensor_text
+from ..backend.common.registry import SUPPORT_MODULE, original
 from ..core.tensor_members import tensor_size
-from .protocols import replace_for_migrated_code
 
 
 def _patch_shape() -> None:
@@ -50,14 +48,10 @@ def patch_contiguous() -> None:
     Tensor.contiguous = contiguous
 
 
-def patch_parameter_text() -> None:
-    for name in ("__repr__", "__str__"):
-        parameter = native.base.framework.EagerParamBase
-        replace_for_migrated_code(parameter, name, lambda self: f"Parameter containing:\n{tensor_text(self)}")
-
-
 def trace_support_code_as_it_is() -> None:
-    """`paddle.jit` rewrites the source of whatever it calls. This module must be traced unchanged."""
-    stand_in = types.ModuleType(__name__)  # Paddle would search all that the real module imports
-    stand_in.__file__ = sys._getframe().f_code.co_filename
-    native.jit.ignore_module([stand_in])
+    """`paddle.jit` rewrites the source of whatever it calls. The support code must be traced unchanged."""
+    for name, module in list(sys.modules.items()):
+        if name == SUPPORT_MODULE or name.startswith(f"{SUPPORT_MODULE}."):
+            stand_in = types.ModuleType(name)  # Paddle would search all that the real module imports
+            stand_in.__file__ = module.__file__
+            native.jit.ignore_module([stand_in])

@@ -1,4 +1,4 @@
-"""Tensors as numbers, containers, arrays and text."""
+"""Tensors as numbers, containers and arrays, and their copies."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from ..backend.common.callers import called_for_migrated_code, called_from_migra
 from ..backend.common.registry import original
 from ..core.dtypes import dtype_kind, dtype_name, dtype_size
 from ..core.from_data import tensor
-from ..core.printing import tensor_text
 from ..core.tensor_members import numpy, only_element
 from ..operators.comparison import eq
+from .added_members import replace_for_migrated_code
 
 
 def _as_python_index(input: Tensor) -> int:
@@ -30,23 +30,9 @@ def _length(input: Tensor) -> int:
     return input.shape[0]
 
 
-def _format(input: Tensor, spec: str) -> str:
-    return format(only_element(input) if input.ndim == 0 else tensor_text(input), spec)
-
-
 def _wrap_array(input: Tensor, array: Any, *context: Any) -> Tensor:
     """NumPy's functions give a tensor for a tensor, and bytes for truth values."""
     return tensor(np.asarray(array, "uint8" if array.dtype == bool else None))
-
-
-def replace_for_migrated_code(owner: Any, name: str, member: Callable[..., Any]) -> None:
-    """Replace a special method. Other code goes on getting the target's, if it has one."""
-    own = original(owner, name)
-
-    def choose(*args: Any) -> Any:
-        return (member if called_from_migrated_code() else own)(*args)
-
-    setattr(owner, name, member if own is None else choose)
 
 
 def _patch_index() -> None:
@@ -54,8 +40,7 @@ def _patch_index() -> None:
     own = original(Tensor, "__index__")
 
     def choose(input: Tensor) -> int:
-        ours = called_from_port()
-        return (_as_python_index if ours or own is None else own)(input)
+        return (_as_python_index if called_from_port() or own is None else own)(input)
 
     Tensor.__index__ = choose
 
@@ -73,7 +58,7 @@ def _as_array(input: Tensor, dtype: Any = None, copy: bool | None = None) -> np.
     return np.array(numpy(input), dtype) if copy else np.asarray(numpy(input), dtype)
 
 
-def _patch_numpy_hooks() -> None:
+def patch_numpy_hooks() -> None:
     """With these, `np.float64(2) * x` is the tensor's operator, and `np.exp(x)` is a tensor."""
     if "__array_ufunc__" in vars(Tensor):  # NumPy defers to all of Paddle's operators, and goes on doing so
         del Tensor.__array_ufunc__
@@ -96,7 +81,7 @@ def rebuild_tensor(values: np.ndarray, dtype: str, device: str, requires_grad: b
     return tensor(values, dtype, device, requires_grad)
 
 
-def _patch_copying() -> None:
+def patch_copying() -> None:
     """A copy of a leaf requires gradients as the leaf does, and a deep copy has its gradient."""
     own_reduce, own_copy = original(Tensor, "__reduce_ex__"), original(Tensor, "__deepcopy__")
 
@@ -116,22 +101,24 @@ def _patch_copying() -> None:
     Tensor.__reduce_ex__, Tensor.__deepcopy__ = reduce, deep_copy
 
 
-def patch_protocols() -> None:
+def patch_conversions() -> None:
+    """A tensor of one element is a number, whatever its shape."""
     members: dict[str, Callable[..., Any]] = {
         "__bool__": lambda input: bool(only_element(input)),
         "__int__": lambda input: int(only_element(input)),
         "__float__": lambda input: float(only_element(input)),
         "__len__": _length,
-        "__contains__": lambda input, element: bool(to_numpy(eq(input, element)).any()),
-        "__format__": _format,
-        "__repr__": tensor_text,
-        "__str__": tensor_text,
     }
     for name, member in members.items():
         replace_for_migrated_code(Tensor, name, member)
     _patch_index()
-    _patch_numpy_hooks()
-    _patch_copying()
+
+
+def patch_membership() -> None:
+    replace_for_migrated_code(Tensor, "__contains__", lambda input, one: bool(to_numpy(eq(input, one)).any()))
+
+
+def patch_dtype_facts() -> None:
     facts: dict[str, Callable[[Any], Any]] = {
         "is_floating_point": lambda dtype: dtype_kind(dtype) == 2,
         "is_complex": lambda dtype: dtype_kind(dtype) == 3,
@@ -141,5 +128,3 @@ def patch_protocols() -> None:
     for name, fact in facts.items():
         if not hasattr(native.dtype, name):
             setattr(native.dtype, name, property(fact))
-    for name in ("__str__", "__repr__"):
-        replace_for_migrated_code(native.dtype, name, lambda dtype: f"torch.{dtype_name(dtype)}")

@@ -52,7 +52,11 @@ def _traced_subscript(own: Any) -> Any:
     return get
 
 
-def patch_subscripts() -> None:
-    Tensor.__getitem__, Tensor.__setitem__ = _get, _set
+def patch_reading_subscripts() -> None:
+    Tensor.__getitem__ = _get
     for traced in TENSOR_TYPES[1:]:
         traced.__getitem__ = _traced_subscript(original(traced, "__getitem__"))
+
+
+def patch_writing_subscripts() -> None:
+    Tensor.__setitem__ = _set

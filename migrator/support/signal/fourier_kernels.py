@@ -8,6 +8,7 @@ import numpy as np
 
 from ..autograd.formula_gradients import via_numpy, with_gradient
 from ..backend import ON_PADDLE, Tensor, native
+from ..backend.common.sizes import as_contiguous
 from ..core.conversion import is_complex
 from ..core.from_data import tensor
 from ..nn.functional.padding import pad
@@ -55,7 +56,7 @@ def _native_fourier(kind: str, input: Tensor, sizes: list[int], dims: list[int],
         input = native.complex(input, native.zeros_like(input))
     if not dims:
         return input.clone()
-    return getattr(native.fft, f"{kind}n")(input.contiguous(), sizes, dims, norm)
+    return getattr(native.fft, f"{kind}n")(as_contiguous(input), sizes, dims, norm)
 
 
 fourier = _native_fourier if ON_PADDLE else _fourier_of_pairs

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import io
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO, Callable
 
 from ..backend import Size, Tensor, cast, copy_of_array
+from ..backend.common.registry import SUPPORT_MODULE
 from ..core.conversion import to
 from ..core.devices import cuda_is_available, device
 from ..core.dtypes import as_dtype
@@ -136,9 +138,11 @@ class _TensorLoader(CheckpointReader):
                 "weights_only=False, or allow the class with add_safe_globals()."
             )
         if module.partition(".")[0] in ("torch", "torchvision"):
-            if name not in globals() or not module.startswith(("torch.nn", "torch.optim", "torch._C._nn")):
+            if name not in vars(sys.modules[SUPPORT_MODULE]) or not module.startswith(
+                ("torch.nn", "torch.optim", "torch._C._nn")
+            ):
                 refuse(f"{self.name} holds a {dotted}, which this code lacks; save a state_dict() instead")
-            return globals()[name]
+            return getattr(sys.modules[SUPPORT_MODULE], name)
         if hasattr(self.pickle_module, "Unpickler"):
             return self.pickle_module.Unpickler(io.BytesIO()).find_class(module, name)
         return importing(module, name)

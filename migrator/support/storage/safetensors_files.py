@@ -11,6 +11,7 @@ import struct
 from typing import Any, BinaryIO
 
 from ..backend import Tensor, memory_address
+from ..backend.common.sizes import as_contiguous
 from ..core.conversion import to
 from ..core.dtypes import dtype_name
 from ..nn.modules.module import Module
@@ -31,7 +32,7 @@ class _SafeSlice:
         return STORED_DTYPES[self.stored.dtype].safetensors
 
     def __getitem__(self, key: Any) -> Tensor:
-        return to(tensor_from_file(self.stored)[key].contiguous(), device=self.device)
+        return to(as_contiguous(tensor_from_file(self.stored)[key]), device=self.device)
 
 
 class _SafeFile:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..autograd.formula_gradients import array_beside
 from ..backend import Tensor, cast, native, to_numpy
+from ..backend.common.sizes import as_contiguous
 from ..core.creation import zeros
 from ..nn.functional.padding import pad
 from ..nn.layers.convolution import Conv2d
@@ -69,7 +70,7 @@ def roi_align(
     parts = array_beside(np.hstack(places), input), array_beside(np.hstack(weights), input, input.dtype)
     pooling = SparseTensor(*parts, (len(regions) * rows * columns, count * height * width))
     pooled = pooling.mm(input.permute([0, 2, 3, 1]).reshape([-1, channels]))
-    return pooled.reshape([-1, rows, columns, channels]).permute([0, 3, 1, 2]).contiguous()
+    return as_contiguous(pooled.reshape([-1, rows, columns, channels]).permute([0, 3, 1, 2]))
 
 
 def _pool_bins(first: int, last: int, bins: int, size: int) -> list[range]:

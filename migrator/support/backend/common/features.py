@@ -8,20 +8,38 @@ brings the branch along in its own copy.
 
 from __future__ import annotations
 
+from ..framework import ON_ONEFLOW
+
 
 def uses(*spellings: str) -> bool:
     """Say whether the migrated code has one of these spellings. The package as it stands serves any code.
 
-    They are `name`, `.attribute`, `keyword=`, an operator such as `@` or `+=`, `[]` and `[]=`. A string that
-    holds a name counts as each of the first three.
+    A `name`, an `.attribute` and a `keyword=` are looked for in the text of all files, and in strings too. An
+    operator such as `@` or `+=`, `[]` and `[]=` count where they may meet a tensor. `rewrite/usage.py` has
+    the others: `a write`, `a number`, `an array`, `an attribute` and `a text`.
     """
     return True
 
 
 def reaches(*names: str) -> bool:
-    """Say whether the port gets one of these definitions, for another reason."""
+    """Say whether the port gets one of these definitions, or any of a `layer/`, for another reason."""
     return True
 
 
 # Set where the repository differentiates a gradient, as `create_graph=True` does.
 SECOND_DERIVATIVES = False
+
+
+OUT_KEYWORD = uses("out=")
+SHARED_KEYWORDS = OUT_KEYWORD or uses("axis=", "keepdims=", "x=", "a=", "x1=", "x2=")
+# A write to a tensor that is in the graph must reach the gradients of its views.
+WRITES_IN_PLACE = OUT_KEYWORD or uses("a write")
+# The operators and layers compute with tensors as a program does, and so meet the same differences.
+COMPUTES = reaches("operators/", "autograd/", "nn/functional/", "nn/modules/", "optim/", "data/", "storage/")
+
+
+# OneFlow runs operators later than they are called, which shows if a tensor lies on an array's memory.
+LATE_OPERATORS = ON_ONEFLOW and reaches("share_array")
+
+
+READS_ENVIRONMENT = uses("environ", "getenv") or reaches("distributed/")

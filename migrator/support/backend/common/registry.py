@@ -9,6 +9,7 @@ from typing import Any
 # The bundler fills these in for each copy.
 SUPPORT_VERSION = "package"
 SUPPORT_ALIASES = ("compat",)
+SUPPORT_MODULE = __name__  # the module that offers all definitions of this copy
 
 
 def process_wide(name: str) -> dict[str, Any]:
@@ -18,8 +19,7 @@ def process_wide(name: str) -> dict[str, Any]:
 
 def shared(cls: Any) -> Any:
     """Return the first class of this name in the process, so separately migrated packages agree on it."""
-    registry = f"_migrate_classes_{SUPPORT_VERSION}"
-    return vars(sys.modules.setdefault(registry, types.ModuleType(registry))).setdefault(cls.__name__, cls)
+    return process_wide(f"_migrate_classes_{SUPPORT_VERSION}").setdefault(cls.__name__, cls)
 
 
 def original(owner: Any, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The sizes of tensors, also while they are traced."""
+"""The sizes and the layout of tensors, also while they are traced."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..framework import Tensor, native
+from ..framework import ON_PADDLE, Tensor, native
 
 
 def sizes_of(input: Tensor) -> list[Any]:
@@ -25,3 +25,10 @@ def element_count(tensor: Tensor, axes: Sequence[int] | None = None) -> int:
 def is_void(tensor: Tensor) -> bool:
     """Say whether a tensor has no elements. Many native kernels crash on such a tensor."""
     return 0 in tuple(tensor.shape)
+
+
+def as_contiguous(tensor: Tensor) -> Tensor:
+    """A view is copied first, since Paddle's `contiguous` moves the view itself to new memory."""
+    if ON_PADDLE and isinstance(tensor, Tensor) and not tensor.is_contiguous():
+        tensor = tensor.clone()
+    return tensor.contiguous()

@@ -8,6 +8,7 @@ import paddle
 
 from ..common.attributes import attribute
 from ..common.registry import original
+from ..common.sizes import as_contiguous
 from ..framework import Tensor
 
 
@@ -47,7 +48,7 @@ def grad(input: Tensor) -> Tensor | None:
 def set_grad(target: Tensor, value: Tensor | None) -> None:
     if value is not None and (value.shape != target.shape or value.dtype != target.dtype):
         raise RuntimeError("an assigned gradient must have the shape and the dtype of its tensor")
-    value = None if value is None else value.contiguous()
+    value = None if value is None else as_contiguous(value)
     alias = None if value is None else separate_alias(value)
     if value is not None and not value.stop_gradient:
         target._gradient_in_graph = _GradientInGraph(value)

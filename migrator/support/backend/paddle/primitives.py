@@ -13,6 +13,7 @@ from ..common.aliases import DETACHED
 from ..common.features import SECOND_DERIVATIVES
 from ..common.grad_modes import needs_grad
 from ..common.registry import original
+from ..common.sizes import as_contiguous
 from ..framework import Tensor, cast
 from .subscripts import getitem_at_any_order, setitem_at_any_order
 
@@ -92,7 +93,7 @@ def update_in_place(name: str, target: Tensor, other: Any) -> bool:
 def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
     """Pick entries along an axis by a vector of valid indices, for any dtype."""
     if tensor.dtype in (paddle.uint8, paddle.int8, paddle.int16, paddle.float16):
-        return native_getitem(tensor.contiguous(), (slice(None),) * axis + (index,))
+        return native_getitem(as_contiguous(tensor), (slice(None),) * axis + (index,))
     return paddle.index_select(tensor, index, axis)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...backend import Tensor, native
+from ...backend.common.sizes import as_contiguous
 from ...core.conversion import is_floating_point
 from .attention import additive, project_inputs
 from .convolution import linear
@@ -55,7 +56,7 @@ def _in_projection_packed(
     q: Tensor, k: Tensor, v: Tensor, w: Tensor, b: Tensor | None = None
 ) -> tuple[Tensor, ...]:
     """Project queries, keys and values with one packed weight."""
-    return tuple(part.contiguous() for part in project_inputs([q, k, v], w, [], b))
+    return tuple(as_contiguous(part) for part in project_inputs([q, k, v], w, [], b))
 
 
 def _in_projection(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...backend import Tensor
+from ...backend.common.sizes import as_contiguous
 from ...operators.shapes import permute, transpose
 from .basics import along, called, listed, per_axis
 from .convolution import conv_transpose1d, conv_transpose2d, conv_transpose3d, convolve_along
@@ -54,7 +55,7 @@ def _weight_gradient(dims: int) -> Any:
         )
         for axis, size in enumerate(kernel, 2):
             result = along(result, axis, 0, size)
-        return transpose(result, 0, 1).contiguous()
+        return as_contiguous(transpose(result, 0, 1))
 
     return called(f"conv{dims}d_weight", gradient)
 

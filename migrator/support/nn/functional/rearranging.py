@@ -10,6 +10,7 @@ from typing import Any
 from ...backend import Tensor, fused_fold, fused_unfold, native
 from ...backend.common.features import SECOND_DERIVATIVES
 from ...backend.common.fusing import fusable
+from ...backend.common.sizes import as_contiguous
 from ...backend.common.windows import PoolAxis
 from ...core.conversion import is_floating_point
 from ...operators.arithmetic import add
@@ -28,7 +29,7 @@ def _rearranged(input: Tensor, split: list[int], order: list[int], joined: list[
         return empty_result(shape, input)
     moved = permute(input.reshape([-1, *split]), 0, *(axis + 1 for axis in order))
     result = moved.reshape(shape)
-    return result.clone().contiguous() if 1 in split else result  # else the last reshape has copied
+    return as_contiguous(result.clone()) if 1 in split else result  # else the last reshape has copied
 
 
 def _image_sizes(input: Tensor, factor: int, name: str) -> list[int]:

@@ -1,0 +1,209 @@
+"""What a project's code may do with tensors, in the spellings that the support code's `uses` asks about.
+
+A port gets a patch or an optional feature only for these, so every doubt counts as a use.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+import sys
+from collections.abc import Iterable, Iterator
+
+from migrator.analysis import values as v
+from migrator.analysis.dependents import needs_pytorch
+from migrator.analysis.facts import Facts
+from migrator.rewrite.bundle import ANY_USE
+from migrator.rewrite.context import FileContext
+
+_SYMBOLS: dict[type, str] = {
+    ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
+    ast.MatMult: "@", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.LShift: "<<", ast.RShift: ">>",
+    ast.USub: "-x", ast.UAdd: "+x", ast.Invert: "~x",
+    ast.Eq: "==", ast.NotEq: "==", ast.Lt: "<", ast.LtE: "<", ast.Gt: "<", ast.GtE: "<",
+}  # fmt: skip
+_OPERATORS = frozenset(
+    {*_SYMBOLS.values(), *(f"{symbol}=" for symbol in list(_SYMBOLS.values())[:13]), "|x|"}
+)
+_KINDS = ("a write", "a number", "a member", "an array", "an attribute", "a text", "a dtype", "an operator")
+EVERY_USE = frozenset({*_OPERATORS, "[]", "[]=", *_KINDS})
+
+# Python's own functions that apply an operator on behalf of their caller.
+_APPLIED_BY = {
+    "sum": {"+"},
+    "abs": {"|x|"},
+    "pow": {"**"},
+    "divmod": {"//", "%"},
+    "math.prod": {"*"},
+    "itertools.accumulate": {"+"},
+    **dict.fromkeys(["min", "max", "sorted", "sort", "heapq", "bisect"], {"<", "=="}),
+    **dict.fromkeys(["index", "count", "remove"], {"=="}),
+    **dict.fromkeys(["eval", "exec", "operator"], EVERY_USE),
+}
+_OPERATOR_METHOD = re.compile(
+    r"__([ri]?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|[lr]shift)|eq|ne|[lg][te]|neg|pos|abs"
+    r"|invert|[gs]etitem|contains)__"
+)
+_WRITES = re.compile(r"[a-z]\w*[a-z\d]_")
+_WRITES_OUTSIDE_GRAPH = re.compile(r"torch\.nn\.(init|utils)\..*")
+# These write to their input if they are asked to, which a positional argument may do.
+_MAY_WORK_IN_PLACE = re.compile(r"(?i).*(lu6?|dropout(\dd)?|hard\w+|mish|threshold)")
+_TELLING = frozenset(
+    {ast.Attribute, ast.Subscript, ast.AugAssign, ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedStr}
+)
+_PLAIN = (ast.Add, ast.Sub, ast.Mult)
+# With one of these a float tensor may be one that the target's own operators refuse or read late.
+_SPOILS_PLAIN = ("half", "float16", "bfloat16", "HalfTensor", "autocast", "load", "an array")
+
+
+def usage_of_file(context: FileContext) -> set[str]:
+    facts, found = context.facts, set()
+    for node, value in facts.values.items():
+        kind = type(node)
+        if kind in _TELLING or (kind is ast.Name and value.kind in ("builtin", "name")):
+            found.update(_uses(node, value, facts))
+    values = (
+        node for node, value in facts.values.items() if value.may_be_tensor and isinstance(node, ast.expr)
+    )
+    if not all(_stays_a_tensor(node, facts) for node in values):
+        found.add("a number")
+    roots = {source.module.partition(".")[0] for source in context.project.summaries[context.path].imports}
+    outside = roots - sys.stdlib_module_names - context.table.roots - {""}
+    foreign = [root for root in outside if context.project.find_top(context.path, root) is None]
+    found.update(["an array"] * bool(foreign or "pickle" in roots))
+    return found | ({ANY_USE} if any(map(needs_pytorch, foreign)) else set())
+
+
+def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:
+    match node:
+        case ast.Attribute(ctx=ast.Store()):
+            yield from ["an attribute"] * facts.value(node.value).may_be_tensor
+        case ast.Subscript(ctx=ast.Store()):
+            yield from _subscript_uses(node, facts, "[]=")
+        case ast.AugAssign(target=target, op=operator) if _may_hold_tensor(node, facts):
+            symbol = _SYMBOLS[type(operator)]
+            yield from (symbol, f"{symbol}=", "a write", *_subscript_uses(target, facts, "[]"))
+        case ast.Name() | ast.Attribute():
+            yield from _uses_by_name(node, value, facts)
+        case ast.BinOp(left=left, op=operator, right=right):
+            sides = facts.value(left), facts.value(right)
+            if sides[0] == v.STR:
+                yield "a text"
+            elif sides[0].may_be_tensor or sides[1].may_be_tensor:
+                is_plain = isinstance(operator, _PLAIN) and v.FLOAT_TENSOR in sides
+                is_plain = is_plain and (_is_short_number(left) or _is_short_number(right))
+                yield "plain " * is_plain + _SYMBOLS[type(operator)]
+                yield from ["a text"] * (isinstance(operator, ast.Mod) and not sides[0].is_tensor)
+        case ast.UnaryOp(op=operator, operand=operand) if type(operator) in _SYMBOLS:
+            yield from [_SYMBOLS[type(operator)]] * facts.value(operand).may_be_tensor
+        case ast.Compare(left=left, ops=operators, comparators=others):
+            kinds = {facts.value(side).kind for side in (left, *others)}
+            if "str" not in kinds and not kinds <= {*v.NUMBER_KINDS, "shape", "none"}:
+                yield from (_SYMBOLS[type(one)] for one in operators if type(one) in _SYMBOLS)
+                yield from ("==", "a member") * any(isinstance(one, ast.In | ast.NotIn) for one in operators)
+        case ast.Subscript() if node not in facts.annotations:
+            yield from _subscript_uses(node, facts, "[]")
+        case ast.JoinedStr():
+            yield "a text"
+
+
+def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) -> Iterator[str]:
+    leaf = node.id if isinstance(node, ast.Name) else node.attr
+    if value.kind == "builtin" or (isinstance(node, ast.Attribute) and value.kind != "name"):
+        is_method = isinstance(node, ast.Attribute)
+        if is_method == (leaf in ("sort", "index", "count", "remove")):
+            yield from _APPLIED_BY.get(leaf, ())
+        if is_method and _OPERATOR_METHOD.fullmatch(leaf):
+            yield from EVERY_USE
+        if is_method and leaf != "requires_grad_" and _WRITES.fullmatch(leaf):
+            yield "a write"
+        yield from {"dtype": ["a dtype"], "numpy": ["an array"]}.get(leaf, ())
+    elif value.kind == "name" and not value.detail.startswith("torch"):
+        yield from _APPLIED_BY.get(value.detail) or _APPLIED_BY.get(value.detail.partition(".")[0], ())
+    elif value.kind == "name":
+        leaf, call = value.detail.rpartition(".")[2], facts.call_of(node)
+        if call is None and not isinstance(facts.parents.get(node), ast.Attribute) or "dtype" in leaf:
+            yield "a dtype"
+        writes = _WRITES.fullmatch(leaf.lstrip("_")) and not _WRITES_OUTSIDE_GRAPH.fullmatch(value.detail)
+        may_write = _MAY_WORK_IN_PLACE.fullmatch(leaf) and (call is None or _may_pass_inplace(call, leaf))
+        if writes or may_write:
+            yield "a write"
+
+
+def _may_pass_inplace(call: ast.Call, name: str) -> bool:
+    """It comes after a function's input, and after the rate of a dropout."""
+    before = name.islower() + ("dropout" in name.lower()) * (1 + name.islower())
+    others = (argument for argument in call.args[before:] if not _is_number(argument))
+    starred = any(isinstance(argument, ast.Starred) for argument in call.args)
+    return starred or any(others) or any(keyword.arg in ("inplace", None) for keyword in call.keywords)
+
+
+def _stays_a_tensor(node: ast.AST, facts: Facts) -> bool:
+    """Say whether Python surely does not take this value as a number, an index or a truth value."""
+    parent = facts.parents.get(node)
+    if isinstance(parent, ast.Call):
+        callee = facts.value(parent.func)
+        return node is parent.func or callee.detail == "print"
+    if isinstance(parent, ast.BinOp):
+        return all(facts.value(side).is_tensor or _is_number(side) for side in (parent.left, parent.right))
+    return isinstance(parent, ast.Attribute | ast.Assign | ast.Expr | ast.Return)
+
+
+def _may_hold_tensor(node: ast.AugAssign, facts: Facts) -> bool:
+    return facts.value(node.target).may_be_tensor or facts.value(node.value).may_be_tensor
+
+
+def _subscript_uses(node: ast.AST, facts: Facts, *uses: str) -> set[str]:
+    if not isinstance(node, ast.Subscript) or not facts.value(node.value).may_be_tensor:
+        return set()
+    if facts.value(node.slice) == v.STR or (uses == ("[]",) and _is_basic_key(node.slice, facts)):
+        return set()
+    return {*uses, *["a write"] * ("[]=" in uses)}
+
+
+def _is_basic_key(key: ast.expr, facts: Facts) -> bool:
+    """Integers, slices, `None` and `...`, which the target reads as PyTorch does."""
+    if isinstance(key, ast.Tuple):
+        return bool(key.elts) and all(_is_basic_key(part, facts) for part in key.elts)
+    if isinstance(key, ast.Constant):
+        return type(key.value) in (int, type(None), type(...))
+    return isinstance(key, ast.Slice) or (isinstance(key, ast.UnaryOp) and _is_basic_key(key.operand, facts))
+
+
+def _is_number(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and type(node.value) in (int, float)
+
+
+def _is_short_number(node: ast.expr) -> bool:
+    """One that float32 holds exactly, so that it is not rounded on its way to a float64 kernel."""
+    number = ast.literal_eval(node) if _is_number(node) else 0.1
+    return abs(number) < 2**16 and number * 256 % 1 == 0
+
+
+def usage_of_project(in_files: set[str], texts: Iterable[str], asked: Iterable[str]) -> set[str]:
+    """Add the words that any file has, also one that was not rewritten."""
+    text = "\n".join(texts)
+    found = in_files | {word for word in {*asked, *_SPOILS_PLAIN} - EVERY_USE if _has_word(text, word)}
+    plain = {use for use in found if use.startswith("plain ")}
+    if not found.isdisjoint(_SPOILS_PLAIN):
+        found |= {use.removeprefix("plain ") for use in plain}
+    return (found - plain) | ({"an operator"} if found & _OPERATORS else set())
+
+
+def _has_word(text: str, spelling: str) -> bool:
+    word = spelling.strip(".=")
+    for found in re.finditer(rf"{re.escape(word)}\b", text):
+        before, after = (
+            text[max(found.start() - 200, 0) : found.start()],
+            text[found.end() : found.end() + 40],
+        )
+        if before[-1:].isalnum() or before.endswith("_"):
+            continue
+        if word == spelling or (before.endswith(("'", '"')) and after.startswith(("'", '"'))):
+            return True
+        if spelling.startswith(".") and before.endswith("."):
+            return True
+        is_assigned = re.match(r"\s*=(?!=)", after) is not None
+        if spelling.endswith("=") and is_assigned and (after[0] == "=" or before.rstrip()[-1:] in "(,"):
+            return True
+    return False
