@@ -38,7 +38,7 @@ def checks(source: str | Path, port: str | Path, **options: Any) -> Callable[[st
         found = session().run([name]).checks
         if not found:
             pytest.skip("it has no verdict of its own")
-        if found[0].status == "unverified" and found[0].kind != "script" and not plan.settings.strict:
+        if found[0].status == "unverified" and not found[0].fails(plan.settings.strict):
             pytest.skip(f"unverified: {found[0].reason}")
         if found[0].status != "match":
             pytest.fail(check_text(found[0]), pytrace=False)

@@ -29,6 +29,11 @@ _POSITIVE = click.FloatRange(0, min_open=True)
     help="Optimiser steps of the command to compare.",
 )
 @click.option(
+    "--run-on/--no-run-on",
+    default=Settings.run_on,
+    help="After those steps, run to the command's end and compare what it prints and saves.",
+)
+@click.option(
     "--inputs", type=_PATH, help="A script whose calls are replayed.  [default: SRC/verify_inputs.py]"
 )
 @click.option("--only", metavar="GLOB", multiple=True, help="Run only the checks with such a name.")

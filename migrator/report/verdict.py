@@ -15,12 +15,17 @@ from migrator.project.entries import Entry, write_atomically
 from migrator.report.machine import plain
 from migrator.report.portable import portable
 from migrator.report.terminal import counted, visible
-from migrator.verify.results import STATUSES, Check, Side, Verification
+from migrator.verify.results import STATUSES, Check, Mark, Side, Verification
 
 JSON_VERSION = 1
 SUFFIXES = (".json", ".xml", ".html")
 
 _STYLES = {"match": "green", "mismatch": "bold red", "error": "bold red", "unverified": "yellow"}
+_REACHED = {
+    "command": "Marks that the command reached in the original; resolve these first",
+    "checks": "Marks that only calls of single modules and functions reached",
+    "nothing": "Marks that no run of the original reached",
+}
 _MOST_FILES = 15
 _MOST_DIFFERENCES = 3
 
@@ -43,6 +48,7 @@ def _rows(check: Check) -> list[tuple[str, str]]:
     rows += [("also", f"{each.what} {each.message}") for each in check.differences[1:_MOST_DIFFERENCES]]
     if check.status in ("mismatch", "error"):
         rows += [("called as", text) for text in check.inputs[:1] if check.kind != "script"]
+    if check.fails(strict=False):
         rows += [("note", note) for note in check.notes]
         rows.append(("reproduce", check.reproduce))
     return [(label, text) for label, text in rows if text]
@@ -78,10 +84,9 @@ def print_verification(console: Console, verification: Verification, *, verbose:
         if check.status == "match":
             error = f"largest error {check.largest_error or 0:.1e}"
             steps = f"{counted(len(check.losses.source), 'step')}, " if check.losses else ""
-            text.append(
-                f"  {steps}{counted(check.compared, 'value')}, {error}\n",
-                "dim",
-            )
+            text.append(f"  {steps}{counted(check.compared, 'value')}, {error}\n", "dim")
+            for note in check.notes if check.kind == "script" else ():
+                text.append(f"    {visible(note)}\n", "yellow" if check.cut_short else "dim")
             continue
         text.append(f"\n    {visible(check.reason)}\n")
         for label, value in _rows(check):
@@ -97,7 +102,21 @@ def print_verification(console: Console, verification: Verification, *, verbose:
             text.append(
                 f"    and in {counted(len(missed) - _MOST_FILES, 'more file')}; --verbose lists them\n", "dim"
             )
+    text.append(_marks(verification.marks, verbose))
     console.print(text.append(_summary(verification)), soft_wrap=True, end="")
+
+
+def _marks(marks: list[Mark], verbose: bool) -> Text:
+    text = Text()
+    for reach, group in itertools.groupby(marks, lambda mark: mark.reached):
+        lines = [mark.line for mark in group]
+        text.append(f"\n{_REACHED[reach]}:\n")
+        for line in lines[: None if verbose else _MOST_FILES]:
+            style = "dim" if reach == "nothing" else "yellow"
+            text.append(f"    {visible(str(line))}", style).append(f"  {visible(line.text)}\n", "dim")
+        if len(lines) > _MOST_FILES and not verbose:
+            text.append(f"    and {len(lines) - _MOST_FILES} more; --verbose lists them\n", "dim")
+    return text
 
 
 def _summary(verification: Verification) -> Text:
@@ -147,11 +166,6 @@ def write_verification(path: Path, verification: Verification) -> None:
 
 
 def _junit(verification: Verification) -> bytes:
-    tags = {
-        "mismatch": "failure",
-        "error": "error",
-        "unverified": "failure" if verification.strict else "skipped",
-    }
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
         root, "testsuite", name="migrate verify", time=f"{verification.seconds:.3f}"
@@ -165,10 +179,10 @@ def _junit(verification: Verification) -> bytes:
         case = ElementTree.SubElement(
             suite, "testcase", classname=visible(module), name=visible(name), time=f"{check.seconds:.3f}"
         )
-        if check.status in tags:
-            ElementTree.SubElement(case, tags[check.status], message=visible(check.reason)).text = check_text(
-                check
-            )
+        if check.status != "match":
+            tag = "error" if check.status == "error" else "failure"
+            tag = tag if check.fails(verification.strict) else "skipped"
+            ElementTree.SubElement(case, tag, message=visible(check.reason)).text = check_text(check)
     suite.set("tests", str(len(verification.checks)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))

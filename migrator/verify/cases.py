@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from migrator.model import MARK, Options
 from migrator.verify.comparison import Comparison, Stages, Suspect
+from migrator.verify.finding.trials.enlarging import enlarged
 from migrator.verify.lines import Lines
 from migrator.verify.locating import Locator, owner_of, where_initialised
 from migrator.verify.processes import Worker, WorkerLost
@@ -74,6 +76,7 @@ class Pair:
     port: Worker
     lines: Lines
     executed: set[Place]
+    reached: set[Place] | None = None  # gains the lines that the original executes, if given
 
     def check(self, subject: Subject, cases: list[Case]) -> Check:
         origins = ", ".join(dict.fromkeys(case.origin for case in cases))
@@ -87,6 +90,8 @@ class Pair:
             if check.status in ("mismatch", "error"):
                 return check
             doubts += [doubt] * bool(doubt)
+        if check.inputs and self._fails_when_large(subject, cases, check):
+            return check
         unstable = [doubt for doubt in doubts if "reproduce" in doubt]
         if not check.inputs or len(unstable) * 2 > len(cases) or any("random" in doubt for doubt in unstable):
             check.reason = (
@@ -95,6 +100,17 @@ class Pair:
         else:
             check.status, check.notes = "match", list(dict.fromkeys([*check.notes, *unstable]))
         return check
+
+    def _fails_when_large(self, subject: Subject, cases: list[Case], check: Check) -> bool:
+        """Add a large input for each reduction. One that the original cannot take proves nothing."""
+        for case in cases:
+            for size, factor in case.growth:
+                large = replace(case, calls=[enlarged(case.calls[0], size, factor)])
+                with contextlib.suppress(WorkerLost):
+                    _CaseCheck(self, subject, large, check).run()
+                if check.status in ("mismatch", "error"):
+                    return True
+        return False
 
 
 class _CaseCheck:
@@ -153,7 +169,12 @@ class _CaseCheck:
         return ""
 
     def _lead(self) -> list[Stage]:
-        stages: list[Stage] = self.pair.original.ask("run", self.case, None, Variant())
+        stages: list[Stage]
+        if self.pair.reached is None:
+            stages = self.pair.original.ask("run", self.case, None, Variant())
+        else:
+            stages, reached = self.pair.original.ask("run_covered", self.case, None, Variant())
+            self.pair.reached.update(reached)
         failed = [
             stage.failure is not None and not call.raises for stage, call in zip(stages[1:], self.case.calls)
         ]

@@ -53,7 +53,7 @@ class Suspect:
         tolerance = self.gap.floor + self.allowance
         return Difference(
             what,
-            f"differs by {self.gap.error:.3g}; the tolerance is {tolerance:.3g}",
+            f"{self.gap.shown or f'differs by {self.gap.error:.3g}'}; the tolerance is {tolerance:.3g}",
             self.gap.error,
             tolerance,
         )

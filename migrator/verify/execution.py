@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import shlex
 import shutil
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from migrator.model import MARK, MigrateError
 from migrator.project.launchers import rewrite_launchers
-from migrator.verify.isolation import Isolation
+from migrator.verify.isolation import Isolation, refusals
 from migrator.verify.processes import end, ending, environment
 from migrator.verify.settings import Settings
 from migrator.verify.sides import Side
@@ -29,6 +30,7 @@ class Outcome:
     failure: Failure | None
     output: str  # the end of its standard output and error
     timed_out: bool
+    read: list[str]  # data files of the tree that it read and did not change, where access times tell
 
 
 @contextlib.contextmanager
@@ -58,6 +60,7 @@ def run_in_copy(side: Side, command: tuple[str, ...], folder: Path, variables: M
     """
     root, timeout = copy_root(side, folder), side.settings.timeout
     side.copy(root, whole=True)
+    data = _forget_access(root, side.tree)
     variables = environment(side.setup_at(root), folder) | dict(variables)
     variables["PATH"] = f"{_shims(folder, side)}:{variables.get('PATH', '')}"
     with (folder / "output").open("wb") as output:
@@ -78,9 +81,24 @@ def run_in_copy(side: Side, command: tuple[str, ...], folder: Path, variables: M
         finally:
             end(process)
     text = (folder / "output").read_bytes()[-20_000:].decode(errors="replace").replace(f"{root}/", "")
+    read = [path for path, changed in data.items() if _was_only_read(root / path, changed)]
     for leftover in (root.parent, *folder.glob("shadow-*")):
         shutil.rmtree(leftover, ignore_errors=True)
-    return Outcome(_failure(problem, text, side) if problem else None, text, status is None)
+    return Outcome(_failure(problem, text, side) if problem else None, text, status is None, read)
+
+
+def _forget_access(root: Path, tree: CodeTree) -> dict[str, int]:
+    """Reset the access times of a copy's data files, and return their times of change."""
+    changed = {}
+    for path in (path for path in tree.files if not path.endswith(".py") and not (root / path).is_symlink()):
+        with contextlib.suppress(OSError):
+            changed[path] = (root / path).stat().st_mtime_ns
+            os.utime(root / path, ns=(0, changed[path]))
+    return changed
+
+
+def _was_only_read(file: Path, changed: int) -> bool:
+    return file.is_file() and file.stat().st_atime_ns > 0 and file.stat().st_mtime_ns == changed
 
 
 def _arguments(command: tuple[str, ...], side: Side, root: Path) -> list[str]:
@@ -127,4 +145,6 @@ def _failure(problem: str, output: str, side: Side) -> Failure:
         if path in side.tree.texts
     ]
     kind, message = errors[-1] if errors and "status" in problem else ("Failure", problem)
+    if kind == "Failure" and (refused := refusals(output)):
+        message += f", after: {refused[-1]}"
     return Failure(kind, message, frames[-1] if frames else None, output[-6000:])

@@ -15,13 +15,13 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from migrator.model import MigrateError
 from migrator.targets import TARGETS
 from migrator.verify.settings import Settings
-from migrator.verify.trees import CodeTree
+from migrator.verify.trees import CodeTree, configuration_text
 
 MECHANISMS = ("seatbelt",) if sys.platform == "darwin" else ("mounts", "landlock")
 HINT = "verify refuses writes outside its scratch folder. To let the code change a folder, give --writable."
@@ -31,8 +31,6 @@ _ABSOLUTE_PATH = re.compile(r"""(?<![\w./:~<*-])(?:~?/[^\s"'`,;:=(){}\[\]<>|*$\\
 _QUOTED_PATH = re.compile(r"""["'](~?/[^"'\n]+)["']""")
 _REFUSAL = re.compile(r"(?m)^.*(?:Read-only file system|Permission denied|Operation not permitted).*$")
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/bin", "/sbin", "/lib", "/etc", "/usr/bin", "/usr/lib")
-_CONFIGURATION = (".py", ".sh", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", ".env")
-_LARGEST_CONFIGURATION = 2**18
 _MOST_SHADOWED = 200
 # Compilers keep their results below the home folder, which may be read-only.
 _CACHE_VARIABLES = (
@@ -85,6 +83,11 @@ class Isolation:
             return list(arguments)
         return [*_sandboxed(self.mechanism, scratch, self.writable, self.shadowed), *arguments]
 
+    def protects(self, path: Path) -> bool:
+        """Say whether the code can be given a link to a path: writes through it would land in scratch."""
+        real = path.resolve()
+        return self.mechanism == "mounts" and not any(map(real.is_relative_to, self.writable))
+
     def prepare(self, framework: str) -> None:
         """Make the empty folders without which a framework cannot be imported."""
         for folder in TARGETS[framework].home_folders if self.mechanism not in ("mounts", None) else ():
@@ -105,22 +108,16 @@ def refusals(output: str) -> list[str]:
 
 def _likely_outputs(settings: Settings, trees: Sequence[CodeTree]) -> list[str]:
     """Linked folders, the home and temporary folders, and those that code, options or variables name."""
-    files = [file for tree in trees for file in tree.files.values()]
-    links = [str(file) for file in files if file.is_symlink()]
+    links = [file for tree in trees for file in tree.files.values() if file.is_symlink()]
+    links += [path for tree in trees for path in tree.neighbours(settings.command)]
     given = [word.rpartition("=")[2] for word in settings.command]
-    configurations = [*files, *(Path(word) for word in given if os.path.isabs(word))]
+    outside = (configuration_text(Path(word)) for word in given if os.path.isabs(word))
+    text = "\n".join([*outside, *(tree.configuration for tree in trees)])
+    named = _QUOTED_PATH.findall(text) + _ABSOLUTE_PATH.findall(text)
     usual = ["~", "~/.cache", "/tmp", tempfile.gettempdir(), *(str(tree.root) for tree in trees)]
-    names = [*usual, *links, *given, *_paths_in(configurations), *os.environ.values()]
+    names = [*usual, *map(str, links), *given, *named, *os.environ.values()]
     folders = dict.fromkeys(filter(None, map(_nearest_folder, dict.fromkeys(names))))
     return [folder for folder in folders if _may_shadow(folder)][:_MOST_SHADOWED]
-
-
-def _paths_in(files: Iterable[Path]) -> Iterator[str]:
-    for file in files:
-        with contextlib.suppress(OSError):
-            is_small = file.name.endswith(_CONFIGURATION) and file.stat().st_size <= _LARGEST_CONFIGURATION
-            text = os.fsdecode(file.read_bytes()) if is_small else ""
-            yield from _QUOTED_PATH.findall(text) + _ABSOLUTE_PATH.findall(text)
 
 
 def _nearest_folder(name: str) -> str | None:

@@ -63,6 +63,13 @@ class Lines:
         number = self.pairs(place[0]).get(place[1])
         return (place[0], number) if number else None
 
+    def nearest_in_source(self, place: Place) -> Place | None:
+        """The original's line for a line of the port, or a guess by the lines above it."""
+        path, number = place
+        pairs = self.pairs(path)
+        above = next((n for n in range(number, 0, -1) if n in pairs), None)
+        return (path, pairs[above] + number - above) if above else None
+
     def in_port(self, place: Place) -> Place | None:
         return next(((place[0], new) for new, old in self.pairs(place[0]).items() if old == place[1]), None)
 
@@ -114,6 +121,11 @@ class Lines:
 
 def _split(tree: CodeTree, path: str) -> list[str]:
     return tree.texts.get(path, "").split("\n")
+
+
+def plain_text(tree: CodeTree, place: Place) -> str:
+    """A line without its spaces, its comment and the names of frameworks."""
+    return _NAMESPACE.sub("", "".join(_split(tree, place[0])[place[1] - 1 : place[1]]))
 
 
 def _line(tree: CodeTree, place: Place | None) -> Line | None:

@@ -122,6 +122,7 @@ class Plan:
             if field.name in _REPEATED and value != field.default:
                 words += [f"--{field.name.replace('_', '-')}", str(value)]
         words += [word for folder in self.settings.writable for word in ("--writable", str(folder))]
+        words += ["--no-run-on"] * (not self.settings.run_on)
         words += ["--no-isolation"] * (not self.settings.isolation)
         needs_command = self.settings.command and (check.kind == "script" or check.origin != "found")
         return shlex.join(words + (["--", *self.settings.command] if needs_command else []))

@@ -35,7 +35,7 @@ def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> d
     inherited = [os.path.abspath(path) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     variables = {
         "PYTHONPATH": os.pathsep.join([str(_STARTUP), *setup.import_paths, *inherited]),
-        "PYTHONHASHSEED": "0",
+        "PYTHONHASHSEED": str(setup.hash_seed),
         **scratch_variables(scratch),
         "MPLBACKEND": "Agg",
         # Compiled code would bypass the shared draws and the line tracer.

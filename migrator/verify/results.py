@@ -8,6 +8,8 @@ from typing import Literal
 
 Status = Literal["match", "mismatch", "error", "unverified"]
 STATUSES: tuple[Status, ...] = ("match", "mismatch", "error", "unverified")
+Reach = Literal["command", "checks", "nothing"]
+REACHES: tuple[Reach, ...] = ("command", "checks", "nothing")
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,16 @@ class Line:
 
 
 @dataclass(frozen=True)
+class Mark:
+    """A `TODO(migrate)` line of the port, and what executed its counterpart in the original."""
+
+    line: Line  # with the mark's text
+    reached: Reach
+
+
+@dataclass(frozen=True)
 class Location:
-    """Where the two sides first part."""
+    """Where the two sides first differ."""
 
     source: Line | None = None
     port: Line | None = None
@@ -82,6 +92,12 @@ class Check:
     reproduce: str = ""  # a shell command that runs this check alone
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    cut_short: bool = False  # the command was stopped before its end
+
+    def fails(self, strict: bool) -> bool:
+        """A command that the user gave has to match. When `strict`, so has every other check."""
+        may_be_unverified = not strict and self.kind != "script"
+        return self.status != "match" and not (self.status == "unverified" and may_be_unverified)
 
 
 @dataclass(frozen=True)
@@ -107,6 +123,7 @@ class Verification:
     rewritten_lines: int = 0
     strict: bool = False
     seconds: float = 0.0
+    marks: list[Mark] = field(default_factory=list)  # the most urgent first
 
     @property
     def counts(self) -> dict[Status, int]:
@@ -115,7 +132,5 @@ class Verification:
 
     @property
     def passed(self) -> bool:
-        """At least one check matched and none failed. When strict, an unverified check fails too."""
-        counts = self.counts
-        failed = counts["mismatch"] + counts["error"] + (counts["unverified"] if self.strict else 0)
-        return counts["match"] > 0 and not failed
+        """At least one check matched, and none failed."""
+        return self.counts["match"] > 0 and not any(check.fails(self.strict) for check in self.checks)

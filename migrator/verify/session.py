@@ -16,18 +16,22 @@ from migrator.model import MARK, MigrateError
 from migrator.targets import FRAMEWORKS
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck
+from migrator.verify.delivery import named_but_lacking
 from migrator.verify.direct import is_direct
 from migrator.verify.finding.finder import Finder
+from migrator.verify.interpreters import choose_interpreters
 from migrator.verify.isolation import Isolation
 from migrator.verify.lanes import Lanes
 from migrator.verify.lines import Lines
+from migrator.verify.marks import marked_lines, rank_marks
 from migrator.verify.plan import Plan
 from migrator.verify.recordings import Recording, follow
 from migrator.verify.results import Check, Verification
+from migrator.verify.set_order import blame_set_order
 from migrator.verify.sides import Side, choose_devices, target_of
 from migrator.verify.subjects import Subject
 from migrator.verify.trees import CodeTree
-from migrator.verify.worker.values import Built, Call, Case, Place, Ref
+from migrator.verify.worker.values import Built, Call, Case, Place, Ref, TensorValue, leaves
 
 _MOST_RECORDED = 4
 _MODERNISED = "The original ran modernised (--target torch), so a fault of that stage would be on both sides."
@@ -35,7 +39,6 @@ _NEWER = f"The original ran on PyTorch {{}}. Ports follow {CURRENT}, so try that
 _NOTES = {
     "cuda": "The original's CUDA calls ran on the CPU.",
     "loaders": "Data loaders ran without worker processes, so that both sides get the same draws.",
-    "size": "The command was stopped before --steps, because its steps had filled 2 GiB of disk.",
 }
 
 
@@ -47,7 +50,11 @@ class Session:
         self.lines = Lines(plan.source, plan.port)
         self.lanes = Lanes(self.settings.jobs or min(os.cpu_count() or 1, 8), self._abandon)
         self.executed: set[Place] = set()
+        self.marked = marked_lines(self.lines, plan.paths)
+        self.reached_by_command: set[Place] = set()  # in the original, as are the next
+        self.reached_by_checks: set[Place] = set()
         self.notes: set[str] = set()
+        self._rehashed: dict[tuple[Side, int], Side] = {}
         self.given: dict[Ref, list[Case]] = defaultdict(list)  # recorded and written
         self.refused: dict[Ref, str] = {}
         self._modern: tuple[Side | None, str] | None = None
@@ -58,6 +65,8 @@ class Session:
         self.scratch = Path(self._temporary.name).resolve()
         try:
             target = self.settings.target or target_of(plan.port)
+            ours, theirs = choose_interpreters(self.settings, plan.source, plan.port, target)
+            self.settings = replace(self.settings, source_python=ours, target_python=theirs)
             self.original = self._side(plan.source, "torch", "original")
             self.port = self._side(plan.port, target, "port")
             self.original.direct = self.port.direct = target in FRAMEWORKS and is_direct(plan.port)
@@ -122,9 +131,12 @@ class Session:
         notes += [_MODERNISED] * any(_MODERNISED in check.notes for check in checks)
         paths = {subject.ref.path for subject in subjects} if self.settings.only else self.plan.paths
         missed, rewritten = self.lines.not_executed(sorted(paths), self.executed)
-        return Verification(
-            *sides, checks, notes, missed, rewritten, self.settings.strict, time.monotonic() - started
-        )
+        if any(check.status in ("mismatch", "error") for check in checks):
+            lacking = named_but_lacking(self.plan.source, self.plan.port)
+            notes += [f"The port names {path} and lacks it; the original has it." for path in lacking[:3]]
+        marks = rank_marks(self.lines, self.marked, self.reached_by_command, self.reached_by_checks)
+        seconds = time.monotonic() - started
+        return Verification(*sides, checks, notes, missed, rewritten, self.settings.strict, seconds, marks)
 
     def modern(self) -> Side | None:
         with self._lock:
@@ -159,9 +171,20 @@ class Session:
         for recording in recordings:
             self.notes |= recording.notes
             self.refused.update(recording.read("refused"))
+            is_command = self._leader and recording is self._leader[1]
+            (self.reached_by_command if is_command else self.reached_by_checks).update(
+                recording.read("lines")
+            )
             for case in recording.read("calls"):
-                if case.origin == "written" or len(self.given[case.owner]) < _MOST_RECORDED:
-                    self.given[case.owner].append(case)
+                self._keep(case)
+
+    def _keep(self, case: Case) -> None:
+        """Keep every written call, and the first recorded ones with the largest."""
+        kept = self.given[case.owner]
+        if case.origin == "written" or len(kept) < _MOST_RECORDED:
+            kept.append(case)
+        elif _size(case) > max(map(_size, kept)):
+            kept[-1:] = [kept[-1], case] if kept[-1].origin == "written" else [case]
 
     def _check_command(self) -> Check:
         assert self._leader
@@ -212,9 +235,18 @@ class Session:
 
     def _compare(self, lane: int, subject: Subject, cases: list[Case]) -> Check:
         def against(side: Side) -> Check:
-            return Pair(side.worker(lane), self.port.worker(lane), self.lines, self.executed).check(
-                subject, cases
-            )
+            reached = self.reached_by_checks if self.marked else None
+            pair = Pair(side.worker(lane), self.port.worker(lane), self.lines, self.executed, reached)
+            check = pair.check(subject, cases)
+            blame_set_order(check, side, self.port, lambda seed: differs_from_itself(side, seed))
+            return check
+
+        def differs_from_itself(side: Side, seed: int) -> bool:
+            with self._lock:
+                if (side, seed) not in self._rehashed:
+                    self._sides.append(self._rehashed.setdefault((side, seed), side.rehashed(seed)))
+            other, lines = self._rehashed[side, seed].worker(lane), Lines(side.tree, side.tree)
+            return Pair(side.worker(lane), other, lines, set()).check(subject, cases).status == "mismatch"
 
         if subject not in self.finder.modernised:
             check = against(self.original)
@@ -230,6 +262,11 @@ class Session:
 
 def _is_at_mark(check: Check) -> bool:
     return bool(check.location and check.location.port and MARK in check.location.port.text)
+
+
+def _size(case: Case) -> int:
+    parts = leaves((case.calls[0].args, case.calls[0].kwargs))
+    return sum(part.array.size for part in parts if isinstance(part, TensorValue))
 
 
 def _both_modes(case: Case) -> list[Call]:

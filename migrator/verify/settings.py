@@ -21,6 +21,7 @@ class Settings:
     only: tuple[str, ...] = ()  # globs over check names
     exclude: tuple[str, ...] = ()  # globs over paths
     steps: int = 20
+    run_on: bool = True  # after the compared steps, to the command's end or the time limit
     strict: bool = False
     jobs: int | None = None  # None: one for each core, up to eight
     budget: float = 10.0  # CPU seconds to find the inputs of one check

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import copy
-import os
 import re
-import shutil
 import threading
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-from migrator.environments import interpreter
 from migrator.model import MigrateError, Options
 from migrator.project.manifest import State
 from migrator.project.outcome import load_migration
 from migrator.targets import FRAMEWORKS, TARGETS
 from migrator.verify import results
+from migrator.verify.delivery import original_code
 from migrator.verify.direct import numpy_stand_ins
+from migrator.verify.interpreters import find_interpreter
 from migrator.verify.isolation import Isolation
 from migrator.verify.processes import Worker, has_gpu_driver
 from migrator.verify.settings import Settings
@@ -54,13 +53,12 @@ class Side:
         self.tree, self.original, self.framework, self.settings = tree, original, framework, settings
         self.is_original = tree is original
         self.scratch = scratch
-        self.name = original.root.name or "root"  # both copies get it, as it may be a package's name
+        self.is_package = original.given.is_dir() and "__init__.py" in original.files
+        self.name = (original if self.is_package else tree).root.name or "root"  # of its copies
         self.roots = sorted({tree.root, original.root}, key=lambda path: -len(str(path)))
         given = settings.source_python if self.is_original else settings.target_python
-        found = shutil.which(given) if given else interpreter(framework)
-        if not found:
-            raise MigrateError(f"{given} is not a program that can be run.")
-        self.python = os.path.abspath(found)
+        self.python = find_interpreter(given, framework)
+        self.hash_seed = 0
         self.wanted = (
             settings.source_device if self.is_original else settings.target_device
         ) or settings.device
@@ -72,15 +70,25 @@ class Side:
         self._lock = threading.Lock()
 
     def copy(self, destination: Path, *, whole: bool) -> None:
-        self.tree.copy(destination, whole=whole, lend=None if self.is_original else self.original)
+        """Copy the tree as it is, with links to what it names beside itself. Nothing else is lent to it."""
+        self.tree.copy(destination, whole=whole, may_link=self.isolation.protects)
+        for path in filter(self.isolation.protects, self._neighbours):
+            if path.name != destination.name:
+                destination.with_name(path.name).symlink_to(path)
+
+    @cached_property
+    def _neighbours(self) -> list[Path]:
+        return self.tree.neighbours(self.settings.command)
 
     @cached_property
     def _scripts(self) -> list[str]:
         return [path for path in self.original.texts if is_script(readable(self.original, path))]
 
     def setup_at(self, root: Path) -> Setup:
-        is_package = self.original.given.is_dir() and "__init__.py" in self.original.files
-        paths = [root.parent if is_package else root, *([root / "src"] if (root / "src").is_dir() else [])]
+        paths = [
+            root.parent if self.is_package else root,
+            *([root / "src"] if (root / "src").is_dir() else []),
+        ]
         mentions_cuda = any("cuda" in text or "pin_memory" in text for text in self.tree.texts.values())
         settings = self.settings
         return Setup(
@@ -94,6 +102,8 @@ class Side:
             mentions_cuda,
             self.direct,
             numpy_stand_ins(self.original, self.tree) if self.direct else [],
+            forbidden={} if self.is_original else original_code(self.original, self.tree, root),
+            hash_seed=self.hash_seed,
         )
 
     def worker(self, lane: int) -> Worker:
@@ -125,6 +135,12 @@ class Side:
         version, gpu = self.worker(0).describe()
         device = "cpu" if self.device == "cpu" else f"cuda ({gpu})"
         return results.Side(str(self.tree.given), self.framework, version, self.python, device)
+
+    def rehashed(self, seed: int) -> Side:
+        """The same side with another order in its sets of strings."""
+        side = copy.copy(self)
+        side.hash_seed, side.workers = seed, {}
+        return side
 
     def modernised(self, port: CodeTree) -> tuple[Side | None, str]:
         """The original in current PyTorch's spellings, if that changes it; and the version it is for."""

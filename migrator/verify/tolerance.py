@@ -26,6 +26,7 @@ class Gap:
     floor: float = 0.0  # what rounding explains, where the excess is largest
     size: float = 0.0  # of the original's values
     drift: float = 0.0  # the largest error outside the fillers
+    shown: str = ""  # both values, for a single number
 
     @property
     def is_close(self) -> bool:

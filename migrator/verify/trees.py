@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 import shutil
 import tokenize
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,10 @@ from migrator.verify.worker.tree import is_support
 
 MOST_BYTES = 10 * 2**30
 _MOST_TRIAL_BYTES = 200 * 2**20
+_LARGE_FILE = 16 * 2**20
+_CONFIGURATION = (".py", ".sh", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", ".env")
+_LARGEST_CONFIGURATION = 2**18
+_NEIGHBOUR = re.compile(r"""(?<![\w./])(?:\./)?\.\.(?:/|["'], *["'])(\w[\w.-]*)""")
 _NEVER_COPIED = {
     ".git",
     ".hg",
@@ -36,6 +41,7 @@ class CodeTree:
     def __init__(self, given: Path, other: Path) -> None:
         self.given, self._other = given, other
         self.root = given if given.is_dir() else given.parent
+        self._folders: list[Path] = []
         self.files: dict[str, Path] = {path.relative_to(self.root).as_posix(): path for path in self._walk()}
         self.unreadable: dict[str, str] = {}
         self.replaced: dict[str, str] = {}  # text that takes the place of a file in the copies
@@ -49,6 +55,7 @@ class CodeTree:
             inner = sorted(Path(folder, name) for name in folders)
             yield from (path for path in inner if path.is_symlink())
             folders[:] = [path.name for path in inner if not self._is_foreign(path)]
+            self._folders.append(Path(folder))
             paths = (Path(folder, name) for name in sorted(names))
             yield from (path for path in paths if path.is_file())
 
@@ -78,11 +85,25 @@ class CodeTree:
             self._parsed[path] = parse(self.texts.get(path, ""))
         return self._parsed[path]
 
-    def copy(self, destination: Path, *, whole: bool, lend: CodeTree | None = None) -> None:
-        """Trial calls get data only up to a limit. `lend` gives the data files that this tree lacks."""
-        lent = {path: file for path, file in lend.files.items() if not path.endswith(".py")} if lend else {}
-        files = lent | self.files
-        sizes = {path: file.stat().st_size if file.is_file() else 0 for path, file in files.items()}
+    @cached_property
+    def configuration(self) -> str:
+        """The text of all small files in which a path may be written."""
+        return "\n".join(map(configuration_text, self.files.values()))
+
+    def neighbours(self, command: Sequence[str]) -> list[Path]:
+        """What lies beside the tree and is named as `../name` in its files or in the command."""
+        names = _NEIGHBOUR.findall("\n".join([self.configuration, *command]))
+        paths = (self.root.parent / name for name in dict.fromkeys(names))
+        return [path for path in paths if os.path.exists(path) and path != self.root]
+
+    def copy(self, destination: Path, *, whole: bool, may_link: Callable[[Path], bool]) -> None:
+        """Make a scratch copy. Unless `whole`, it gets data only up to a limit.
+
+        A large file is linked instead, if `may_link` says that no write can reach it.
+        """
+        sizes = {path: file.stat().st_size if file.is_file() else 0 for path, file in self.files.items()}
+        linked = {path for path in sizes if sizes[path] > _LARGE_FILE and may_link(self.files[path])}
+        sizes |= dict.fromkeys(linked, 0)
         if whole and sum(sizes.values()) > MOST_BYTES:
             raise MigrateError(
                 f"{self.root} holds more than {MOST_BYTES >> 30} GiB, and a command runs in a copy of it. "
@@ -90,24 +111,35 @@ class CodeTree:
             )
         destination.mkdir(parents=True)
         budget = _MOST_TRIAL_BYTES
-        for path in sorted(files, key=sizes.__getitem__):
+        for path in sorted(self.files, key=sizes.__getitem__):
+            file, copied = self.files[path], destination / path
             if not path.endswith(".py"):
                 budget -= sizes[path] + 20_000
                 if budget < 0 and not whole:
                     continue
-            (destination / path).parent.mkdir(parents=True, exist_ok=True)
-            if files[path].is_dir():
-                (destination / path).symlink_to(self._relinked(files[path].resolve(), destination))
+            copied.parent.mkdir(parents=True, exist_ok=True)
+            if file.is_dir():
+                copied.symlink_to(self._relinked(file.resolve(), destination))
             elif path in self.replaced:
-                (destination / path).write_bytes(_encoded(self.replaced[path]))
-            elif os.access(files[path], os.R_OK):
-                shutil.copy(files[path], destination / path)
-        for folder in self.root.iterdir() if whole and self.given.is_dir() else ():
-            if folder.is_dir() and not self._is_foreign(folder):  # scripts expect an empty `checkpoints/`
-                (destination / folder.name).mkdir(exist_ok=True)
+                copied.write_bytes(_encoded(self.replaced[path]))
+            elif path in linked:
+                copied.symlink_to(file.resolve())
+            elif os.access(file, os.R_OK):
+                shutil.copy2(file, copied)
+        for folder in self._folders if whole else ():  # scripts expect an empty `checkpoints/`
+            (destination / folder.relative_to(self.root)).mkdir(parents=True, exist_ok=True)
 
     def _relinked(self, target: Path, destination: Path) -> Path:
         return destination / target.relative_to(self.root) if target.is_relative_to(self.root) else target
+
+
+def configuration_text(file: Path) -> str:
+    """The text of a script or a configuration file; empty for any other."""
+    try:
+        is_small = file.name.endswith(_CONFIGURATION) and file.stat().st_size <= _LARGEST_CONFIGURATION
+        return os.fsdecode(file.read_bytes()) if is_small else ""
+    except OSError:
+        return ""
 
 
 def _encoded(text: str) -> bytes:

@@ -100,6 +100,8 @@ function verdictCard(verification) {
       return found > 0 && badge(status, `${found} ${status}`);
     }), element("span.faint", `${side(verification.source)} against ${side(verification.port)}`)),
     verification.notes.map((note) => element("div.faint", note)),
+    verification.marks.length > 0 && element("details", element("summary", `${verification.marks.length} marks, by what reached them in the original`),
+      table(["Line", "Reached by", "Mark"], verification.marks.map(({ line, reached }) => [`${line.path}:${line.number}`, reached, line.text]))),
     count > 0 && element("details", element("summary", `${count} of ${verification.rewritten_lines} rewritten lines never ran`),
       element("pre", missed.join("\n"))));
 }

@@ -2,7 +2,7 @@
 
 The original leads and writes its stages to a folder. Every other run takes the leader's weights when a
 module is built, and its gradients and weights around each step. So each step is compared from the same
-start, and rounding does not build up.
+start, and rounding does not build up. `running_on.py` says what happens after the compared steps.
 """
 
 from __future__ import annotations
@@ -13,25 +13,31 @@ import inspect
 import os
 import sys
 import threading
+import time
 from collections import Counter
 from typing import Any, Callable
 
+from .clocks import hasten_clocks
 from .constructions import Constructions
 from .draws import Draws
+from .journal import Journal
+from .observing import Observer
 from .optimisers import watch_clipping
 from .pytorch import rounding_noise
 from .recording import Recorder
 from .running import note_draws
+from .running_on import learning_rates, relative_errors, skip_step
 from .runtime import Runtime, hook_constructors, hook_method
 from .state import children
 from .stepping import observe_step
 from .tracing import Coverage, Tracer
 from .tree import Tree, after_import, is_support
-from .values import Run, Stage, dumps, loads
+from .values import Place, Position, Run, Stage, loads
 from .weights import Births
 
 _MOST_CALLS = 12  # whose outputs are kept, in one step
 _MOST_BYTES = 2**31
+_HELD = "held"  # the name of a stage whose step was skipped
 _WORKER_OPTIONS = (
     "num_workers",
     "prefetch_factor",
@@ -65,12 +71,14 @@ def _launch_on_cpu(devices: Any) -> None:
 class Follower:
     def __init__(self, run: Run, tree: Tree) -> None:
         self.run, self.tree = run, tree
-        self.coverage = Coverage(tree, lambda place: self.append("lines", place))
+        self.journal = Journal(run)
+        self.coverage = Coverage(tree, self._new_line)
         self.recorder: Any = None
         self.tracer: Any = None
-        self.step, self.written, self.depth = 1, 0, 0
+        self.step, self.depth = 1, 0
         self.stage = Stage("step 1")
-        self.rank, self.is_used = 0, False
+        self.is_used = False
+        self.is_held = False  # optimiser steps are skipped, as the leader could store no more weights
         self.schedules: dict[int, Any] = {}  # the line that made each optimiser's scheduler
         self.counts: Counter[str] = Counter()
         self.called: dict[int, Any] = {}
@@ -78,8 +86,21 @@ class Follower:
         self.inside: set[str] = set()
         self.step_hooks: list[Any] = [self._step]
         Draws(run.setup.seed)  # seeds Python and NumPy before the script's first line
+        self.observer = Observer(tree, self.journal, self._position, lambda: self.constructions.live())
+        atexit.register(self._finish)
+        if run.variant.noise:
+            hasten_clocks(tree)
+
+    def _position(self) -> Position:
+        return self.step, self.counts["call"]
+
+    def _new_line(self, place: Place) -> None:
+        self.journal.append("lines", place)
+        self.observer.watch_tensors()  # the line before may have patched them
 
     def trace(self, frame: Any, event: str, argument: Any) -> Any:
+        if self.run.setup.forbidden and self.tree.check_origin(frame.f_code.co_filename):
+            self.journal.append("borrowed", sorted(self.tree.borrowed))
         if not self.tree.path(frame.f_code.co_filename):
             return None
         if self.run.variant.trace:
@@ -92,14 +113,15 @@ class Follower:
         run = self.run
         self.runtime = runtime = Runtime(run.setup, self.tree)
         self.framework = runtime.framework
+        self.journal.distributed_rank = self.framework.rank
         runtime.note = self._note  # type: ignore[method-assign]
         runtime.draws.real_offset = run.variant.real_offset
         runtime.restart("command")
         self.births = Births(runtime)
         if run.leader is None:
             origin, most = ("written", 20) if run.written else ("recorded", 2)
-            self.recorder = Recorder(runtime, origin, lambda case: self.append("calls", case), most)
-            self.recorder.refuse = lambda ref, reason: self.append("refused", (ref, reason))
+            self.recorder = Recorder(runtime, origin, lambda case: self.journal.append("calls", case), most)
+            self.recorder.refuse = lambda ref, reason: self.journal.append("refused", (ref, reason))
             runtime.construction_hooks.append(self.recorder.construction_hook)
             runtime.call_hooks.append(self.recorder.call_hook)
         if run.written:
@@ -111,7 +133,9 @@ class Follower:
             self._trace_running_frames()
         self.noise = rounding_noise(self.framework, run.variant)
         self.noise.__enter__()
-        self.constructions = Constructions(runtime, self.births, run.variant, self._save, self._leader)
+        self.constructions = Constructions(
+            runtime, self.births, run.variant, self.journal.save, self.journal.leader
+        )
         watch_clipping(runtime, native.nn.utils)
         runtime.construction_hooks += [self.births, self._construct]
         runtime.call_hooks.append(self._call)
@@ -121,7 +145,7 @@ class Follower:
         else:
             self._adopt(native.optim, native.optim.lr_scheduler, native.utils.data)
         runtime.support_hooks.append(self._adopt_support)
-        atexit.register(self._finish)
+        self.observer.install(runtime)
 
     def adopt_once_installed(self, support: Any) -> None:
         """A part of the support code that loads before the framework has nothing to adopt."""
@@ -171,39 +195,10 @@ class Follower:
 
         loader.__init__ = construct
 
-    def _rank(self) -> int:
-        """It is remembered, as the process group may be gone by the end."""
-        given = os.environ.get("RANK") or os.environ.get("PADDLE_TRAINER_ID", "")
-        # OneFlow sets it to -1 for the sake of its loaders' workers.
-        self.rank = self.framework.rank() or (int(given) if given.isdigit() else self.rank)
-        return self.rank
-
     def _note(self, name: str) -> None:
         if name not in self.runtime.notes:
             self.runtime.notes.add(name)
-            self.append("notes", name)
-
-    def append(self, kind: str, value: Any) -> None:
-        """Written at once, as a process may end without notice."""
-        data = dumps(value)
-        with open(os.path.join(self.run.folder, f"{kind}.{os.getpid()}"), "ab") as file:
-            file.write(len(data).to_bytes(8, "little") + data)
-
-    def _save(self, stage: Stage, order: str) -> None:
-        name = f"{self._rank()}-{order}.stage"
-        path, data = os.path.join(self.run.folder, name), dumps(stage)
-        with open(f"{path}.{os.getpid()}", "wb") as file:
-            file.write(data)
-        os.replace(file.name, path)
-        self.append("order", name)
-        self.written += len(data)
-
-    def _leader(self, order: str) -> Stage | None:
-        path = os.path.join(self.run.leader or "", f"{self._rank()}-{order}.stage")
-        if not self.run.leader or not os.path.exists(path):
-            return None
-        with open(path, "rb") as file:
-            return loads(file.read())
+            self.journal.append("notes", name)
 
     def _following(self) -> bool:
         return self.step <= self.run.steps
@@ -213,9 +208,7 @@ class Follower:
             return work()
         self.inside.add("construction")
         try:
-            self.constructions.build(
-                work, module, is_compared=self._following() and self.written < _MOST_BYTES
-            )
+            self.constructions.build(work, module, is_compared=self.journal.written < 2 * _MOST_BYTES)
         finally:
             self.inside.discard("construction")
 
@@ -226,8 +219,11 @@ class Follower:
             self._begin_step()
 
     def _begin_step(self) -> None:
-        self.leading = self._leader(f"step-{self.step}") if self._following() else None
-        is_leader = self.run.leader is None and self._following()
+        self.leading = self.journal.leader(f"step-{self.step}")
+        is_leader = self.run.leader is None
+        is_full = is_leader and self.journal.written > _MOST_BYTES
+        self.is_held = is_full or bool(self.leading and self.leading.name == _HELD)
+        is_leader = is_leader and self._following()
         self.runtime.draws.masks.follow(
             self.leading.given if self.leading else {}, self.stage.given if is_leader else None
         )
@@ -245,14 +241,10 @@ class Follower:
         is_own = self.tree.home(type(inner))
         # The target's own attention and Transformer layers return other things than PyTorch's do.
         is_alike = isinstance(inner, self.framework.native.nn.Sequential) or not self.run.setup.direct
-        if (
-            (is_own or (is_alike and children(self.framework, inner)))
-            and not self.depth
-            and not self.inside
-            and self._following()
-        ):
+        if (is_own or (is_alike and children(self.framework, inner))) and not self.depth and not self.inside:
             self.called.setdefault(id(inner), inner)
             self._keep("call", result, f" ({self.constructions.class_name(inner)})" if is_own else "")
+            self._stop_if_due()
         return result
 
     def _keep(self, kind: str, value: Any, label: str = "") -> None:
@@ -265,10 +257,14 @@ class Follower:
         note_draws(self.runtime, self.stage)
 
     def _finish(self) -> None:
+        self._save_last_stage()
+        self.observer.finish()
+
+    def _save_last_stage(self) -> None:
         """What follows the last optimiser step is compared too. It is all there is without an optimiser."""
         if self.stage.values:
             self.stage.trace = self.tracer.take() if self.tracer else []
-            self._save(self.stage, f"step-{self.step}")
+            self.journal.save(self.stage, f"step-{self.step}")
 
     def _watch_backward(self, owner: Any, name: str) -> None:
         real = getattr(owner, name, None)
@@ -279,8 +275,7 @@ class Follower:
         def backward(tensor: Any, *args: Any, **kwargs: Any) -> Any:
             if "backward" in self.inside or not isinstance(tensor, self.framework.Tensor):
                 return real(tensor, *args, **kwargs)
-            if self._following():
-                self._keep("loss", tensor)
+            self._keep("loss", tensor)
             self.inside.add("backward")
             try:
                 return real(tensor, *args, **kwargs)
@@ -298,35 +293,53 @@ class Follower:
         work()  # only now, as OneFlow's constructor keeps the `step` that it finds
 
     def _step(self, work: Callable[[], Any], optimiser: Any, args: Any, kwargs: Any) -> Any:
-        if "step" in self.inside or not self._following():
+        if "step" in self.inside:
             return work()
-        order, stage = f"step-{self.step}", self.stage
-        stage.places["optimiser"] = self.births.places.get(id(optimiser)) or ("", 0)
+        stage, place = self.stage, self.births.places.get(id(optimiser)) or ("", 0)
+        stage.places["optimiser"] = place
         if id(optimiser) in self.schedules:
             stage.places["schedule"] = self.schedules[id(optimiser)]
         self._before_use()
+        is_compared = self._following() and not self.is_held
+        summary = {} if is_compared else learning_rates(self.runtime, optimiser)
         self.inside.add("step")
         try:
-            built, called = self.constructions.live(), list(self.called.values())
-            result = observe_step(
-                self.runtime, work, optimiser, built, called, stage, self.leading, self.run.variant
-            )
+            if self.is_held:
+                result, stage = skip_step(args, kwargs), Stage(_HELD)
+                self._note("held")
+            else:
+                built, called = self.constructions.live(), list(self.called.values())
+                result = observe_step(
+                    self.runtime, work, optimiser, built, called, stage, self.leading, self.run.variant
+                )
         finally:
             self.inside.discard("step")
         if self.tracer:
             stage.trace = self.tracer.take()
             self.tracer.active = self.step + 1 == self.run.traced_step
-        self._save(self.stage, order)
+        if is_compared or self.run.leader is None:
+            self.journal.save(stage, f"step-{self.step}", compared=is_compared)
+        if not is_compared:
+            summary.update(relative_errors(stage, self.leading or stage))
+            self.observer.keep("step", self.tree.here() or place, "", summary)
         self.step += 1
         self.stage, self.called = Stage(f"step {self.step}"), {}
         self.counts["call"] = self.counts["loss"] = 0
         self._begin_step()
-        if self.run.leader is None and self.written > _MOST_BYTES:
-            self._note("size")
-            self.run.steps = 0
-        if self.run.stop and not self._following():
-            self.append("notes", "stopped")
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(0)
+        self._stop_if_due()
         return result
+
+    def _stop_if_due(self) -> None:
+        """End the process at the step that was asked for, where the leader ended, or when time is up."""
+        run, program, position = self.run, self.journal.program, self._position()
+        is_last = run.last_step is not None and self.step > run.last_step
+        is_reached = any((program, position) >= stop for stop in run.until.items())
+        may_end = self.step > run.steps or self.counts["call"] > _MOST_CALLS
+        if not run.stop or not (is_last or is_reached or (may_end and time.time() > run.deadline)):
+            return
+        if is_reached or run.leader is None:  # elsewhere the stage would lack what the leader's has
+            self._save_last_stage()
+        self.journal.append("stops", (program, position))
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)

@@ -16,4 +16,4 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 def pytest_runtest_logreport(report: Any) -> None:
     if report.when == "call" or report.outcome != "passed":
         for follower in FOLLOWERS.values():
-            follower.append("tests", (report.nodeid, report.outcome))
+            follower.journal.append("tests", (report.nodeid, report.outcome))

@@ -22,6 +22,7 @@ class Recorder:
         self.origin, self.keep, self.most = origin, keep, most
         self.looks: Counter[Any] = Counter()
         self.kept: dict[Any, set[str]] = {}
+        self.largest: dict[Any, int] = {}  # a call of twice this many values is kept, however late it comes
         self.refuse: Callable[[Ref, str], None] = lambda ref, reason: None
 
     def construction_hook(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
@@ -86,8 +87,11 @@ class Recorder:
     def _record(self, owner: Any, module: Any, method: str, args: Any, kwargs: Any) -> None:
         kept = self.kept.setdefault((owner, method), set())
         self.looks[owner, method] += 1
-        if len(kept) >= self.most or self.looks[owner, method] > _MOST_LOOKS:
+        size = self._size([*args, *kwargs.values()])
+        is_largest = size > 2 * self.largest.get((owner, method), size)
+        if not is_largest and (len(kept) >= self.most or self.looks[owner, method] > _MOST_LOOKS):
             return
+        self.largest[owner, method] = max(size, self.largest.get((owner, method), 0))
         try:
             subject = self.codec.encode(owner if module is None else module)
             call = Call(method, self.codec.encode(args), self.codec.encode(kwargs))
@@ -101,6 +105,10 @@ class Recorder:
         if signature not in kept:
             kept.add(signature)
             self.keep(Case(subject, [call], self.origin))
+
+    def _size(self, values: list[Any]) -> int:
+        tensor = self.runtime.framework.Tensor
+        return sum(int(value.numel()) for value in values if isinstance(value, tensor))
 
     def _refuse(self, owner: Any, reason: CannotReplay) -> None:
         if self.tree.home(owner):

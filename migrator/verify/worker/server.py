@@ -10,13 +10,14 @@ import tempfile
 import warnings
 from multiprocessing.connection import Connection
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 from .guard import confine, limit_memory
 from .running import CaseRun
 from .runtime import Runtime
 from .tracing import Coverage, traced
-from .tree import Tree, is_support
+from .tree import BORROWED, Tree, is_support
 from .values import Case, Place, Ref, Setup, Stage, Variant, dumps, loads
 
 
@@ -50,17 +51,25 @@ class Server:
     def run_covered(
         self, case: Case, leader: Stage | None, variant: Variant
     ) -> tuple[list[Stage], list[Place]]:
-        with traced(self.coverage):
+        """Run a case, and list the lines that it was the first to execute."""
+        with traced(self._trace):
             stages = self.run(case, leader, variant)
         lines, self.lines = self.lines, []
+        tree = self.runtime.tree
+        if tree.borrowed:
+            path, tree.borrowed = min(tree.borrowed), set()
+            raise ImportError(BORROWED.format(path))
         return stages, lines
+
+    def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        self.runtime.tree.check_origin(frame.f_code.co_filename)
+        return self.coverage(frame, event, argument)
 
     def translate(self, subject: Ref, refs: list[Ref], text: str, supports: dict[str, str]) -> None:
         """Learn what PyTorch's names became. `text` lists them in `values`; it imports `supports`."""
-        with contextlib.suppress(Exception, SystemExit):  # the run that follows reports it
-            self.runtime.codec.resolve(
-                subject
-            )  # first, so that the port's own support classes are the shared ones
+        # The subject comes first, so that the port's own support classes are the shared ones.
+        with contextlib.suppress(Exception, SystemExit), traced(self._trace):  # the next run reports an error
+            self.runtime.codec.resolve(subject)
         folder = tempfile.mkdtemp(dir=self.scratch)
         for path, source in supports.items():
             Path(folder, path).parent.mkdir(parents=True, exist_ok=True)

@@ -14,6 +14,9 @@ from typing import Any, Callable, Iterator
 
 from .values import Failure, Place, Ref, Setup
 
+BORROWED = (
+    "it runs {} from the original's folder. Remove what leads there: a `sys.path` entry, a link or PYTHONPATH"
+)
 _SUPPORT_PREFIXES = ("paddle_compat", "oneflow_compat")
 _SET_UP_CALLS = ("add_argument", "set_defaults", "append", "insert", "update", "register")
 
@@ -28,6 +31,9 @@ class Tree:
         self.root = os.path.join(setup.root, "")
         self.import_paths = setup.import_paths
         self.scripts = set(setup.scripts)
+        self.borrowed: set[str] = set()  # files of the original whose code the port ran
+        self._forbidden = setup.forbidden
+        self._originals: dict[str, str] = {}
         self._paths: dict[str, str] = {}
         self._modules: dict[str, ModuleType | BaseException] = {}
 
@@ -39,6 +45,17 @@ class Tree:
             own = own and not is_support(full[len(self.root) :])
             self._paths[filename] = full[len(self.root) :].replace(os.sep, "/") if own else ""
         return self._paths[filename]
+
+    def check_origin(self, filename: str) -> str:
+        """Note code that runs from a file of the original. Returns the file's path, the first time."""
+        if filename not in self._originals:
+            names = os.path.abspath(filename), os.path.realpath(filename)
+            self._originals[filename] = next(filter(None, map(self._forbidden.get, names)), "")
+        path = self._originals[filename]
+        if not path or path in self.borrowed:
+            return ""
+        self.borrowed.add(path)
+        return path
 
     def home(self, thing: Any) -> str:
         """The file of the tree that defines a class or function."""

@@ -11,6 +11,8 @@ from typing import Any, Callable, Iterator, Tuple
 import numpy as np
 
 Place = Tuple[str, int]  # a path in a tree, and a line
+Position = Tuple[int, int]  # in a command's run: the optimiser step, and the models called since the last one
+_EXCERPT = 16_384  # values
 
 
 @dataclass
@@ -27,6 +29,8 @@ class Setup:
     mentions_cuda: bool
     direct: bool = False  # the port was written in the target's API, and not by `migrate`
     numpy_stand_ins: list[str] = field(default_factory=list)  # NumPy's samplers that only the port calls
+    forbidden: dict[str, str] = field(default_factory=dict)  # the original's code, which a port must not run
+    hash_seed: int = 0
 
 
 @dataclass
@@ -93,6 +97,7 @@ class Case:
     subject: Built | Ref
     calls: list[Call]
     origin: str = "found"
+    growth: list[tuple[int, int]] = field(default_factory=list)  # sizes that can grow, and by what factor
 
     @property
     def owner(self) -> Ref:
@@ -168,6 +173,32 @@ class Digest:
 
 
 @dataclass
+class Excerpt:
+    """A tensor that a command saved or extracted: all its values, or a fixed sample of them."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    sample: np.ndarray
+    norm: float  # of all its finite values
+
+
+@dataclass
+class Observation:
+    """Something that a command gave its user, or the summary of a step that is not compared in full."""
+
+    kind: str  # printed, extracted, saved or step
+    program: int
+    rank: int
+    process: int
+    position: Position
+    is_computed: bool  # it came after the first use of a model or of a tensor's values
+    place: Place
+    name: str  # of the file, if there is one
+    number: int  # how many extractions this line has made
+    value: Any
+
+
+@dataclass
 class Variant:
     """How a run departs from the plain one."""
 
@@ -190,16 +221,29 @@ class Run:
     leader: str | None  # the folder of the run whose weights it takes
     variant: Variant
     steps: int
-    stop: bool  # end the process after the last step
+    stop: bool  # it may be stopped before its end, by the next three
+    last_step: int | None = None
+    until: dict[int, Position] = field(default_factory=dict)  # where the leader's programs were stopped
+    deadline: float = float("inf")
     traced_step: int = 0
     written: str | None = None  # the user's input file: only its calls are recorded
 
 
 def digest(array: np.ndarray, dtype: str, needs_gradient: bool = False) -> Digest:
+    return Digest(array.shape, dtype, _sample(array, 512), needs_gradient)
+
+
+def excerpt(value: TensorValue) -> Excerpt:
+    magnitudes = np.abs(value.array[np.isfinite(value.array)]).astype(np.float64)
+    norm = float(np.sqrt(np.square(magnitudes).sum()))
+    return Excerpt(value.array.shape, value.dtype, _sample(value.array, _EXCERPT), norm)
+
+
+def _sample(array: np.ndarray, most: int) -> np.ndarray:
     flat = array.reshape(-1)
-    if flat.size > 512:
-        flat = flat[(np.arange(512, dtype=np.int64) * 2654435761) % flat.size]
-    return Digest(array.shape, dtype, flat.copy(), needs_gradient)
+    if flat.size > most:
+        flat = flat[(np.arange(most, dtype=np.int64) * 2654435761) % flat.size]
+    return flat.copy()
 
 
 def transform(value: Any, change: Callable[[Any], Any]) -> Any:
