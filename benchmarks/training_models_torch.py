@@ -52,10 +52,15 @@ class Block(nn.Module):
         return x + self.mlp(self.norm2(x))
 
 
-def gpt():
-    blocks = [Block(128, 4, 64) for _ in range(4)]
-    model = nn.Sequential(nn.Embedding(1000, 128), *blocks, nn.LayerNorm(128), nn.Linear(128, 1000))
+def gpt(width=128, steps=64, words=1000):
+    blocks = [Block(width, 4, steps) for _ in range(4)]
+    model = nn.Sequential(nn.Embedding(words, width), *blocks, nn.LayerNorm(width), nn.Linear(width, words))
     return model, torch.optim.AdamW(model.parameters(), 1e-3)
+
+
+def tiny():
+    """So small that only the host's time counts, as on a fast accelerator."""
+    return gpt(width=16, steps=4, words=16)
 
 
 class Recurrent(nn.Module):

@@ -26,6 +26,8 @@ def prepared(job: str) -> Callable[[], object]:
         return lambda: [images for images, _ in loader][-1].numpy()
     if job == "resnet18":
         inputs, targets = random.rand(16, 3, 64, 64).astype("float32"), random.randint(10, size=16)
+    elif job == "tiny":
+        inputs, targets = random.randint(16, size=(2, 2, 4))
     else:
         inputs, targets = random.randint(1000, size=(2, 16, 64))
     model, optimiser = getattr(models, job)()

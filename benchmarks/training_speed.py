@@ -1,6 +1,6 @@
 """Time training steps of migrated models against the same models written for the target.
 
-    python -m benchmarks.training_speed paddle|oneflow
+    python -m benchmarks.training_speed paddle|oneflow [JOB...]
 
 The two sides run in separate processes, so the native one has no patch, and take turns step by step.
 """
@@ -14,12 +14,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from conformance.harness import write_tree
 from migrator.convert import convert
 from migrator.environments import interpreter
 from migrator.model import Options
 
 HERE = Path(__file__).parent
-WARM_UP, STEPS = 3, 25
+WARM_UP = 3
+STEPS = {"resnet18": 25, "gpt": 25, "lstm": 25, "loader": 25, "tiny": 400}
 
 
 def native_text(target: str) -> str:
@@ -30,9 +32,7 @@ def native_text(target: str) -> str:
 
 
 def start(target: str, folder: Path, files: dict[str, str]) -> subprocess.Popen[str]:
-    folder.mkdir()
-    for path, text in files.items():
-        (folder / path).write_text(text)
+    write_tree(folder, files)
     command = [interpreter(target), str(HERE / "training_probe.py"), target, str(folder)]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
@@ -43,7 +43,7 @@ def seconds(worker: subprocess.Popen[str], job: str) -> float:
     return float(next(line for line in worker.stdout if line.startswith("seconds")).split()[1])
 
 
-def main(target: str) -> None:
+def main(target: str, *jobs: str) -> None:
     conversion = convert({"models.py": (HERE / "training_models_torch.py").read_text()}, Options(target))
     port = {"models.py": conversion.files["models.py"].text, **conversion.support_files}
     with (
@@ -51,8 +51,9 @@ def main(target: str) -> None:
         start(target, Path(scratch, "port"), port) as migrated,
         start(target, Path(scratch, "native"), {"models.py": native_text(target)}) as native,
     ):
-        for job in ("resnet18", "gpt", "lstm", "loader"):
-            pairs = [(seconds(migrated, job), seconds(native, job)) for _ in range(WARM_UP + STEPS)][WARM_UP:]
+        for job in jobs or STEPS:
+            turns = range(WARM_UP + STEPS[job])
+            pairs = [(seconds(migrated, job), seconds(native, job)) for _ in turns][WARM_UP:]
             ours, theirs = (1000 * statistics.median(times) for times in zip(*pairs))
             print(
                 f"{job}, {target}: migrated {ours:.1f} ms, native {theirs:.1f} ms, ratio {ours / theirs:.2f}"

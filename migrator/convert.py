@@ -156,7 +156,7 @@ class _Converter:
                 raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
 
     def _placed(self, files: dict[str, str], placer: Placer) -> dict[str, str]:
-        placed = {}
+        placed: dict[str, str] = {}
         for folder, home in sorted(placer.homes(self.support_folders).items()) if files else ():
             if folder == home:
                 placed |= {posixpath.join(folder, name): text for name, text in files.items()}

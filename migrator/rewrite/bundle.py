@@ -127,8 +127,10 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
         }
     else:
         files = {f"{name}.py": layout.single_file(chosen, calls, TARGETS[target])}
-    kept = {"names": needs.names | classes, "layout": needs.layout | ({"split"} if is_split else set())}
-    files[next(iter(files))] += replace(needs, **kept).record()
+    kept = replace(
+        needs, names=needs.names | classes, layout=needs.layout | ({"split"} if is_split else set())
+    )
+    files[next(iter(files))] += kept.record()
     return Bundle(files, classes, frozenset(linker.missing))
 
 

@@ -121,7 +121,8 @@ def _is_assignment(definition: Definition) -> bool:
 
 
 def _merged(imports: Iterable[str]) -> list[str]:
-    plain, taken = [], collections.defaultdict(list)
+    plain: list[str] = []
+    taken: dict[str, list[str]] = collections.defaultdict(list)
     for line in sorted(imports):
         module, separator, name = line.partition(" import ")
         (taken[module] if separator else plain).append(name if separator else line)
@@ -142,5 +143,5 @@ def _text(definition: Definition, visible: Set[str], target: Target) -> str:
         line = lines[name.lineno - 1]
         lines[name.lineno - 1] = line[: name.col_offset] + text.encode() + line[name.end_col_offset :]
     if isinstance(node := definition.node, ast.ClassDef) and _is_shared(definition):
-        lines.insert(min(part.lineno for part in [node, *node.decorator_list]) - 1, b"@shared")
+        lines.insert(min([node.lineno, *(part.lineno for part in node.decorator_list)]) - 1, b"@shared")
     return b"\n".join(lines).decode()

@@ -29,7 +29,7 @@ _KINDS = ("a write", "a number", "a member", "an array", "an attribute", "a text
 EVERY_USE = frozenset({*_OPERATORS, "[]", "[]=", *_KINDS})
 
 # Python's own functions that apply an operator on behalf of their caller.
-_APPLIED_BY = {
+_APPLIED_BY: dict[str, Iterable[str]] = {
     "sum": {"+"},
     "abs": {"|x|"},
     "pow": {"**"},
@@ -57,7 +57,7 @@ _SPOILS_PLAIN = ("half", "float16", "bfloat16", "HalfTensor", "autocast", "load"
 
 
 def usage_of_file(context: FileContext) -> set[str]:
-    facts, found = context.facts, set()
+    facts, found = context.facts, set[str]()
     for node, value in facts.values.items():
         kind = type(node)
         if kind in _TELLING or (kind is ast.Name and value.kind in ("builtin", "name")):

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from ..backend import Tensor
 from ..core.sampling import randperm
 
-Sample = TypeVar("_Sample", covariant=True)
+Sample = TypeVar("Sample", covariant=True)
 
 
 class Dataset(Generic[Sample]):
