@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import math
 import secrets
 from typing import Any
@@ -24,18 +25,52 @@ from .devices import as_device
 from .dtypes import dtype_kind, finfo
 from .from_data import tensor
 from .scalars import as_number, as_sizes
+from .twister import TwisterStream
 
 
-class Generator:
-    """A stream of draws of its own, which seeds repeat and which works for every sampler and device."""
+class _DefaultGenerator:
+    """The target's global stream."""
+
+    stream = None
+    last_seed = 67280421310721
+
+    def __init__(self) -> None:
+        self.device = as_device("cpu")
+
+    def manual_seed(self, seed: int) -> Any:
+        _DefaultGenerator.last_seed = int(seed) % 2**64
+        seed_default_generator(_DefaultGenerator.last_seed % 2**63)
+        return self
+
+    def seed(self) -> int:
+        return self.manual_seed(secrets.randbits(63)).initial_seed()
+
+    def initial_seed(self) -> int:
+        return _DefaultGenerator.last_seed
+
+    def get_state(self) -> Tensor:
+        return get_rng_state()
+
+    def set_state(self, new_state: Tensor) -> Any:
+        set_rng_state(new_state)
+        return self
+
+
+class Generator(metaclass=abc.ABCMeta):  # noqa: B024
+    """A stream of its own, which gives the draws of PyTorch's CPU generator on every device."""
 
     def __init__(self, device: Any = "cpu") -> None:
         self.device = as_device(device)
         self.manual_seed(67280421310721)
 
+    @classmethod
+    def __subclasshook__(cls, other: type) -> Any:
+        """The default generator is no subclass, so that a port which only seeds it needs no stream."""
+        return (cls is Generator and other is _DefaultGenerator) or NotImplemented
+
     def manual_seed(self, seed: int) -> Generator:
         self._seed = int(seed) % 2**64
-        self.stream: Any = np.random.Generator(np.random.PCG64(self._seed))
+        self.stream = TwisterStream(self._seed)
         return self
 
     def seed(self) -> int:
@@ -45,63 +80,17 @@ class Generator:
         return self._seed
 
     def get_state(self) -> Tensor:
-        state = self.stream.bit_generator.state
-        words = (
-            self._seed,
-            state["state"]["state"],
-            state["state"]["inc"],
-            state["has_uint32"],
-            state["uinteger"],
-        )
-        return tensor(np.frombuffer(b"".join(word.to_bytes(16, "little") for word in words), "uint8"))
+        return tensor(np.frombuffer(self.stream.state(self._seed), "uint8"), device="cpu")
 
     def set_state(self, new_state: Tensor) -> Generator:
-        data = to_numpy(new_state).tobytes()
-        if len(data) != 80:
-            raise RuntimeError(
-                "this is not the state of a Generator; states saved by PyTorch do not carry over"
-            )
-        self._seed, state, inc, has_word, word = (
-            int.from_bytes(data[at : at + 16], "little") for at in range(0, 80, 16)
-        )
-        self.stream.bit_generator.state = {
-            "bit_generator": "PCG64",
-            "state": {"state": state, "inc": inc},
-            "has_uint32": has_word,
-            "uinteger": word,
-        }
-        return self
-
-
-class _DefaultGenerator(Generator):
-    """The target's global stream."""
-
-    stream = None
-    last_seed = 67280421310721
-
-    def __init__(self) -> None:
-        self.device = as_device("cpu")
-
-    def manual_seed(self, seed: int) -> Generator:
-        _DefaultGenerator.last_seed = int(seed) % 2**64
-        seed_default_generator(_DefaultGenerator.last_seed % 2**63)
-        return self
-
-    def initial_seed(self) -> int:
-        return _DefaultGenerator.last_seed
-
-    def get_state(self) -> Tensor:
-        return get_rng_state()
-
-    def set_state(self, new_state: Tensor) -> Generator:
-        set_rng_state(new_state)
+        self._seed = self.stream.restore(to_numpy(new_state).tobytes())
         return self
 
 
 default_generator = _DefaultGenerator()
 
 
-def manual_seed(seed: int) -> Generator:
+def manual_seed(seed: int) -> Any:
     """Takes any 64-bit seed, and returns the default generator."""
     return default_generator.manual_seed(seed)
 

@@ -13,7 +13,7 @@ from ..backend import Tensor, native
 from ..core.from_data import tensor
 from .collation import default_collate, default_convert
 from .datasets import IterableDataset, Sample, Subset, TensorDataset, fetch_samples
-from .loader_workers import WorkerPool
+from .loader_workers import WorkerPool, draw_worker_seed
 from .samplers import BatchSampler, RandomSampler, SequentialSampler, in_batches
 
 
@@ -70,6 +70,8 @@ class _BaseDataLoaderIter:
             pool.begin(indices)
             self._next = pool.next_batch
         else:
+            if loader.generator is not None:
+                draw_worker_seed(loader.generator)  # PyTorch draws one without workers too
             reader = _BatchReader(loader)
             reader.restart()
             self._next = lambda: reader.read(next(indices))

@@ -94,7 +94,8 @@ def _serve_batches(info: WorkerInfo, reader: Any, initialise: Any, tasks: Any, p
     prepare_worker()
     _ThisWorker.info = info
     random.seed(info.seed)
-    np.random.seed(np.random.SeedSequence(info.seed).generate_state(4))
+    high, low = divmod(info.seed - info.id, 2**32)
+    np.random.seed(np.random.SeedSequence([info.id, low, high, 0]).generate_state(4))
     manual_seed(info.seed)
     with contextlib.suppress(KeyboardInterrupt, ConnectionError):
         while os.getppid() == parent:
@@ -134,6 +135,10 @@ def _stop_workers(owner: int, processes: list[Any], queues: list[Any], pipes: li
         tasks.close()
 
 
+def draw_worker_seed(generator: Any) -> int:
+    return randint(2**63, (1,), generator=generator).item()
+
+
 class WorkerPool:
     """Hands indices to the workers in turn, and gives their batches back in that order."""
 
@@ -145,7 +150,7 @@ class WorkerPool:
         self.queues: list[Any] = []
         self.pipes: list[Any] = []
         self.numbers, self.epoch = itertools.count(), 0
-        seed = randint(2**31 - 1 - count, (1,), generator=loader.generator).item()
+        seed = draw_worker_seed(loader.generator)
         stop = context.RawValue("b", False)
         self.close = weakref.finalize(
             self, _stop_workers, os.getpid(), self.processes, self.queues, self.pipes, stop

@@ -66,9 +66,12 @@ class RandomSampler(Sampler):
     def __iter__(self) -> Iterator[int]:
         count, wanted = len(self.data_source), self.num_samples
         if self.replacement:
-            yield from randint(count, (wanted,), generator=self.generator).tolist()
+            block = wanted if self.generator is None else 32  # what a pass that stops early has drawn
+            for done in range(0, wanted, block):
+                yield from randint(count, (min(block, wanted - done),), generator=self.generator).tolist()
             return
-        for done in range(0, wanted, count):
+        # After whole rounds PyTorch shuffles once more, which moves a generator on.
+        for done in range(0, wanted + (self.generator is not None), count):
             yield from randperm(count, generator=self.generator).tolist()[: wanted - done]
 
     def __len__(self) -> int:

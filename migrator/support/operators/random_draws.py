@@ -28,9 +28,16 @@ def _uniform_like(input: Tensor, generator: Any) -> Tensor:
     return rand_like(input, dtype=_working_dtype(input), generator=generator)
 
 
+def _fine_uniform_like(input: Tensor, generator: Any) -> Tensor:
+    """PyTorch makes some draws from float64 for any dtype, which matters to the stream of a generator."""
+    dtype = _working_dtype(input) if generator is None else native.float64
+    return rand_like(input, dtype=dtype, generator=generator)
+
+
 def _exponential_like(input: Tensor, generator: Any) -> Tensor:
     """Never zero, so that it can be divided by."""
-    return finfo(native.float32).tiny - native.log1p(-_uniform_like(input, generator))
+    draws = finfo(native.float32).tiny - native.log1p(-_fine_uniform_like(input, generator))
+    return cast(draws, _working_dtype(input))
 
 
 @op
@@ -75,7 +82,7 @@ def geometric_(input: Tensor, p: float, *, generator: Any = None) -> Tensor:
 @op
 def cauchy_(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Any = None) -> Tensor:
     """Takes a generator, and fills views."""
-    return assign(input, ((_uniform_like(input, generator) - 0.5) * math.pi).tan() * sigma + median)
+    return assign(input, ((_fine_uniform_like(input, generator) - 0.5) * math.pi).tan() * sigma + median)
 
 
 @op
@@ -94,7 +101,7 @@ def random_(input: Tensor, *bounds: Any, to: Any = None, generator: Any = None, 
 def bernoulli(input: Tensor, p: Any = None, *, generator: Any = None) -> Tensor:
     """Takes a generator, and the probability as a number or as a tensor."""
     chance = input if p is None else p
-    draws = _uniform_like(input, generator)
+    draws = (_uniform_like if isinstance(chance, TENSOR_TYPES) else _fine_uniform_like)(input, generator)
     if isinstance(chance, TENSOR_TYPES):
         chance = cast(chance.detach(), draws.dtype)
     elif not 0 <= chance <= 1:

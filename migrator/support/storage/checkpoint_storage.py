@@ -67,6 +67,14 @@ class StoredBytes:
         if min(self.start, self.size) < 0 or self.start + self.size > file_size(self.file):
             raise CheckpointError("it is truncated: it ends before the data of its tensors does")
 
+    def read(self, offset: int, count: int, dtype: np.dtype) -> np.ndarray:
+        """Read `count` elements, from the one at `offset` on."""
+        flat, here = np.empty(count, dtype), self.file.tell()  # the pickle may be in the same file
+        self.file.seek(self.start + offset * dtype.itemsize)
+        self.file.readinto(flat.view(np.uint8))  # type: ignore[attr-defined]
+        self.file.seek(here)
+        return flat
+
 
 @dataclass(frozen=True)
 class StoredTensor:
@@ -101,11 +109,7 @@ class StoredTensor:
         dtype = np.dtype(STORED_DTYPES[self.dtype].numpy)
         if not self.extent:
             return np.empty(self.shape, dtype)
-        flat, file = np.empty(self.extent, dtype), self.storage.file
-        here = file.tell()  # the pickle may be in the same file
-        file.seek(self.storage.start + self.offset * dtype.itemsize)
-        file.readinto(flat.view(np.uint8))  # type: ignore[attr-defined]
-        file.seek(here)
+        flat = self.storage.read(self.offset, self.extent, dtype)
         flat = flat.view(dtype.newbyteorder(self.storage.byte_order))  # type: ignore[arg-type]
         steps = [stride * dtype.itemsize if size > 1 else 0 for size, stride in zip(self.shape, self.strides)]
         return np.lib.stride_tricks.as_strided(flat, self.shape, steps).astype(dtype, order="C", copy=False)
@@ -122,7 +126,9 @@ def row_major_strides(shape: Any) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def index_safetensors(file: BinaryIO) -> tuple[dict[str, StoredTensor], dict[str, str] | None]:
+def index_safetensors(
+    file: BinaryIO, kind: type[StoredBytes] = StoredBytes
+) -> tuple[dict[str, StoredTensor], dict[str, str] | None]:
     """The tensors of a safetensors file, in the order of their data, and its metadata."""
     (length,) = struct.unpack("<Q", file.read(8))
     if length > file_size(file) - 8:
@@ -133,7 +139,7 @@ def index_safetensors(file: BinaryIO) -> tuple[dict[str, StoredTensor], dict[str
     for key, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
         (start, end), shape = entry["data_offsets"], tuple(entry["shape"])
         dtype = dtypes.get(entry["dtype"], entry["dtype"])
-        storage = StoredBytes(file, file.tell() + start, end - start, dtype)
+        storage = kind(file, file.tell() + start, end - start, dtype)
         tensors[key] = StoredTensor(storage, dtype, 0, shape, row_major_strides(shape))
         if start < 0 or math.prod(shape) * stored_item_size(dtype) != storage.size:
             raise CheckpointError(f"the data of {key!r} does not match its shape")

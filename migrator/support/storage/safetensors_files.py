@@ -6,9 +6,12 @@ import importlib
 import io
 import json
 import math
+import mmap
 import os
 import struct
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from ..backend import Tensor, memory_address
 from ..backend.common.sizes import as_contiguous
@@ -16,9 +19,17 @@ from ..core.conversion import to
 from ..core.dtypes import dtype_name
 from ..nn.modules.module import Module
 from .checkpoint_pickles import damage_explained
-from .checkpoint_storage import STORED_DTYPES, StoredTensor, index_safetensors, stored_item_size
+from .checkpoint_storage import STORED_DTYPES, StoredBytes, StoredTensor, index_safetensors, stored_item_size
 from .checkpoint_writer import tensor_bytes
 from .checkpoints import tensor_from_file
+
+
+class _MappedBytes(StoredBytes):
+    """Reads without the file's position, which threads and forked workers share."""
+
+    def read(self, offset: int, count: int, dtype: np.dtype) -> np.ndarray:
+        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as memory:
+            return np.frombuffer(memory, dtype, count, self.start + offset * dtype.itemsize).copy()
 
 
 class _SafeSlice:
@@ -36,16 +47,16 @@ class _SafeSlice:
 
 
 class _SafeFile:
-    def __init__(self, file: BinaryIO, name: str, device: Any) -> None:
-        self.file, self.device = file, device
+    def __init__(self, file: BinaryIO, name: str, device: Any, kind: type[StoredBytes]) -> None:
+        self.device = device
         with damage_explained(name):
-            self.stored, self.notes = index_safetensors(file)
+            self.stored, self.notes = index_safetensors(file, kind)
 
     def __enter__(self) -> _SafeFile:
         return self
 
     def __exit__(self, *failure: Any) -> None:
-        self.file.close()
+        self.stored = {}  # the file closes with the last slice, which may outlive the block
 
     def keys(self) -> list[str]:
         return sorted(self.stored)
@@ -70,7 +81,7 @@ def safe_open(filename: Any, framework: str, device: Any = "cpu", **options: Any
     """Gives the target's tensors where the library would give PyTorch's."""
     if framework not in ("pt", "torch", "pytorch"):
         return importlib.import_module("safetensors").safe_open(filename, framework, device, **options)
-    return _SafeFile(open(filename, "rb"), os.fspath(filename), device)
+    return _SafeFile(open(filename, "rb"), os.fspath(filename), device, _MappedBytes)
 
 
 def safetensors_load_file(filename: Any, device: Any = "cpu", **options: Any) -> dict[str, Tensor]:
@@ -81,7 +92,7 @@ def safetensors_load_file(filename: Any, device: Any = "cpu", **options: Any) ->
 
 def safetensors_load(data: bytes) -> dict[str, Tensor]:
     """The library's function needs PyTorch."""
-    return _SafeFile(io.BytesIO(data), "The buffer", "cpu").get_tensors()
+    return _SafeFile(io.BytesIO(data), "The buffer", "cpu", StoredBytes).get_tensors()
 
 
 def _safetensors_header(
