@@ -25,8 +25,8 @@ def migrate(
 ) -> Migration:
     """Do what `migrate SRC` does; with `write` off, what `--check` does.
 
-    The options are `out`, `in_place`, `exclude`, `include`, `with_packages`, `source_version`, `jobs` and
-    `rule_files`. `progress` is called with the work done and the total.
+    The options are `out`, `in_place`, `exclude`, `include`, `with_packages`, `wheels`, `source_version`,
+    `jobs` and `rule_files`. `progress` is called with the work done and the total.
     """
     settings = resolve_settings(source, target, **options)
     return run_migration(settings, write=write, allow_dirty=allow_dirty, progress=progress).migration

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from migrator.analysis.dependents import needs_pytorch
+from migrator.analysis.dependents import gives_tensors
 from migrator.analysis.modules import Project
 from migrator.analysis.second_derivatives import differentiates_gradients
 from migrator.analysis.source_version import guess_version, parse_version
@@ -26,9 +26,8 @@ from migrator.rewrite.bundle import (
 )
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
-from migrator.rewrite.placement import Placer
-from migrator.rewrite.switches import asked_spellings
-from migrator.rewrite.usage import usage_of_project
+from migrator.rewrite.placement import Placement, Placer
+from migrator.rewrite.usage import asked_spellings, usage_of_project
 from migrator.table import Table, load_table, target_rule_paths
 from migrator.targets import TARGETS
 from migrator.workers import map_files, rare_collections
@@ -39,6 +38,8 @@ _BY_NAME = re.compile(
     r"""(import\w*|find_spec|version|modules(\.get)?)[(\[]\s*['"](einops\.layers\.)?torch['".]"""
     r"""|['"]torch[\w.]*['"]\s+(not\s+)?in\s+sys\.modules"""
 )
+
+_INSTALLED = Placement((), 0)
 
 Progress = Callable[[int, int], None]
 
@@ -68,7 +69,7 @@ class _Converter:
         self.support_folders: Counter[str] = Counter()  # with the number of files that each serves
 
     def run(self, progress: Progress | None) -> Conversion:
-        project = Project(self._summaries(), self.table, self.options.package_name)
+        project = Project(self._summaries(), self.table, self.options.package_name, self.options.libraries)
         self.cache.depend_on(project.summaries, self.sources)
         with_torch = {path: self.sources[path] for path in project.summaries if project.imports_torch(path)}
         given = self.options.source_version
@@ -104,20 +105,19 @@ class _Converter:
         self, project: Project, placer: Placer, seeds: set[str], version: str, progress: Progress | None
     ) -> set[str]:
         """In waves: a file that imports no PyTorch follows once another is seen to hand it tensors."""
-        sources, target = self.sources, self.options.target
+        sources, target, is_shared = self.sources, self.options.target, self.options.shared_support
         finished: set[str] = set()
         wave = seeds | placer.users(seeds)
         while wave:
             paths = [
                 path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, target)
             ]
-            places = {path: placer.place(path) for path in paths}
+            places = {path: _INSTALLED if is_shared else placer.place(path) for path in paths}
             jobs = [
                 Job(path, sources[path], target, parse_version(version), *places[path][1:]) for path in paths
             ]
-            outcomes: Iterator[Outcome] = map_files(
-                rewrite_file, jobs, project, self.options.jobs, self.cache
-            )
+            rewrite = _rewrite_without_sites if is_shared else rewrite_file
+            outcomes: Iterator[Outcome] = map_files(rewrite, jobs, project, self.options.jobs, self.cache)
             reached = set()
             for done, outcome in enumerate(outcomes, 1):
                 path = outcome.result.path
@@ -184,6 +184,13 @@ class _Converter:
         return self.cache.get(key, lambda: _support(self.options, self.needs, apis, self.table))
 
 
+def _rewrite_without_sites(job: Job, project: Project) -> Outcome:
+    """A library has up to a million, and nobody reviews them."""
+    outcome = rewrite_file(job, project)
+    outcome.result.sites = []
+    return outcome
+
+
 def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
     try:
         return summarise(parse_source(*source)[1])
@@ -193,10 +200,12 @@ def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
 
 def _imports_dependent(path: str, project: Project) -> bool:
     """A package such as timm gives tensors, and its import needs a mark."""
-    roots = {
-        source.module.partition(".")[0] for source in project.summaries[path].imports if not source.level
-    }
-    return any(needs_pytorch(root) and project.find_top(path, root) is None for root in roots)
+    return any(
+        gives_tensors(f"{source.module}.{source.name or ''}", project.libraries)
+        and project.find_top(path, source.module.partition(".")[0]) is None
+        for source in project.summaries[path].imports
+        if not source.level
+    )
 
 
 def _names_torch(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib.util
 import json
 import os
@@ -24,6 +25,7 @@ RECORD_VERSION = 1
 
 
 _RECORD = "migrate-env.json"
+_WHEELS = "migrate-wheels"
 _COMPANIONS = [
     "einops",
     "pillow",
@@ -59,12 +61,13 @@ def build(
     *,
     gpu: bool = False,
     packages: Sequence[str] = (),
+    wheels: Sequence[Path] = (),
     python: str | None = None,
     say: Callable[[str], None] = lambda message: None,
 ) -> Path:
     """Return the environment's interpreter. A build that fails leaves the earlier environment in use.
 
-    What an earlier call asked for, a GPU build or extra packages, stays.
+    What an earlier call asked for, a GPU build, extra packages or wheels, stays. `wheels` are folders.
     """
     from filelock import FileLock  # slow to import, and converting has no use for it
 
@@ -82,11 +85,14 @@ def build(
             "gpu": gpu or earlier.get("gpu", False),
             "packages": list(dict.fromkeys([*earlier.get("packages", []), *packages])),
         }
+        files = _wheel_files(home, wheels, framework)
+        if files:
+            wanted["wheels"] = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
         is_current = wanted == (earlier or wanted | {"gpu": False, "packages": []}) and python is None
         if is_current and _python_in(home).exists() and not _import_problem(home, framework):
             say(f"The {framework} environment is up to date.")
         else:
-            _replace(home, framework, wanted, python or _base_python(framework), say)
+            _replace(home, framework, wanted, files, python or _base_python(framework), say)
     if gpu and not sees_gpu(_python_in(home), framework):
         say(f"Warning: {framework} sees no GPU on this machine.")
     return _python_in(home)
@@ -96,9 +102,31 @@ def sees_gpu(python: str | Path, framework: str) -> bool:
     return not _run([python, "-c", f"import {framework}; assert {TARGETS[framework].gpu_test}"]).returncode
 
 
-def listed_packages(requirements: Path) -> list[str]:
-    lines = requirements.read_text("utf-8-sig", "replace").splitlines()
-    return [package for line in lines if (package := re.sub(r"(^|\s)#.*", "", line).strip())]
+def read_requirements(requirements: Path) -> tuple[list[str], list[Path]]:
+    """The packages that a file lists, and the folders of wheels that it names with `--find-links`."""
+    packages, folders = [], []
+    for line in requirements.read_text("utf-8-sig", "replace").splitlines():
+        item = re.sub(r"(^|\s)#.*", "", line).strip()
+        folder = requirements.parent / item.removeprefix("--find-links ").strip("'")
+        if item.startswith("--find-links ") and folder.is_dir():
+            folders.append(folder)
+        elif item:
+            packages.append(item)
+    return packages, folders
+
+
+def _wheel_files(home: Path, folders: Sequence[Path], framework: str) -> list[Path]:
+    """A new wheel takes the place of an earlier one. With new support code, the earlier ones cannot stay."""
+    given: dict[str, Path] = {}
+    for folder in folders:
+        if not any(folder.glob(f"*+{framework}-*.whl")):
+            raise MigrateError(f"{folder} has no wheel for {framework}. Build some with `migrate wheel`.")
+        given |= {path.name.partition("-")[0]: path.resolve() for path in folder.glob("*.whl")}
+    earlier = {path.name.partition("-")[0]: path.resolve() for path in (home / _WHEELS).glob("*.whl")}
+    support = TARGETS[framework].support_distribution.replace("-", "_")
+    if support in given and support in earlier and given[support].name != earlier[support].name:
+        earlier = {}
+    return [path for _, path in sorted((earlier | given).items())]
 
 
 def _read_record(home: Path) -> dict[str, Any]:
@@ -110,7 +138,12 @@ def _read_record(home: Path) -> dict[str, Any]:
 
 
 def _replace(
-    home: Path, framework: str, wanted: dict[str, Any], python: str, say: Callable[[str], None]
+    home: Path,
+    framework: str,
+    wanted: dict[str, Any],
+    wheels: list[Path],
+    python: str,
+    say: Callable[[str], None],
 ) -> None:
     """An environment cannot be moved, so each is built in a folder of its own, and a link is switched."""
     if home.exists() and not home.is_symlink():
@@ -120,12 +153,15 @@ def _replace(
     try:
         folder = Path(tempfile.mkdtemp(dir=builds))
         say(f"Building a {framework} environment from {python}. This takes a few minutes and up to 6 GB.")
-        for command in _commands(framework, folder, python, wanted):
+        for command in _commands(framework, folder, python, wanted, wheels):
             result = _run(command)
             if result.returncode:
                 raise MigrateError(f"The {framework} environment could not be built:\n{_tail(result)}")
         if problem := _import_problem(folder, framework):
             raise MigrateError(f"{framework} was installed, but does not run on this machine:\n{problem}")
+        (folder / _WHEELS).mkdir()
+        for path in wheels:  # A later build needs them, and their folder may be gone by then.
+            shutil.copy(path, folder / _WHEELS)
         (folder / _RECORD).write_text(json.dumps(wanted), "utf-8")
         (folder / "link").symlink_to(folder.relative_to(home.parent))
         (folder / "link").replace(home)
@@ -136,7 +172,7 @@ def _replace(
 
 
 def _commands(
-    framework: str, folder: Path, python: str, wanted: dict[str, Any]
+    framework: str, folder: Path, python: str, wanted: dict[str, Any], wheels: list[Path]
 ) -> Iterator[list[str | Path]]:
     own = _python_in(folder)
     install: list[str | Path]
@@ -146,7 +182,7 @@ def _commands(
     else:
         yield [python, "-m", "venv", folder]
         install = [own, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    packages = [*wanted["base"], *wanted["packages"]]
+    packages = [*wanted["base"], *wanted["packages"], *wheels]
     target = TARGETS[framework]
     if wanted["gpu"] and target.gpu_index:
         yield [*install, "--index-url", target.gpu_index, target.gpu_requirement]

@@ -16,6 +16,15 @@ class MigrateError(Exception):
 
 
 @dataclass(frozen=True)
+class Libraries:
+    """What is known of the packages that the code imports, by import name."""
+
+    migrated: tuple[str, ...] = ()  # they come as wheels for the target
+    needing_pytorch: tuple[str, ...] = ()  # besides the well-known ones
+    every: bool = False  # the code is itself a library, so any of them may have a wheel
+
+
+@dataclass(frozen=True)
 class Options:
     """What a conversion needs to know besides the source text."""
 
@@ -28,6 +37,8 @@ class Options:
     installable: bool = False  # packages must work without the files beside them
     lists_modules: bool = False  # its packaging names each package, and would leave out a new one
     cache: Path | None = None
+    libraries: Libraries = Libraries()
+    shared_support: bool = False  # files import the installed support module, and no sites are listed
     earlier_support: tuple[tuple[str, str], ...] = ()  # paths and texts of support modules that edits rely on
 
 

@@ -47,6 +47,10 @@ class Target:
         return self.newest_python is not None and self.newest_python < sys.version_info[:2]
 
     @property
+    def support_distribution(self) -> str:
+        return f"migrate-{self.name}-compat"
+
+    @property
     def gpu_requirement(self) -> str:
         return re.sub(r"^[\w-]+", self.gpu_distribution or r"\g<0>", self.requirements[0])
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from migrator.analysis.summary import Import, Summary
 from migrator.analysis.values import UNKNOWN, Value
+from migrator.model import Libraries
 
 if TYPE_CHECKING:
     from migrator.table import Table
@@ -31,8 +32,15 @@ def ancestors(folder: str) -> Iterator[str]:
 class Project:
     """The project's files, as imports see them."""
 
-    def __init__(self, summaries: dict[str, Summary], table: Table, package_name: str | None = None) -> None:
+    def __init__(
+        self,
+        summaries: dict[str, Summary],
+        table: Table,
+        package_name: str | None = None,
+        libraries: Libraries | None = None,
+    ) -> None:
         self.summaries, self.table, self.package_name = summaries, table, package_name
+        self.libraries = libraries or Libraries()
         self.files = {
             module_of(path): path for path in sorted(summaries, reverse=True) if path.endswith(".py")
         }

@@ -19,6 +19,7 @@ SUBCOMMANDS = {
     "review": "Walk through the changes of a migration.",
     "verify": "Run the original and the result, and compare them.",
     "weights": "Convert a PyTorch checkpoint.",
+    "wheel": "Migrate installed libraries into wheels.",
     "rules": "Show what a PyTorch name becomes.",
     "env": "Build an interpreter that has a target.",
 }

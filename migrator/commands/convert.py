@@ -45,6 +45,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--with", "with_packages", metavar="PACKAGE", multiple=True, help="Migrate an installed dependency too."
 )
+@click.option("--wheels", metavar="DIR", help="The libraries that `migrate wheel` wrote here are migrated.")
 @click.option("--rules", "rule_files", type=_FILE, multiple=True, help="Add your own rule file.")
 @click.option("--source-version", metavar="X.Y", help="The PyTorch that SRC was written for.")
 @click.option("-j", "--jobs", metavar="N", type=int, help="Processes.  [default: one a core]")

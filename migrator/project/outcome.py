@@ -46,6 +46,26 @@ class Migration:
     left_out: dict[str, str]  # the reason, by path
     hand_edits: dict[str, str] = field(default_factory=dict)  # kept, merged, deleted or conflict, by path
     out: Path | None = None  # None when nothing was written
+    dependencies: list[str] = field(default_factory=list)  # the folders and modules that `--with` brought
+
+    @property
+    def dependency_findings(self) -> dict[str, list[Finding]]:
+        """Those in the code of each package that `--with` brought."""
+        found: dict[str, list[Finding]] = {}
+        for finding in self.findings:
+            if home := self._dependency_of(finding):
+                found.setdefault(home, []).append(finding)
+        return found
+
+    @property
+    def own_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if not self._dependency_of(finding)]
+
+    def _dependency_of(self, finding: Finding) -> str | None:
+        """What the user has to act on, such as a package that is still missing, counts as their own."""
+        if finding.code in (codes.VENDORED, codes.CONFLICT, codes.NEEDS_PYTORCH):
+            return None
+        return next((home for home in self.dependencies if f"{finding.path}/".startswith(f"{home}/")), None)
 
     @property
     def site_counts(self) -> dict[str, int]:

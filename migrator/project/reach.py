@@ -13,11 +13,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from migrator.project.import_order import imports_to_restore
 from migrator.project.syntax import parse_or_none
 from migrator.table import TORCH_ROOTS
 
 EVERYTHING = "*"
 Import = ast.Import | ast.ImportFrom
+_NAMING = frozenset({ast.Import, ast.ImportFrom, ast.Attribute, ast.Name})
 
 
 def _absolute(node: ast.ImportFrom, package: str) -> str:
@@ -36,9 +38,33 @@ def _targets(node: Import, package: str) -> Iterator[tuple[ast.alias, str, str]]
             yield alias, alias.asname or alias.name.partition(".")[0], alias.name
 
 
+def _walk(statements: Iterable[ast.AST]) -> list[ast.AST]:
+    """Three times as fast as `ast.walk`."""
+    nodes = list(statements)
+    for node in nodes:
+        if type(node) not in (ast.Name, ast.Constant):
+            for name in node._fields:
+                value = getattr(node, name, None)
+                if type(value) is list:
+                    nodes += [item for item in value if isinstance(item, ast.AST)]
+                elif isinstance(value, ast.AST):
+                    nodes.append(value)
+    return nodes
+
+
+def _run_at_import(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for node in body:
+        yield node
+        if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+            yield from _run_at_import(node.orelse)
+        elif not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            for block in ("body", "orelse", "finalbody"):
+                yield from _run_at_import(getattr(node, block, []))
+
+
 def names_used(statements: Iterable[ast.AST], package: str) -> set[str]:
     """The dotted names that the code imports or reaches. A module used as a value gives `module.*`."""
-    nodes = [node for statement in statements for node in ast.walk(statement)]
+    nodes = [node for node in _walk(statements) if type(node) in _NAMING]
     used: set[str] = set()
     bound: dict[str, str] = {}
     for node in nodes:
@@ -58,7 +84,7 @@ def names_used(statements: Iterable[ast.AST], package: str) -> set[str]:
     return used
 
 
-@dataclass
+@dataclass(eq=False)
 class Module:
     name: str
     path: Path
@@ -75,6 +101,7 @@ class Module:
     def package(self) -> str:
         return self.name if self.is_package else self.name.rpartition(".")[0]
 
+    @cached_property
     def prunable(self) -> list[Import]:
         """The top-level imports of an `__init__.py` from its own distribution."""
         root = self.name.partition(".")[0] + "."
@@ -84,6 +111,45 @@ class Module:
             if isinstance(node, Import)
             and all(f"{dotted}.".startswith(root) for _, _, dotted in _targets(node, self.package))
         ]
+
+    @cached_property
+    def prunable_targets(self) -> list[tuple[ast.alias, str, str]]:
+        return [target for node in self.prunable for target in _targets(node, self.package)]
+
+    def is_dropped(self, alias: ast.alias) -> bool:
+        return alias not in self.kept and any(alias is each for each, _, _ in self.prunable_targets)
+
+    @cached_property
+    def imports(self) -> list[Import]:
+        """Those that run when it is loaded, in their order."""
+        return [node for node in _run_at_import(self.tree.body) if isinstance(node, Import)]
+
+    @cached_property
+    def eager_imports(self) -> list[tuple[ast.alias, str]]:
+        targets = (target for node in self.imports for target in _targets(node, self.package))
+        root = self.name.partition(".")[0] + "."
+        return [(alias, dotted) for alias, _, dotted in targets if f"{dotted}.".startswith(root)]
+
+    @cached_property
+    def exported(self) -> set[object] | None:
+        """The names in `__all__`, if it is a plain list that nothing extends."""
+        statements = [node for node in _run_at_import(self.tree.body) if not hasattr(node, "body")]
+        match [node for node in statements if any(_is_all(part) for part in _walk([node]))]:
+            case [ast.Assign(targets=[ast.Name(id="__all__")], value=ast.List(elts) | ast.Tuple(elts))]:
+                names = [item.value for item in elts if isinstance(item, ast.Constant)]
+                # A registering decorator may add to it, as timm's does.
+                functions = (each for each in self.tree.body if isinstance(each, ast.FunctionDef))
+                defined = (each.name for each in functions if each.decorator_list)
+                return {*names, *defined} if len(names) == len(elts) else None
+        return None
+
+    @cached_property
+    def bound_names(self) -> set[str]:
+        statements = list(_run_at_import(self.tree.body))
+        names = {name for node in self.imports for _, name, _ in _targets(node, self.package)}
+        names.update(getattr(node, "name", "") for node in statements)
+        plain = _walk(node for node in statements if not hasattr(node, "name"))
+        return names | {node.id for node in plain if type(node) is ast.Name and type(node.ctx) is ast.Store}
 
     @cached_property
     def uses(self) -> set[str]:
@@ -109,10 +175,26 @@ class Reach:
         self.compiled: set[str] = set()
         self._loaded: dict[str, Module | None] = {}
         self._asked: set[str] = set()
+        self._taken: set[tuple[object, ...]] = set()
         self._pending: list[str] = []
 
     def follow(self, root: str, names: Iterable[str]) -> None:
+        names = sorted(name for name in names if name.partition(".")[0] == root)
         self._pending += names
+        self._follow_pending(root)
+        # torchvision's copy leans on the rules, and has no cycle.
+        while root not in TORCH_ROOTS and any(map(_is_pruned, self.reached.values())):
+            steps = imports_to_restore(
+                self._load, [*(name for name in names if name in self._asked), *self.reached]
+            )
+            if not steps:
+                break
+            for step in steps:
+                step.module.kept.add(step.alias)
+                self._pending.append(step.dotted)
+            self._follow_pending(root)
+
+    def _follow_pending(self, root: str) -> None:
         while self._pending:
             dotted = self._pending.pop()
             if dotted.partition(".")[0] == root and dotted not in self._asked:
@@ -150,18 +232,21 @@ class Reach:
         if module.name in self.reached:
             return
         self.reached[module.name] = module
-        prunable = module.prunable()
+        prunable = module.prunable
         rest = [node for node in module.tree.body if node not in prunable]
-        self._pending += names_used(rest, module.package)
+        self._pending += names_used(rest, module.package) if prunable else module.uses
         if prunable:
-            names = {node.id for each in rest for node in ast.walk(each) if isinstance(node, ast.Name)}
+            names = {node.id for node in _walk(rest) if isinstance(node, ast.Name)}
             self._pending += (f"{module.name}.{name}.*" for name in names)
             if "globals" in names:
                 self._pending.append(f"{module.name}.*")
 
     def _take(self, module: Module, wanted: str, rest: list[str]) -> None:
         """Keep the imports of an `__init__.py` that bind `wanted`, and ask for what they import."""
-        imports = [target for node in module.prunable() for target in _targets(node, module.package)]
+        if (module, wanted, *rest) in self._taken:
+            return
+        self._taken.add((module, wanted, *rest))
+        imports = module.prunable_targets
         is_submodule = wanted != EVERYTHING and self._load(f"{module.name}.{wanted}")
         for alias, name, dotted in imports:
             home = self._load(dotted.rpartition(".")[0])
@@ -192,39 +277,24 @@ class Reach:
     def _binds(self, module: Module, wanted: str, seen: set[str]) -> bool:
         """Say whether `from module import *` can give `wanted`."""
         seen.add(module.name)
-        exported = _exported(module.tree)
-        if exported is not None:
-            return wanted in exported
-        for node in ast.walk(module.tree):
-            if wanted in (getattr(node, "name", None), getattr(node, "asname", None)):
-                return True
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) and node.id == wanted:
-                return True
-            if isinstance(node, ast.ImportFrom) and node.names[0].name == EVERYTHING:
-                inner = self._load(_absolute(node, module.package) or module.name)
-                if inner and inner.name not in seen and self._binds(inner, wanted, seen):
-                    return True
-        return False
+        if module.exported is not None:
+            return wanted in module.exported
+        stars = (node for node in module.imports if node.names[0].name == EVERYTHING)
+        inner = (self._load(_absolute(node, module.package) or module.name) for node in stars)  # type: ignore[arg-type]
+        return wanted in module.bound_names or any(
+            each and each.name not in seen and self._binds(each, wanted, seen) for each in inner
+        )
+
+
+def _is_all(node: ast.AST) -> bool:
+    return isinstance(node, ast.Name) and node.id == "__all__"
+
+
+def _is_pruned(module: Module) -> bool:
+    return any(alias not in module.kept for alias, _, _ in module.prunable_targets)
 
 
 def _listing(folder: Path) -> str:
     """Stands in for torchvision's `__init__.py`, which loads compiled operators."""
     names = sorted({path.stem for path in folder.iterdir() if path.stem.isidentifier()})
     return f"from . import {', '.join(names)}"
-
-
-def _exported(tree: ast.Module) -> list[object] | None:
-    """The names in `__all__`, if it is a plain list that nothing extends."""
-    uses = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "__all__"]
-    for node in tree.body:
-        match node:
-            case ast.Assign(targets=[ast.Name(id="__all__")], value=ast.List(elts) | ast.Tuple(elts)):
-                names = [item.value for item in elts if isinstance(item, ast.Constant)]
-                # A registering decorator may add to it, as timm's does.
-                defined = [
-                    each.name
-                    for each in tree.body
-                    if isinstance(each, ast.FunctionDef) and each.decorator_list
-                ]
-                return [*names, *defined] if len(uses) == 1 and len(names) == len(elts) else None
-    return None

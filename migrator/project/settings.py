@@ -24,6 +24,7 @@ _KEY_TYPES: dict[str, type] = {
     "exclude": list,
     "include": list,
     "with": list,
+    "wheels": str,
     "rules": list,
     "ignore": list,
 }
@@ -51,6 +52,7 @@ class Settings:
     jobs: int
     rule_files: tuple[Path, ...]
     ignore: frozenset[str]
+    wheels: Path | None = None  # absolute
 
     @property
     def root(self) -> Path:
@@ -103,6 +105,7 @@ def resolve_settings(
     exclude: Sequence[str] = (),
     include: Sequence[str] = (),
     with_packages: Sequence[str] = (),
+    wheels: str | Path | None = None,
     source_version: str | None = None,
     jobs: int | None = None,
     rule_files: Sequence[str | Path] = (),
@@ -134,6 +137,9 @@ def resolve_settings(
     if missing := [path for path in rule_files if not Path(path).is_file()]:
         raise MigrateError(f"The rule file {missing[0]} does not exist.")
 
+    if not wheels and "wheels" in table and target == table.get("target", target):
+        wheels = folder / table["wheels"]
+
     return Settings(
         source=source,
         target=target,
@@ -146,4 +152,5 @@ def resolve_settings(
         jobs=max(1, jobs or table.get("jobs") or os.cpu_count() or 1),
         rule_files=tuple(map(Path, rule_files)),
         ignore=frozenset(table.get("ignore", ())),
+        wheels=Path(wheels).resolve() if wheels else None,
     )

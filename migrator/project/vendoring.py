@@ -4,28 +4,25 @@ from __future__ import annotations
 
 import ast
 import copy
-import importlib.metadata
 import importlib.util
 import os
 import re
-import sys
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePosixPath
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from migrator import codes
-from migrator.model import Finding, MigrateError
+from migrator.model import Finding, MigrateError, Options
 from migrator.project.dependencies.replacer import needs_pytorch
 from migrator.project.documents import Document, Refusal, is_code
 from migrator.project.entries import Entry, link_to
+from migrator.project.installed import Environment, search_folders
 from migrator.project.reach import Module, Reach, names_used
 from migrator.project.settings import Settings
 from migrator.project.syntax import parse_or_none
 from migrator.rewrite.legacy_tokens import repair
 from migrator.rewrite.marks import split_lines
-from migrator.table import TORCH_ROOTS, load_table
+from migrator.table import TORCH_ROOTS, Table, load_table
 
 _LICENCE = re.compile(r"(?i)(licen[cs]e|copying|notice)")
 _PRUNED = "# Brought by `migrate --with`, without the imports that nothing here needs.\n"
@@ -38,6 +35,7 @@ class Vendored:
         default_factory=dict
     )  # what each distribution leaves to install
     findings: list[Finding] = field(default_factory=list)
+    homes: list[str] = field(default_factory=list)  # the folder or module of each package
 
 
 def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
@@ -49,14 +47,7 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
     for path, entry in entries.items():
         if is_code(path, entry):
             uses[path] = names_used(_statements(path, entry), "")
-    table = load_table(settings.rule_files)
-
-    def is_provided(name: str) -> bool:
-        rule = table.longest(name)[0]
-        if rule and settings.target != "torch":
-            return not rule.spelling(settings.target, "unsupported")
-        return table.is_namespace(name)
-
+    is_provided = partial(_is_provided, load_table(settings.rule_files), settings.target)
     has_src_layout = any(re.fullmatch(r"src/[^/]+/__init__\.py", path) for path in entries)
     home = "src/" if has_src_layout and "src/__init__.py" not in entries else ""
     own = {path.removeprefix(home).partition("/")[0].removesuffix(".py") for path in uses}
@@ -82,6 +73,7 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
         files = _files(root, reach, vendored, home)
         name = next(iter(files), home).removeprefix(home).partition("/")[0]
         vendored.entries |= files
+        vendored.homes += [home + name] if files else []
         # A script sees only its own folder, and a link keeps that from being a second copy.
         for folder in {PurePosixPath(path).parent for path in importers if files} - {PurePosixPath(home)}:
             if str(folder / "__init__.py") not in entries and str(folder / name) not in entries:
@@ -89,6 +81,27 @@ def bring_packages(settings: Settings, entries: dict[str, Entry]) -> Vendored:
                     os.path.relpath(f"/{home}{name}", f"/{folder}")
                 )
     return vendored
+
+
+def torchvision_models(folder: Path, options: Options) -> dict[str, Entry]:
+    """All of `torchvision.models`, and what it needs of the rest of torchvision that the rules lack."""
+    reach = Reach(folder, partial(_is_provided, load_table(options.rule_files), options.target))
+    parts = (
+        path.relative_to(folder).with_suffix("").parts for path in folder.glob("torchvision/models/**/*.py")
+    )
+    reach.follow("torchvision", (".".join(each).removesuffix(".__init__") + ".*" for each in parts))
+    return {
+        path: entry
+        for path, entry in _files("torchvision", reach, Vendored(), "").items()
+        if ".dist-info" not in path
+    }
+
+
+def _is_provided(table: Table, target: str, name: str) -> bool:
+    rule = table.longest(name)[0]
+    if rule and target != "torch":
+        return not rule.spelling(target, "unsupported")
+    return table.is_namespace(name)
 
 
 def _root(dotted: str) -> str:
@@ -109,13 +122,7 @@ def _locate(given: str, project: Path) -> tuple[str, Path]:
         path = Path(given).resolve()
         name, folders = path.stem, [path.parent]
     else:
-        name = _root(given).replace("-", "_")
-        prefixes = [os.environ.get("VIRTUAL_ENV"), os.environ.get("CONDA_PREFIX"), project / ".venv"]
-        patterns = ("lib/python*/site-packages", "Lib/site-packages")
-        folders = [
-            path for prefix in prefixes if prefix for each in patterns for path in Path(prefix).glob(each)
-        ]
-        folders += map(Path, sys.path)
+        name, folders = _root(given).replace("-", "_"), search_folders(project)
     if name == "torch":
         raise MigrateError("--with is for packages that use PyTorch. The rules cover PyTorch itself.")
     for folder in folders:
@@ -131,7 +138,7 @@ def _files(root: str, reach: Reach, vendored: Vendored, home: str) -> dict[str, 
     files = {}
     for module in reach.reached.values():
         data = module.path.read_bytes()
-        files[module.path] = Entry(_pruned(module, data))
+        files[module.path] = Entry(_pruned(module, data, reach))
         for path in module.path.parent.iterdir() if module.path.parent != reach.folder else ():
             if path.suffix not in (".py", ".so") and path.is_file() and os.fsencode(path.name) in data:
                 files[path] = Entry(path)
@@ -146,11 +153,17 @@ def _files(root: str, reach: Reach, vendored: Vendored, home: str) -> dict[str, 
         report(f"`{name}` is compiled, and was not brought", "replace the code that imports it")
     is_folder = (reach.folder / root).is_dir()
     licences = [path for path in (reach.folder / root).glob("*") if _LICENCE.match(path.name)]
-    if distribution := _distribution(root, reach.folder):
-        own = (file for file in distribution.files or () if file.parts[0].endswith("-info"))
-        licences += [Path(str(file.locate())) for file in own if _LICENCE.match(file.name)]
+    if package := Environment([reach.folder]).providing(root):
+        own = (reach.folder / file for file in package.files if "-info/" in file)
+        licences += [path for path in own if _LICENCE.match(path.name)]
         if root not in TORCH_ROOTS:
-            vendored.replacements[canonicalize_name(distribution.name)] = _requirements(distribution)
+            unconditional = (each.name for each in package.requirements if not each.marker)
+            vendored.replacements[package.name] = [name for name in unconditional if not needs_pytorch(name)]
+        # Code asks `importlib.metadata` whether a package is there, and in which version.
+        fields = f"Metadata-Version: 2.1\nName: {package.name}\nVersion: {package.version}\n"
+        info = f"{home}{package.name.replace('-', '_')}-{package.version}.dist-info"
+        placed[f"{info}/METADATA"] = Entry(fields.encode())
+        placed[f"{info}/top_level.txt"] = Entry(f"{root}\n".encode())
     else:  # A checkout keeps it beside the package.
         licences += [path for path in reach.folder.glob("*") if _LICENCE.match(path.name)]
     licences = [path for path in licences if path.is_file() and path.suffix != ".py"]
@@ -161,23 +174,10 @@ def _files(root: str, reach: Reach, vendored: Vendored, home: str) -> dict[str, 
     return placed
 
 
-def _distribution(root: str, folder: Path) -> importlib.metadata.Distribution | None:
-    def has_package(distribution: importlib.metadata.Distribution) -> bool:
-        listing = distribution.read_text("RECORD") or distribution.read_text("top_level.txt") or ""
-        return bool(re.search(rf"(?m)^{root}(/|\.py,|$)", listing))
-
-    return next(filter(has_package, importlib.metadata.distributions(path=[str(folder)])), None)
-
-
-def _requirements(distribution: importlib.metadata.Distribution) -> list[str]:
-    declared = map(Requirement, distribution.requires or ())
-    return [each.name for each in declared if not each.marker and not needs_pytorch(each.name)]
-
-
-def _pruned(module: Module, data: bytes) -> bytes:
-    unwanted = [node for node in module.prunable() if not module.kept.issuperset(node.names)]
+def _pruned(module: Module, data: bytes, reach: Reach) -> bytes:
+    unwanted = [node for node in module.prunable if not module.kept.issuperset(node.names)]
     if module.name in TORCH_ROOTS:
-        return (_PRUNED + "".join(_kept_part(module, node) for node in module.prunable())).encode()
+        return (_PRUNED + "".join(_kept_part(module, node) for node in module.prunable)).encode()
     if not unwanted:
         return data
     lines = split_lines(importlib.util.decode_source(data))
@@ -188,6 +188,12 @@ def _pruned(module: Module, data: bytes) -> bytes:
         if before or after.lstrip().startswith(";"):  # Other statements share the line.
             kept_part = before + (kept_part.strip() or "pass") + after
         lines[node.lineno - 1 : node.end_lineno] = [kept_part]
+    if b"__all__" in data and "__all__" in module.bound_names:
+        # `import *` fails on a listed name that is gone, and loads a listed submodule by itself.
+        listed = module.exported or {name.rpartition(".")[2] for name in reach.reached}
+        unbound = sorted(str(name) for name in listed if f"{module.name}.{name}" in reach.reached)
+        test = f"name in globals() or name in {unbound}" if unbound else "name in globals()"
+        lines.append(f"\n__all__ = [name for name in __all__ if {test}]\n")
     return (_PRUNED + re.sub(r"\A((?:.*\n)?)#.*coding[:=].*\n", r"\1", "".join(lines))).encode()
 
 

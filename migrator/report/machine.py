@@ -42,6 +42,9 @@ def as_json(migration: Migration, verification: Verification | None = None) -> d
             "files_changed": len(changed),
             "sites": migration.site_counts,
             "findings": len(migration.findings),
+            "dependency_findings": {
+                home: len(found) for home, found in migration.dependency_findings.items()
+            },
         },
         "changed": migration.changed,
         "support_files": migration.support_files,

@@ -8,6 +8,7 @@ import re
 import shlex
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,6 +58,12 @@ def shown_path(path: Path) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def findings_by_code(findings: list[Finding]) -> str:
+    counts = sorted(Counter(finding.code for finding in findings).items())
+    parts = ", ".join(f"{count:,} {code}" for code, count in counts)
+    return f"{counted(len(findings), 'finding')} ({parts})" if findings else ""
 
 
 @contextlib.contextmanager
@@ -115,7 +122,7 @@ def print_patch(console: Console, lines: Iterable[bytes]) -> None:
 
 def print_findings(console: Console, migration: Migration) -> None:
     text = Text()
-    for finding in migration.findings:
+    for finding in migration.own_findings:
         text.append(visible(finding.path), "bold").append(f":{finding.line}:{finding.column} ")
         text.append(finding.code, "cyan" if finding.code in codes.NOTES else "bold yellow")
         text.append(f" {visible(finding.message)}\n")
@@ -176,9 +183,17 @@ def _summary_rows(migration: Migration, *, with_bar: bool) -> Iterator[tuple[str
         for index, reason in enumerate(sorted(set(by_path.values()))):
             paths = [path for path, its_reason in by_path.items() if its_reason == reason]
             yield "" if index else label, f"{names.get(reason, reason)}: {_some(paths)}"
-    open_findings = sum(finding.code not in codes.NOTES for finding in migration.findings)
+    in_dependencies = migration.dependency_findings
+    for index, (home, findings) in enumerate(in_dependencies.items()):
+        yield (
+            "" if index else "Libraries",
+            f"{visible(home)}: {findings_by_code(findings)}; --report lists them",
+        )
+    open_findings = sum(finding.code not in codes.NOTES for finding in migration.own_findings)
     if open_findings:
         yield "To do", Text(f"{counted(open_findings, 'finding')}, listed above", "bold yellow")
+    elif in_dependencies:
+        yield "To do", "nothing in your own code; a library's finding matters if your code reaches its line"
     else:
         yield "To do", Text("nothing needs a person", "green")
 

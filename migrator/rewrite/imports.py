@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from migrator import codes
-from migrator.analysis.dependents import needs_pytorch
+from migrator.analysis.dependents import TORCHVISION_MODELS, lacks_wheel, wheel_command
 from migrator.analysis.facts import ImportStatement
 from migrator.analysis.summary import Import, imported
 from migrator.analysis.values import Value
@@ -68,7 +68,7 @@ class ImportRewriter:
                 lines = [self.native_import, *lines]
             self._replace(node, list(dict.fromkeys(lines)))
         for node, values in self.facts.imports.items():
-            if node not in bindings and not context.is_skipped(node):
+            if not context.is_skipped(node):
                 self._mark_dependents(node, values)
         ending = self._support_start() if self.uses_support else []
         if anchor and ending:
@@ -188,6 +188,8 @@ class ImportRewriter:
                 return f"{local} = {exact.text}"
             text = context.support(node, rule.support)
             return f"{local} = {text}" if "." in rule.support else (support, rule.support)
+        if self._reaches_models(local, dotted):
+            return f"import {_with_alias(dotted, local)}"
         if rule is None and table.is_namespace(dotted):
             if local in context.native_namespaces:
                 twin = table.namespace_rules[dotted].spellings[context.target][0].text
@@ -239,10 +241,26 @@ class ImportRewriter:
         return any(re.search(r"\bImportError\b|Exception\b", text) for text in caught)
 
     def _mark_dependents(self, node: ImportStatement, values: list[Value]) -> None:
-        roots = {value.detail.partition(".")[0] for value in values if value[::2] == ("name", "import")}
-        for root in sorted(filter(needs_pytorch, roots)):
-            hint = f"migrate it along with `--with {root}`, or use a {self.context.title} library"
-            self.context.mark(node, codes.NEEDS_PYTORCH, f"{root} needs PyTorch", hint)
+        context = self.context
+        names = {
+            TORCHVISION_MODELS
+            if self._reaches_models(imported(node, alias)[0], value.detail)
+            else value.detail
+            for alias, value in zip(node.names, values)
+            if value[::2] == ("name", "import")
+        }
+        lacking = (name for name in names if lacks_wheel(name, context.project.libraries))
+        for root in sorted({name.partition(".")[0] for name in lacking}):
+            command = wheel_command(root, context.target)
+            hint = f"run `{command}` and pass `--wheels wheels`, or copy it in with `--with {root}`"
+            context.mark(node, codes.NEEDS_PYTORCH, f"{root} needs PyTorch", hint)
+
+    def _reaches_models(self, local: str, dotted: str) -> bool:
+        """`import torchvision` stays where the code goes on to `torchvision.models`."""
+        return dotted == "torchvision" and any(
+            self.facts.value(self.facts.parents[node]).detail == TORCHVISION_MODELS
+            for node in self._uses(local)
+        )
 
     def _replace(self, node: ImportStatement, lines: list[str]) -> None:
         edits = self.edits

@@ -11,13 +11,16 @@ from migrator.table.entries import TENSOR, Rule, read_rules
 
 # Every name below these belongs to PyTorch, whether it has a rule or not.
 TORCH_ROOTS = ("torch", "torchvision", "einops.layers.torch", "einx", "safetensors.torch")
+_ROOT_PATHS = tuple(root + "." for root in TORCH_ROOTS)
 
 _PACKAGE = Path(__file__).parents[1]
 RULES_FOLDER = _PACKAGE / "rules" if (_PACKAGE / "rules").is_dir() else _PACKAGE.parent / "rules"
 
 
 def is_torch_name(dotted: str) -> bool:
-    return any(dotted == root or dotted.startswith(root + ".") for root in TORCH_ROOTS)
+    """torchvision's models are migrated from their source, like any other library."""
+    path = dotted + "."
+    return path.startswith(_ROOT_PATHS) and not path.startswith("torchvision.models.")
 
 
 class Table:

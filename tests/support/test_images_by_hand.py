@@ -86,4 +86,5 @@ def test_models_are_marked_with_the_way_to_get_them():
     text = migrated({"net.py": "import torchvision\nnet = torchvision.models.resnet18()\n"}, "paddle")[
         "net.py"
     ]
-    assert "--with torchvision" in text
+    assert "migrate wheel torchvision" in text and "--with torchvision" in text
+    assert "import torchvision  #" in text and "net = torchvision.models.resnet18()\n" in text

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import shlex
 
+from migrator.analysis.dependents import wheel_command
 from migrator.project.dependencies.replacer import Replacer
 from migrator.project.text import position, splice
 from migrator.rewrite.marks import split_lines
@@ -39,7 +41,25 @@ def rewrite_requirements(text: str, replacer: Replacer) -> str:
             if "--hash" in line["options"]:
                 replacer.report(number, "the new requirements have no hashes", "compile this file again")
             edits.append((*line.span(), _lines(line["indent"], new, line["comment"], line["end"])))
-    return splice(text, edits)
+    return _with_wheel_lines(splice(text, edits), replacer)
+
+
+def _with_wheel_lines(text: str, replacer: Replacer) -> str:
+    """Tell pip where the migrated libraries are, and a reader how to build them."""
+    names = " ".join(dict.fromkeys([*replacer.from_wheels, *replacer.lacking_wheels]))
+    if not names or replacer.target == "torch":
+        return text
+    command = wheel_command(names, replacer.target)
+    lines = [
+        f"# These need PyTorch as they are. Where it is installed, run `{command}`,",
+        "# then `pip install wheels/*.whl` before you install this file.",
+    ]
+    if not replacer.lacking_wheels:
+        lines = [f"# Built by `{command.rpartition(' --out')[0]}`."]
+    if replacer.from_wheels:
+        lines.append(f"--find-links {shlex.quote(replacer.wheel_folder)}")
+    missing = "".join(f"{line}\n" for line in lines if line not in text)
+    return text + ("\n" if missing and not text.endswith("\n") else "") + missing
 
 
 def _lines(lead: str, items: list[str], comment: str, end: str) -> str:

@@ -73,6 +73,10 @@ class Replacer:
         self.skipped = skipped  # line numbers
         self.findings: list[Finding] = []
         self.pins: list[Pin] = []
+        self.wheels: Mapping[str, str] = {}  # the versions of the libraries that have one, by canonical name
+        self.wheel_folder = ""  # as seen from this file
+        self.from_wheels: list[str] = []  # the requirements of this file that have a wheel
+        self.lacking_wheels: list[str] = []
 
     def report(self, line: int, message: str, hint: str, code: str = codes.DEPENDENCY) -> None:
         if self.target != "torch":
@@ -88,6 +92,10 @@ class Replacer:
         name = canonicalize_name(requirement.name)
         if name == "torch":
             self._note_pin(requirement.specifier, text, line)
+        if name in self.wheels and line not in self.skipped:
+            self.from_wheels.append(name)
+            requirement.specifier, requirement.url = SpecifierSet(f"=={self.wheels[name]}"), None
+            return [str(requirement).replace('"', "'")]
         if name not in self.replacements or line in self.skipped:
             self._check(name, requirement.specifier, text, line)
             return None
@@ -116,7 +124,11 @@ class Replacer:
 
     def _check(self, name: str, specifiers: SpecifierSet, text: str, line: int) -> None:
         if needs_pytorch(name):
-            hint = "bring its source along with --with, replace it, or drop it if nothing imports it"
+            self.lacking_wheels.append(name)
+            hint = (
+                f"run `{dependents.wheel_command(name, self.target)}` and pass `--wheels wheels`, "
+                "bring its source along with --with, or drop it if nothing imports it"
+            )
             self.report(line, f"`{name}` needs PyTorch", hint, codes.NEEDS_PYTORCH)
         target = TARGETS[self.target]
         if name == "numpy" and target.newest_numpy and _starts_above(specifiers, target.newest_numpy):
