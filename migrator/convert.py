@@ -27,7 +27,8 @@ from migrator.rewrite.bundle import (
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placement, Placer
-from migrator.rewrite.usage import asked_spellings, usage_of_project
+from migrator.rewrite.switches import asked_spellings
+from migrator.rewrite.usage import usage_of_project
 from migrator.table import Table, load_table, target_rule_paths
 from migrator.targets import TARGETS
 from migrator.workers import map_files, rare_collections
