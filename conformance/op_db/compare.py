@@ -26,8 +26,8 @@ def _own_error(want: np.ndarray, double: Any, scale: float) -> float:
 def _array_difference(
     expected: Plain, actual: Plain, double: Any, values: bool, gradient: bool
 ) -> str | None:
-    for key in ("dtype", "shape"):
-        if expected[key] != actual[key]:
+    for key in ("dtype", "shape", "device"):
+        if key in expected and expected[key] != actual[key]:
             return f"{key} {actual[key]}, expected {expected[key]}"
     if not values:
         return None
@@ -69,7 +69,7 @@ def _difference(expected: Any, actual: Any, double: Any, values: bool, gradient:
 
 
 def difference(case: Case, outcomes: list[Any]) -> str | None:
-    """The first difference in values, dtype, shape or gradients, if there is one."""
+    """The first difference in values, dtype, shape, device or gradients, if there is one."""
     doubles = [*(case.noise or []), [None, None], [None, None]]
     with np.errstate(all="ignore"):
         for expected, actual, double in zip(case.expected, outcomes, doubles):

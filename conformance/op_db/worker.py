@@ -36,8 +36,19 @@ class Runner:
         self.package = importlib.import_module(framework)
         self.from_array = self.package.to_tensor if framework == "paddle" else self.package.tensor
 
+    def placed(self, array: np.ndarray, device: str) -> Any:
+        """A tensor on `cpu` or `cuda:N`, where `cuda` is an accelerator of any kind."""
+        if self.name != "paddle":
+            return self.from_array(array).to(device)
+        kind = next(iter(self.package.device.get_all_custom_device_type() or ()), "gpu")
+        return self.from_array(array, place=device.replace("cuda", kind))
+
+    def device_of(self, tensor: Any) -> str:
+        name = str(tensor.place if self.name == "paddle" else tensor.device)
+        return "cpu" if "cpu" in name or "pinned" in name else f"cuda:{name.rstrip(')').rpartition(':')[2]}"
+
     def build(self, spec: Plain, with_grad: bool) -> Any:
-        tensor = self.from_array(unpack(spec))
+        tensor = self.placed(unpack(spec), spec.get("device", "cpu"))
         if "view" in spec:
             shape, strides, offset = spec["view"]
             offset *= tensor.element_size() if self.name == "paddle" else 1
@@ -57,7 +68,8 @@ class Runner:
         if dtype in ("bfloat16", "complex32"):
             value = value.float() if dtype == "bfloat16" else value.cfloat()
         array = np.asarray(value.numpy())
-        return {"dtype": dtype, "stored": array.dtype.name, "shape": array.shape, "bytes": array.tobytes()}
+        packed = {"dtype": dtype, "stored": array.dtype.name, "shape": array.shape, "bytes": array.tobytes()}
+        return packed if self.name == "torch" else packed | {"device": self.device_of(value)}
 
     def real_parts(self, value: Any) -> Iterator[Any]:
         """The tensors in a result that a gradient can flow from."""
@@ -82,9 +94,8 @@ class Runner:
             if part.requires_grad and 0 not in shape:
                 weights = np.cos(np.arange(math.prod(shape)) + number).reshape(shape)
                 part = part if "float64" in str(part.dtype) else part.float()
-                terms.append(
-                    (part * self.from_array(np.asarray(weights, str(part.dtype)[-7:]))).sum().float()
-                )
+                factors = self.placed(np.asarray(weights, str(part.dtype)[-7:]), self.device_of(part))
+                terms.append((part * factors).sum().float())
         if terms:
             sum(terms[1:], terms[0]).backward()
         return [packed, [self.pack(one.grad) for one, spec in zip(inputs, specs) if spec["requires_grad"]]]

@@ -32,6 +32,7 @@ class Fit:
     keywords: tuple[str | None, ...] = ()
     packed: range = range(0)
     changes_arguments: bool = False
+    device: ast.expr | None = None  # an argument that the target needs as one of its own places
 
 
 def meets(node: ast.expr, conditions: tuple[str, ...], facts: Facts) -> bool:
@@ -103,7 +104,16 @@ def fit(call: ast.Call, spelling: Spelling, rule: Rule, facts: Facts) -> Fit | N
             keywords.append(slot.native)
             position = None
     changes = bool(packed or spelling.constants) or keywords != [keyword for _, _, keyword in passed]
-    return Fit(spelling, tuple(keywords), packed, changes)
+    device = next((node for name, node, _ in passed if name == "device" and not _is_place(node, facts)), None)
+    return Fit(spelling, tuple(keywords), packed, changes, device)
+
+
+def _is_place(node: ast.expr, facts: Facts) -> bool:
+    """The targets read these as PyTorch does. Their `"cuda"` is not any accelerator's current device."""
+    if isinstance(node, ast.Constant):
+        return node.value in (None, "cpu")
+    is_device = isinstance(node, ast.Attribute) and node.attr == "device"
+    return is_device and facts.value(node.value).kind in v.TENSOR_KINDS  # type: ignore[attr-defined]
 
 
 def _lists_receiver(rule: Rule) -> bool:
@@ -164,6 +174,9 @@ def is_plain(context: FileContext, call: ast.Call) -> bool:
 
 
 def native_arguments(context: FileContext, call: ast.Call, found: Fit) -> str:
+    if found.device is not None:
+        text = context.edits.text_of(found.device)
+        context.replace(found.device, f"{context.support(call, 'as_device')}({text})")
     if not found.changes_arguments:
         return argument_list(context, call)
     from migrator.rewrite.call_shapes import ArgumentEdits, transform  # libcst is slow to import

@@ -70,6 +70,8 @@ def _in_loading_order(found: dict[str, Definition], package_order: list[str]) ->
         imported.setdefault(definition.file.name, []).extend(set(homes) - {definition.file.name})
     sorter = graphlib.TopologicalSorter({name: sorted(homes) for name, homes in imported.items()})
     rank = {name: place for place, name in enumerate(sorter.static_order())}
+    if "shared" in found:  # the bundler puts it on classes, whose files do not import it
+        rank[found["shared"].file.name] = -1
     written.sort(key=lambda definition: (LAYERS.index(definition.file.layer), rank[definition.file.name]))
     made = {name: found[name].needs for name in sorted(found) if found[name].file.name == GENERATED}
     return written + [found[name] for name in graphlib.TopologicalSorter(made).static_order() if name in made]

@@ -8,7 +8,7 @@ import threading
 import warnings
 from typing import Any, Callable
 
-from ..backend import Tensor, get_rng_state, saved_tensors_hooks, set_rng_state
+from ..backend import Tensor, get_rng_state, on_accelerator, saved_tensors_hooks, set_rng_state
 from ..backend.common.grad_modes import enable_grad, is_grad_enabled, needs_grad, no_grad
 from ..core.autocast import autocast, get_autocast_dtype, is_autocast_enabled
 from ..core.cuda import cuda_get_rng_state_all, cuda_set_rng_state_all, fork_rng
@@ -98,7 +98,11 @@ def checkpoint_sequential(
 
 def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
     """The random states of all GPUs, if an argument is on one."""
-    states = cuda_get_rng_state_all() if any(isinstance(arg, Tensor) and arg.is_cuda for arg in args) else []
+    states = (
+        cuda_get_rng_state_all()
+        if any(isinstance(arg, Tensor) and on_accelerator(arg) for arg in args)
+        else []
+    )
     return list(range(len(states))), states
 
 

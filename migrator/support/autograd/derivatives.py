@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import Tensor, native, to_numpy
+from ..backend import Tensor, native, place_of, to_numpy
 from ..backend.common.grad_modes import enable_grad
 from ..core.creation import ones_like, zeros_like
 from ..core.from_data import tensor
@@ -79,7 +79,7 @@ def jacobian(
     result = func(*variables)
     blocks = []
     for output in _several(result):
-        units = eye(math.prod(output.shape), dtype=output.dtype, device=output.device)
+        units = eye(math.prod(output.shape), dtype=output.dtype, device=place_of(output))
         rows = [
             _pulled_back([output], variables, [unit.reshape(output.shape)], create_graph) for unit in units
         ]
@@ -138,7 +138,7 @@ def gradcheck(
         point = to_numpy(argument)
         steps = eps * np.eye(point.size, dtype=point.dtype).reshape(-1, *point.shape)
         sides = [
-            [to_numpy(flat(tensor(point + sign * step, device=argument.device))) for step in steps]
+            [to_numpy(flat(tensor(point + sign * step, device=place_of(argument)))) for step in steps]
             for sign in (1, -1)
         ]
         numerical = np.subtract(sides[0], sides[1]).T / (2 * eps)

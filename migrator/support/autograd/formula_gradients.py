@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import Tensor, cast, to_numpy
+from ..backend import Tensor, cast, place_of, to_numpy
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
 from ..core.creation import zeros_like
 from ..core.from_data import tensor
@@ -42,7 +42,7 @@ def with_gradient(compute: Callable[..., Any], derive: Callable[..., Any], *inpu
 
 def array_beside(array: Any, like: Tensor, dtype: Any = None) -> Tensor:
     """Move a NumPy result to a tensor's device."""
-    result = tensor(np.array(array, order="C"), device=like.device)
+    result = tensor(np.array(array, order="C"), device=place_of(like))
     return result if dtype is None else cast(result, dtype)
 
 

@@ -6,7 +6,7 @@ import functools
 import inspect
 from typing import Any, Callable
 
-from ..backend import Tensor, attach_backward, cast
+from ..backend import Tensor, attach_backward, cast, place_of
 from ..backend.common.grad_modes import is_grad_enabled, no_grad
 from ..core.creation import zeros
 from ..core.dtypes import dtype_kind
@@ -69,7 +69,8 @@ class _Call:
         inputs = [arg for arg, needed in zip(args, ctx.needs_input_grad) if needed]
         self.input_forms = [(list(input.shape), input.dtype) for input in inputs]
         self.output_forms = [
-            (list(out.shape), out.dtype, out.device) if isinstance(out, Tensor) else None for out in outputs
+            (list(out.shape), out.dtype, place_of(out)) if isinstance(out, Tensor) else None
+            for out in outputs
         ]
         self.tracked = [
             position

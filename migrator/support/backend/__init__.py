@@ -25,6 +25,7 @@ elif ON_PADDLE:
     from .paddle.linalg_kernels import *
     from .paddle.members import *
     from .paddle.optimizer_kernels import *
+    from .paddle.places import *
     from .paddle.primitives import *
     from .paddle.processes import *
     from .paddle.recurrence import *
@@ -43,6 +44,7 @@ else:
     from .oneflow.linalg_kernels import *
     from .oneflow.members import *
     from .oneflow.optimizer_kernels import *
+    from .oneflow.places import *
     from .oneflow.primitives import *
     from .oneflow.processes import *
     from .oneflow.recurrence import *

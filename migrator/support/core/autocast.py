@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from ..backend import TARGET_NAME, Tensor, cast, native, native_autocast
+from ..backend import TARGET_NAME, Tensor, cast, native, native_autocast, on_accelerator
 from .conversion import is_floating_point
 from .devices import cuda_is_available
 
@@ -105,7 +105,7 @@ def clear_autocast_cache() -> None:
 def _cast_for_region(value: Any, device_type: str, dtype: Any) -> Any:
     if isinstance(value, Tensor):
         eligible = is_floating_point(value) and value.dtype != native.float64
-        return cast(value, dtype) if eligible and value.is_cuda == (device_type == "cuda") else value
+        return cast(value, dtype) if eligible and on_accelerator(value) == (device_type == "cuda") else value
     if isinstance(value, Mapping):
         return {key: _cast_for_region(item, device_type, dtype) for key, item in value.items()}
     if type(value) in (list, tuple):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, moved, native, settle
-from .devices import as_device, cuda_device_or_cpu
+from ..backend import HOST, TENSOR_TYPES, Tensor, moved, native, on_accelerator, place_index, place_of, settle
+from .devices import as_device, cuda_device_or_cpu, device_at
 from .dispatch import op
 from .dtypes import as_dtype, converted, dtype_kind, dtype_size
 
@@ -24,7 +24,7 @@ def _destination(
         if isinstance(argument, (native.dtype, type)):
             dtype = argument
         elif isinstance(argument, TENSOR_TYPES):
-            dtype, device = argument.dtype, argument.device if isinstance(argument, Tensor) else None
+            dtype, device = argument.dtype, place_of(argument)
         elif isinstance(argument, bool):
             flags.append(argument)
         elif argument is not None:
@@ -36,7 +36,8 @@ def _destination(
 
 def parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, bool, Any]:
     """The device, the dtype, `non_blocking` and the memory format among the arguments of `to`."""
-    return (*_destination(*args, **kwargs)[:3], kwargs.get("memory_format"))
+    place, dtype, non_blocking, _ = _destination(*args, **kwargs)
+    return device_at(place), dtype, non_blocking, kwargs.get("memory_format")
 
 
 @op
@@ -72,17 +73,17 @@ def element_size(input: Tensor) -> int:
 
 @op
 def cuda(input: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None) -> Tensor:
-    """Moves to the GPU if there is one, and else stays on the CPU, with one warning."""
+    """Moves to the accelerator and keeps the graph. Without one it stays on the CPU, with one warning."""
     return to(input, cuda_device_or_cpu(device), non_blocking=non_blocking)
 
 
 @op
 def cpu(input: Tensor, memory_format: Any = None) -> Tensor:
-    """Takes a memory format."""
-    return to(input, "cpu")
+    """Keeps the graph, which Paddle's copy leaves."""
+    return moved(input, HOST)
 
 
 @op
 def get_device(input: Tensor) -> int:
-    """The index of the GPU, and -1 on the CPU."""
-    return input.device.index if input.is_cuda else -1
+    """The index of the accelerator, and -1 on the CPU."""
+    return place_index(place_of(input)) if on_accelerator(input) else -1

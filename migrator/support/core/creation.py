@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ..backend import TENSOR_TYPES, Tensor, native, native_full
+from ..backend import TENSOR_TYPES, Tensor, native, native_full, place_of
 from ..backend.common.features import OUT_KEYWORD
 from ..backend.common.sizes import sizes_of
 from ..unsafe.errors import refuse
@@ -106,8 +106,8 @@ def like(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
         raise TypeError(f"expected a tensor, but got {type(input).__name__}")
     if options.get("dtype") is None:
         options["dtype"] = input.dtype
-    if options.get("device") is None and isinstance(input, Tensor) and input.is_cuda:
-        options["device"] = input.device
+    if options.get("device") is None:
+        options["device"] = place_of(input)
     return options
 
 

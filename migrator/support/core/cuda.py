@@ -1,4 +1,4 @@
-"""`torch.cuda` and `torch.accelerator`. Without a GPU the calls that only manage one do nothing."""
+"""`torch.cuda` and its kin, for any accelerator. Without one, the calls that only manage it do nothing."""
 
 from __future__ import annotations
 
@@ -9,23 +9,34 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..backend import (
+    ACCELERATOR_COUNT,
     Tensor,
-    get_gpu_rng_states,
-    gpu_memory,
+    accelerator_memory,
+    accelerator_properties,
+    default_place,
+    get_accelerator_rng_state,
+    has_bfloat16,
+    in_pinned_memory,
     native,
-    set_gpu,
-    set_gpu_rng_states,
-    wait_for_gpu,
+    on_accelerator,
+    pinned_copy,
+    seed_accelerator,
+    select_accelerator,
+    set_accelerator_rng_state,
+    wait_for_accelerator,
 )
-from .devices import cuda_current_device, cuda_device_count, cuda_is_available, device, device_index
+from ..backend.common.accelerator import Accelerator, cuda_current_device
+from .conversion import get_device
+from .devices import cuda_device_count, cuda_is_available, device, device_at, device_index
 from .dispatch import op
 from .sampling import default_generator
 
 
 def cuda_set_device(device: Any) -> None:
-    """Does nothing without a GPU, or for a negative index."""
+    """Chooses what `cuda` means, and leaves the CPU as the default. Does nothing without an accelerator."""
     if cuda_is_available() and device_index(device) >= 0:
-        set_gpu(device_index(device))
+        select_accelerator(index := device_index(device))
+        Accelerator.of_thread.index = index
 
 
 @contextlib.contextmanager
@@ -41,12 +52,12 @@ def cuda_device(device: Any) -> Iterator[None]:
 
 def cuda_device_of(obj: Tensor) -> Any:
     """Selects the GPU of a tensor, if it is on one."""
-    return cuda_device(obj.device if obj.is_cuda else -1)
+    return cuda_device(get_device(obj))
 
 
 def cuda_synchronize(device: Any = None) -> None:
     """Waits for all pending work, also without a GPU."""
-    wait_for_gpu(device_index(device) if cuda_is_available() else None)
+    wait_for_accelerator(device_index(device) if cuda_is_available() else None)
 
 
 def cuda_empty_cache() -> None:
@@ -55,40 +66,42 @@ def cuda_empty_cache() -> None:
         native.cuda.empty_cache()
 
 
+def cuda_manual_seed(seed: int) -> None:
+    """Seeds the current accelerator, and leaves the CPU's generator alone."""
+    if cuda_is_available():
+        seed_accelerator(int(seed) % 2**63, cuda_current_device())
+
+
 def cuda_manual_seed_all(seed: int) -> None:
     """Leaves the CPU's generator alone."""
-    if cuda_is_available():
-        state = default_generator.get_state()
-        native.cuda.manual_seed_all(int(seed) % 2**63)
-        default_generator.set_state(state)
+    for index in range(ACCELERATOR_COUNT):
+        seed_accelerator(int(seed) % 2**63, index)
 
 
 def cuda_get_rng_state(device: Any = "cuda") -> Tensor:
-    """Without a GPU, draws come from the CPU's generator, so this is its state."""
-    return (
-        get_gpu_rng_states()[device_index(device)] if cuda_is_available() else default_generator.get_state()
-    )
+    """Without an accelerator, draws come from the CPU's generator, so this is its state."""
+    if cuda_is_available():
+        return get_accelerator_rng_state(device_index(device))
+    return default_generator.get_state()
 
 
 def cuda_set_rng_state(new_state: Tensor, device: Any = "cuda") -> None:
-    """Without a GPU, draws come from the CPU's generator, so this sets its state."""
-    if not cuda_is_available():
+    """Without an accelerator, draws come from the CPU's generator, so this sets its state."""
+    if cuda_is_available():
+        set_accelerator_rng_state(new_state, device_index(device))
+    else:
         default_generator.set_state(new_state)
-        return
-    states = get_gpu_rng_states()
-    states[device_index(device)] = new_state
-    set_gpu_rng_states(states)
 
 
 def cuda_get_rng_state_all() -> list[Tensor]:
-    """One tensor of bytes for each GPU."""
-    return get_gpu_rng_states() if cuda_is_available() else []
+    """One tensor of bytes for each accelerator."""
+    return [get_accelerator_rng_state(index) for index in range(ACCELERATOR_COUNT)]
 
 
 def cuda_set_rng_state_all(new_states: Any) -> None:
     """Takes what `cuda_get_rng_state_all` gave."""
-    if cuda_is_available():
-        set_gpu_rng_states(list(new_states))
+    for index, state in zip(range(ACCELERATOR_COUNT), new_states):
+        set_accelerator_rng_state(state, index)
 
 
 @contextlib.contextmanager
@@ -106,7 +119,7 @@ def fork_rng(devices: Any = None, enabled: bool = True, *names: str, **options: 
 def _memory_counter(name: str) -> Any:
     def count(device: Any = None) -> int:
         """Gives 0 without a GPU."""
-        return gpu_memory(name, device_index(device)) if cuda_is_available() else 0
+        return accelerator_memory(name, device_index(device)) if cuda_is_available() else 0
 
     return count
 
@@ -122,29 +135,32 @@ def cuda_reset_peak_memory_stats(device: Any = None) -> None:
     _memory_counter("reset_peak_memory_stats")(device)
 
 
-def _gpu_fact(name: str) -> Any:
-    def ask(device: Any = None) -> Any:
-        """Takes a device in any of PyTorch's forms."""
-        if not cuda_is_available():
-            raise RuntimeError("No CUDA GPUs are available")
-        return getattr(native.cuda, name)(device_index(device))
-
-    return ask
+def cuda_get_device_properties(device: Any = None) -> Any:
+    """Takes a device in any of PyTorch's forms."""
+    if not cuda_is_available():
+        raise RuntimeError("No CUDA GPUs are available")
+    return accelerator_properties(device_index(device))
 
 
-cuda_get_device_name = _gpu_fact("get_device_name")
-cuda_get_device_capability = _gpu_fact("get_device_capability")
-cuda_get_device_properties = _gpu_fact("get_device_properties")
+def cuda_get_device_name(device: Any = None) -> str:
+    """Names an accelerator of any kind."""
+    return cuda_get_device_properties(device).name
+
+
+def cuda_get_device_capability(device: Any = None) -> tuple[int, int]:
+    """Gives `(0, 0)` on an accelerator that has no compute capability."""
+    properties = cuda_get_device_properties(device)
+    return properties.major, properties.minor
 
 
 def cuda_is_bf16_supported(including_emulation: bool = True) -> bool:
-    """False without a GPU."""
-    return cuda_is_available() and cuda_get_device_capability()[0] >= 8
+    """False without an accelerator."""
+    return cuda_is_available() and has_bfloat16(cuda_current_device())
 
 
 def current_accelerator(check_available: bool = False) -> Any:
-    """The CUDA device, or `None` without one."""
-    return device("cuda") if cuda_is_available() else None
+    """The accelerator, or `None` without one."""
+    return device(Accelerator.name) if cuda_is_available() else None
 
 
 class Event:
@@ -213,13 +229,15 @@ def record_stream(input: Tensor, stream: Stream) -> None:
 
 @op
 def pin_memory(input: Tensor, device: Any = None) -> Tensor:
-    """Without a GPU there is nothing to pin for."""
-    return input.pin_memory() if cuda_is_available() else input
+    """Gives a copy in pinned memory. Without an accelerator there is nothing to pin for."""
+    if on_accelerator(input):
+        raise RuntimeError("cannot pin a tensor that is on an accelerator: only CPU tensors can be pinned")
+    return pinned_copy(input) if cuda_is_available() and not in_pinned_memory(input) else input
 
 
 def get_default_device() -> Any:
     """Where a tensor is made if no device is named."""
-    return native.zeros([1]).device
+    return device_at(default_place())
 
 
 def call_now(callable: Any, **options: Any) -> None:
@@ -231,7 +249,7 @@ class _GpuGenerator:
     def __init__(self, index: int) -> None:
         self.get_state = functools.partial(cuda_get_rng_state, index)
         self.set_state = functools.partial(cuda_set_rng_state, device=index)
-        self.manual_seed = cuda_manual_seed_all
+        self.manual_seed = lambda seed: seed_accelerator(int(seed) % 2**63, index)
 
 
 cuda_default_generators = tuple(map(_GpuGenerator, range(cuda_device_count())))

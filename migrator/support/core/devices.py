@@ -1,4 +1,4 @@
-"""Choosing a device."""
+"""Choosing a device. `cuda`, `xpu` and `npu` all name the machine's accelerator, whatever its kind."""
 
 from __future__ import annotations
 
@@ -7,52 +7,92 @@ import re
 import warnings
 from typing import Any
 
-from ..backend import NATIVE_DEVICE, TARGET_NAME, gpu_count, named_device, native
+from ..backend import (
+    ACCELERATOR_COUNT,
+    HOST,
+    NATIVE_DEVICE,
+    NATIVE_PLACE,
+    ON_PADDLE,
+    TARGET_NAME,
+    Tensor,
+    accelerator_place,
+    named_device,
+    on_accelerator,
+    place_index,
+    place_of,
+)
+from ..backend.common.accelerator import Accelerator, cuda_current_device
+from ..backend.common.attributes import attribute
 from ..unsafe.errors import refuse
-
-
-class _Fallback:
-    announced = False
 
 
 def device(type: Any, index: int | None = None) -> Any:
     """A device without an index keeps none, and means the current one."""
     if isinstance(type, NATIVE_DEVICE):
         return type
-    name = re.fullmatch(r"([a-z]+)(?::(\d+))?", type if isinstance(type, str) else f"cuda:{int(type)}")
-    if name is None or (name[2] and index is not None):
+    kind, number = _parse_device(type)
+    if number is not None and index is not None:
         raise RuntimeError(f"Invalid device string: '{type}'")
-    if name[1] not in ("cpu", "cuda"):
-        refuse(f"{TARGET_NAME} has no '{name[1]}' device; use 'cpu' or 'cuda'")
-    return named_device(name[1], int(name[2]) if name[2] else index)
+    return named_device(kind, index if number is None else number)
 
 
-_device_by_name = functools.cache(device)
+@functools.cache
+def _parse_device(name: Any) -> tuple[str, int | None]:
+    parts = re.fullmatch(r"([a-z]+)(?::(\d+))?", name if isinstance(name, str) else f"cuda:{int(name)}")
+    if parts is None:
+        raise RuntimeError(f"Invalid device string: '{name}'")
+    if parts[1] not in ("cpu", "cuda", "xpu", "npu"):
+        refuse(f"{TARGET_NAME} has no '{parts[1]}' device; use 'cpu', or 'cuda' for any accelerator")
+    return parts[1], int(parts[2]) if parts[2] else None
 
 
 def as_device(where: Any) -> Any:
-    """The target's device for a device, a name or a CUDA index. Without a GPU that is the CPU."""
-    if where is None:
-        return None
-    if not isinstance(where, NATIVE_DEVICE):
-        where = _device_by_name(where)
-    if where.type == "cpu":
+    """The target's own place for a device, a name or an index. Without an accelerator that is the CPU."""
+    if where is None or where is HOST or (ON_PADDLE and isinstance(where, NATIVE_PLACE)):
         return where
-    if cuda_is_available():
-        return _device_by_name(cuda_current_device()) if where.index is None else where
-    if not _Fallback.announced:
-        _Fallback.announced = True
+    kind, index = (where.type, where.index) if isinstance(where, NATIVE_DEVICE) else _parse_device(where)
+    if kind == "cpu":
+        return HOST
+    if ACCELERATOR_COUNT:
+        if isinstance(where, str):  # a bare index names no kind
+            Accelerator.name = kind
+        return accelerator_place(cuda_current_device() if index is None else index)
+    if not Accelerator.absence_announced:
+        Accelerator.absence_announced = True
         warnings.warn("This code asks for a GPU, but there is none. It runs on the CPU.", stacklevel=3)
-    return _device_by_name("cpu")
+    return HOST
+
+
+def device_at(place: Any) -> Any:
+    """PyTorch's device for one of the target's places."""
+    if place is None:
+        return None
+    index = -1 if place is HOST else place_index(place)
+    return _cached_device("cpu", None) if index < 0 else _cached_device(Accelerator.name, index)
+
+
+_cached_device = functools.cache(named_device)
+
+
+@attribute("device")
+def device_of(input: Tensor) -> Any:
+    """Its type is `cuda` on any accelerator. Paddle's own `device` fails on a plug-in's."""
+    return device_at(place_of(input))
+
+
+@attribute("is_cuda")
+def is_cuda(input: Tensor) -> bool:
+    """True on any accelerator."""
+    return on_accelerator(input)
 
 
 def cuda_device_or_cpu(device: Any = None) -> Any:
-    """Where `.cuda(device)` moves to: the GPU if there is one, else the CPU, with one warning."""
+    """Where `.cuda(device)` moves to: the accelerator if there is one, else the CPU, with one warning."""
     return as_device("cuda" if device is None else device)
 
 
 def device_index(where: Any = None, optional: bool = False, allow_cpu: bool = False) -> int:
-    """The index of a CUDA device. `None` and a device without an index mean the current one."""
+    """The index of an accelerator. `None` and a device without an index mean the current one."""
     if isinstance(where, int):
         return where
     where = device("cuda" if where is None else where)
@@ -61,14 +101,11 @@ def device_index(where: Any = None, optional: bool = False, allow_cpu: bool = Fa
     return cuda_current_device() if where.index is None else where.index
 
 
-cuda_device_count = functools.cache(gpu_count)
+def cuda_device_count() -> int:
+    """Counts accelerators of any kind."""
+    return ACCELERATOR_COUNT
 
 
 def cuda_is_available() -> bool:
-    """True only if a CUDA device can be used."""
-    return cuda_device_count() > 0
-
-
-def cuda_current_device() -> int:
-    """Gives 0 without a GPU."""
-    return native.cuda.current_device() if cuda_is_available() else 0
+    """True if the machine has an accelerator of any kind."""
+    return ACCELERATOR_COUNT > 0

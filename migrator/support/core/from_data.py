@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, copy_of_array, moved, native, share_array, to_numpy
+from ..backend import (
+    HOST,
+    TENSOR_TYPES,
+    Tensor,
+    cast,
+    copy_of_array,
+    default_place,
+    moved,
+    native,
+    share_array,
+    to_numpy,
+)
 from .conversion import to
 from .creation import finish_creation, like
 from .devices import as_device
@@ -83,14 +94,14 @@ def from_numpy(ndarray: np.ndarray) -> Tensor:
         or not ndarray.flags.writeable
         or min(ndarray.strides, default=1) <= 0 < ndarray.ndim
     ):
-        return tensor(ndarray)
+        return tensor(ndarray, device=HOST)
     return share_array(ndarray)
 
 
 def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
     """A tensor keeps its graph, and an array of the right dtype is shared."""
     if isinstance(data, np.ndarray) and (dtype is None or dtype_name(as_dtype(dtype)) == data.dtype.name):
-        data = from_numpy(data)
+        data, device = from_numpy(data), default_place() if device is None else device
     if isinstance(data, TENSOR_TYPES):
         return to(data, device=device, dtype=dtype)
     return tensor(data, dtype=dtype, device=device)

@@ -6,7 +6,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import Tensor, native, to_numpy
+from ..backend import Tensor, native, on_accelerator, to_numpy
+from .devices import device_of
 from .dtypes import dtype_name, get_default_dtype
 
 
@@ -53,8 +54,8 @@ def tensor_text(input: Tensor) -> str:
     """PyTorch's `tensor([...])`, without the name of the gradient function."""
     values, notes = to_numpy(input), []
     summarised = values.size > _PrintOptions.threshold
-    if input.is_cuda:
-        notes.append(f"device='{input.device}'")
+    if on_accelerator(input):
+        notes.append(f"device='{device_of(input)}'")
     if values.size == 0 and values.ndim != 1:
         notes.append(f"size={values.shape}")
     implied = (get_default_dtype(), native.int64, native.bool) if values.size else (get_default_dtype(),)

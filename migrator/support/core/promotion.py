@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, cast
+from ..backend import TENSOR_TYPES, Tensor, cast, moved, on_accelerator, place_of
 from .creation import full
 from .dtypes import result_type
 
@@ -21,12 +21,12 @@ def promote(*operands: Any) -> tuple[Tensor, ...]:
 def operands_as(dtype: Any, *operands: Any) -> tuple[Tensor, ...]:
     """Convert tensors and numbers to one dtype. As in PyTorch, 0-d tensors follow the others' device."""
     tensors = [operand for operand in operands if isinstance(operand, Tensor)]
-    device = next((tensor.device for tensor in tensors if tensor.is_cuda), None)
+    device = place_of(max(tensors, key=on_accelerator)) if tensors else None
     converted = []
     for operand in operands:
         if not isinstance(operand, TENSOR_TYPES):
             operand = full((), operand, dtype=dtype, device=device)
-        elif device is not None and not operand.ndim and not operand.is_cuda:
-            operand = operand.to(device)
+        elif not operand.ndim:
+            operand = moved(operand, device)
         converted.append(cast(operand, dtype))
     return tuple(converted)

@@ -7,6 +7,7 @@ from typing import Any
 from ..backend import Tensor, native, storage_layout
 from ..unsafe.errors import refuse
 from .creation import zeros
+from .devices import device_of
 from .dispatch import op
 from .dtypes import dtype_size
 from .tensor_members import data_ptr
@@ -16,7 +17,7 @@ class _StorageHandle:
     """Tells tensors that share memory apart from others, and makes the buffer of a collate function."""
 
     def __init__(self, owner: Tensor, dtype: Any) -> None:
-        self._owner, self.dtype, self.device = owner, dtype, owner.device
+        self._owner, self.dtype, self.device = owner, dtype, device_of(owner)
 
     def data_ptr(self) -> int:
         return data_ptr(self._owner) - storage_layout(self._owner)[1] * dtype_size(self._owner.dtype)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, moved, native, to_numpy
+from ..backend import TENSOR_TYPES, Tensor, cast, moved, native, on_accelerator, place_of, to_numpy
 from .creation import zeros
 from .dtypes import dtype_kind
 from .from_data import tensor
@@ -88,7 +88,7 @@ def split_key(key: Any, ndim: int) -> tuple[tuple[Any, ...], dict[int, Any]]:
 def true_positions(mask: Tensor) -> Tensor:
     """The flat indices of a mask's true entries."""
     if 0 in mask.shape:
-        return zeros(0, dtype=native.int64, device=mask.device)
+        return zeros(0, dtype=native.int64, device=place_of(mask))
     found = native.nonzero(mask.reshape([-1]))
     return cast(found.reshape([found.shape[0]]), native.int64)
 
@@ -99,7 +99,7 @@ def _within_axis(index: Tensor, size: int, axis: int) -> Tensor:
         return index
     if getattr(index, "is_lazy", False):  # in a graph, there are no values to check yet
         return index + cast(index < 0, native.int64) * size
-    values = index if index.is_cuda else to_numpy(index)
+    values = index if on_accelerator(index) else to_numpy(index)
     low, high = values.min().item(), values.max().item()
     if low < -size or high >= size:
         culprit = high if high >= size else low
@@ -125,7 +125,7 @@ class Selection:
                     f"The shape of the mask {list(index.shape)} does not match the indexed tensor {sizes}"
                 )
             self.axes += axes
-            parts.append((moved(index, view.device) if view.is_cuda or index.is_cuda else index, axes))
+            parts.append((moved(index, place_of(view)), axes))
         try:
             self.index_shape = list(np.broadcast_shapes(*(tuple(index.shape) for index, _ in parts)))
         except ValueError as error:

@@ -13,8 +13,12 @@ from ..backend import (
     Tensor,
     data_address,
     detach_in_place,
+    in_pinned_memory,
+    moved,
     native,
+    on_accelerator,
     overwrite,
+    place_of,
     set_data,
     settle,
     shared_array,
@@ -23,7 +27,6 @@ from ..backend import (
 )
 from ..backend.common.attributes import attribute
 from ..backend.common.sizes import as_contiguous, sizes_of
-from .conversion import to
 from .creation import zeros
 from .dispatch import op, op_named
 from .dtypes import as_dtype, converted, dtype_kind, dtype_size
@@ -65,7 +68,7 @@ to_cdouble = _cast_method("cdouble", "complex128")
 @op
 def type_as(input: Tensor, other: Tensor) -> Tensor:
     """Takes the device as well as the dtype."""
-    return to(input, other) if input.is_cuda or other.is_cuda else converted(input, other.dtype)
+    return converted(moved(input, place_of(other)), other.dtype)
 
 
 @op_named("size")
@@ -149,7 +152,7 @@ def _lacking(name: str, read: Callable[[Tensor], Any]) -> Callable[[Any], Any]:
     return attribute(name)(read)
 
 
-is_cpu = _lacking("is_cpu", lambda input: not input.is_cuda)
+is_cpu = _lacking("is_cpu", lambda input: not on_accelerator(input))
 itemsize = _lacking("itemsize", lambda input: dtype_size(input.dtype))
 nbytes = _lacking("nbytes", lambda input: math.prod(input.shape) * dtype_size(input.dtype))
 is_meta = _lacking("is_meta", lambda input: False)
@@ -237,7 +240,7 @@ def resize_(input: Tensor, *sizes: Any, size: Any = None, memory_format: Any = N
     if 0 < count <= had:
         elements = input.detach().reshape([-1])[:count]
     else:
-        elements = zeros(count, dtype=input.dtype, device=input.device)
+        elements = zeros(count, dtype=input.dtype, device=place_of(input))
         if count and had:
             overwrite(elements[:had], input.reshape([-1]))
     set_data(input, elements.reshape(shape))
@@ -268,7 +271,7 @@ def set_(
 ) -> Tensor:
     """Makes the tensor share the memory of another."""
     if source is None:
-        source = zeros(0, dtype=input.dtype, device=input.device)
+        source = zeros(0, dtype=input.dtype, device=place_of(input))
     elif size is not None:
         steps = stride or [math.prod(size[axis + 1 :]) for axis in range(len(size))]
         source = source.detach().as_strided(list(size), list(steps), storage_offset)
@@ -326,7 +329,7 @@ def take_tensors(tensors: Any, size_limit: int) -> Any:
 @op
 def is_pinned(input: Tensor) -> bool:
     """Say whether the tensor is in page-locked memory, which Paddle tells by its place."""
-    return input.place.is_cuda_pinned_place()
+    return in_pinned_memory(input)
 
 
 @op

@@ -7,7 +7,7 @@ from typing import Any, Union
 
 import numpy as np
 
-from ..backend import SIZE_TYPES, TENSOR_TYPES, Tensor, choose_default_device
+from ..backend import SIZE_TYPES, TENSOR_TYPES, Tensor, choose_default_place, on_accelerator, place_of
 from .conversion import to
 from .creation import zeros
 from .devices import as_device, cuda_device_or_cpu, cuda_is_available
@@ -97,7 +97,7 @@ class _TypedTensor(type):
         return (
             isinstance(value, Tensor)
             and dtype_name(value.dtype) == cls.element
-            and value.is_cuda == cls.is_cuda
+            and on_accelerator(value) == cls.is_cuda
         )
 
     def __or__(cls, other: Any) -> Any:
@@ -148,9 +148,9 @@ def _dtype_and_device(kind: Any) -> tuple[Any, Any]:
 def tensor_type(input: Tensor, dtype: Any = None, non_blocking: bool = False, **options: Any) -> Any:
     """Gives PyTorch's name of the type, or converts to a dtype, a tensor class or a name."""
     if dtype is None:
-        return f"torch.{'cuda.' * input.is_cuda}{_TYPE_NAMES[dtype_name(input.dtype)]}Tensor"
+        return f"torch.{'cuda.' * on_accelerator(input)}{_TYPE_NAMES[dtype_name(input.dtype)]}Tensor"
     dtype, device = _dtype_and_device(dtype)
-    stays = device == "cuda" and input.is_cuda
+    stays = device == "cuda" and on_accelerator(input)
     return to(input, device=None if stays else device, dtype=dtype, non_blocking=non_blocking)
 
 
@@ -172,13 +172,13 @@ def set_default_tensor_type(t: Any) -> None:
 def set_default_device(device: Any) -> None:
     """Without a GPU everything is on the CPU already."""
     if cuda_is_available():
-        choose_default_device(as_device(device or "cpu"))
+        choose_default_place(as_device(device or "cpu"))
 
 
 @op
 def new(input: Tensor, *args: Any, device: Any = None) -> Tensor:
     """Takes sizes or data, and gives the receiver's dtype and device."""
-    return _construct(args, input.dtype, input.device if device is None and input.is_cuda else device)
+    return _construct(args, input.dtype, place_of(input) if device is None else device)
 
 
 class ByteStorage:

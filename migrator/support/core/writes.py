@@ -15,6 +15,7 @@ from ..backend import (
     native_select,
     native_setitem,
     overwrite,
+    place_of,
     prepare_write,
     replace_history,
     settle,
@@ -51,12 +52,10 @@ def assign(target: Tensor, value: Any, *, unrelated: bool = False) -> Tensor:
 
 def as_element_tensor(value: Any, target: Tensor) -> Tensor:
     """A tensor or number, with the dtype and on the device of `target`."""
-    device = target.device if target.is_cuda else None
+    device = place_of(target)
     if not isinstance(value, TENSOR_TYPES):
         return native_full([], as_element(as_number(value), target.dtype), target.dtype, device)
-    if device is not None or value.is_cuda:
-        value = moved(value, target.device)
-    return converted(value, target.dtype)
+    return converted(moved(value, device), target.dtype)
 
 
 def broadcast_for_write(value: Tensor, shape: list[int]) -> Tensor:
@@ -119,13 +118,13 @@ def storage_positions(shape: Any, strides: Any, offset: int, device: Any) -> Ten
 def _positions(view: Tensor, root: Tensor) -> Tensor:
     """For each element of a view, its index in the flattened root."""
     (strides, offset), (root_strides, root_offset) = storage_layout(view), storage_layout(root)
-    positions = storage_positions(view.shape, strides, offset - root_offset, root.device)
+    positions = storage_positions(view.shape, strides, offset - root_offset, place_of(root))
     if root.is_contiguous():
         return positions
     extent = 1 + sum((size - 1) * stride for size, stride in zip(root.shape, root_strides))
-    indices = native_full([extent], 0, native.int64, root.device)
-    places = storage_positions(root.shape, root_strides, 0, root.device)
-    native_setitem(indices, places, native_arange(0, math.prod(root.shape), 1, root.device))
+    indices = native_full([extent], 0, native.int64, place_of(root))
+    places = storage_positions(root.shape, root_strides, 0, place_of(root))
+    native_setitem(indices, places, native_arange(0, math.prod(root.shape), 1, place_of(root)))
     return native.index_select(indices, 0, positions)
 
 

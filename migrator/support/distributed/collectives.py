@@ -7,7 +7,17 @@ import inspect
 import math
 from typing import Any, Callable
 
-from ..backend import Tensor, cast, engine_broadcast, engine_gather, engine_sum, native, transport_device
+from ..backend import (
+    Tensor,
+    cast,
+    engine_broadcast,
+    engine_gather,
+    engine_sum,
+    native,
+    on_accelerator,
+    place_of,
+    transport_device,
+)
 from ..backend.common.grad_modes import no_grad
 from ..backend.common.sizes import as_contiguous
 from ..core.creation import zeros
@@ -22,7 +32,7 @@ from .work import Work, exchange_postponed
 
 def travelling(tensor: Tensor) -> Tensor:
     """A flat copy for the engine to read or overwrite. The CPU engines mishandle 16-bit floats."""
-    narrow = tensor.dtype in (native.float16, native.bfloat16) and not tensor.is_cuda
+    narrow = tensor.dtype in (native.float16, native.bfloat16) and not on_accelerator(tensor)
     flat = tensor.detach().reshape([-1])
     return cast(flat, native.float32) if narrow else as_contiguous(flat).clone()
 
@@ -101,7 +111,7 @@ def _deliver_each(group: ProcessGroup, targets: list[Tensor], parts: list[Tensor
 
 def padded_to(flat: Tensor, length: int) -> Tensor:
     missing = length - flat.shape[0]
-    return cat([flat, zeros(missing, dtype=flat.dtype, device=flat.device)]) if missing else flat
+    return cat([flat, zeros(missing, dtype=flat.dtype, device=place_of(flat))]) if missing else flat
 
 
 @collective
@@ -209,7 +219,7 @@ def distributed_reduce_scatter_tensor(
 def _exchanged(group: ProcessGroup, parts: list[Tensor]) -> list[Tensor]:
     """Give each member its part, and return what each gave to this one."""
     flat = _flat_join(parts)
-    sizes = as_tensor([math.prod(part.shape) for part in parts], device=flat.device)
+    sizes = as_tensor([math.prod(part.shape) for part in parts], device=place_of(flat))
     table, own = [row.tolist() for row in gathered_from(group, sizes)], group.rank()
     everything = gathered_from(group, padded_to(flat, max(map(sum, table))))
     return [sent[sum(row[:own]) : sum(row[: own + 1])] for sent, row in zip(everything, table)]

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..autograd.function import Function
-from ..backend import Tensor, after_backward, cast, native, on_gradient_stored
+from ..backend import Tensor, after_backward, cast, native, on_gradient_stored, place_of
 from ..backend.common.grad_modes import is_grad_enabled
 from ..core.creation import full
+from ..core.devices import device_of
 from ..core.from_data import tensor
 from ..core.tensor_members import flatten_dense_tensors, unflatten_dense_tensors
 from ..core.writes import assign
@@ -52,7 +53,7 @@ def _average_gradients(group: Any, parameters: list[Tensor]) -> None:
     """A parameter that this process did not use counts as zero, and gets a gradient if another used it."""
     for bucket in _buckets(parameters):
         grads = [native.zeros_like(p.detach()) if p.grad is None else p.grad.detach() for p in bucket]
-        used = tensor([p.grad is not None for p in bucket], dtype=grads[0].dtype, device=grads[0].device)
+        used = tensor([p.grad is not None for p in bucket], dtype=grads[0].dtype, device=place_of(grads[0]))
         flat = reduced_over(group, flatten_dense_tensors([*grads, used]), ReduceOp.AVG)
         *means, users = unflatten_dense_tensors(flat, [*grads, used])
         for number, (parameter, mean) in enumerate(zip(bucket, means)):
@@ -108,7 +109,7 @@ class DistributedDataParallel(Module):
             raise RuntimeError(
                 "DistributedDataParallel needs a module with a parameter that requires a gradient"
             )
-        self.device = self._trained[0].device
+        self.device = device_of(self._trained[0])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -219,7 +220,7 @@ class SyncBatchNorm(_BatchNorm):
         self._check_input_dim(input)
         x = input if input.dtype == native.float64 else cast(input, native.float32)
         axes = [0, *range(2, x.ndim)]
-        own = full((1,), x.shape[0] * math.prod(x.shape[2:]), dtype=x.dtype, device=x.device)
+        own = full((1,), x.shape[0] * math.prod(x.shape[2:]), dtype=x.dtype, device=place_of(x))
         sums = _SumOverProcesses.apply(native.concat([x.sum(axes), own], 0), group)
         count = sums[-1:].detach()
         mean = sums[:-1] / count

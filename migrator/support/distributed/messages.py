@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..backend import Tensor, engine_receive, engine_send, to_numpy, transport_device
+from ..backend import Tensor, engine_receive, engine_send, place_of, to_numpy, transport_device
 from ..core.from_data import tensor
 from ..unsafe.errors import refuse
 from .collectives import deliver, gathered_from, padded_to, root_rank, travelling
@@ -85,7 +85,7 @@ def distributed_batch_isend_irecv(p2p_op_list: list[P2POp]) -> list[Work]:
 def _gathered_objects(group: ProcessGroup, value: Any) -> list[Any]:
     exchange_postponed()
     data = tensor(np.frombuffer(pickle.dumps(value), np.uint8), device=transport_device())
-    sizes = [size.item() for size in gathered_from(group, tensor([data.shape[0]], device=data.device))]
+    sizes = [size.item() for size in gathered_from(group, tensor([data.shape[0]], device=place_of(data)))]
     parts = gathered_from(group, padded_to(data, max(sizes)))
     return [pickle.loads(to_numpy(part)[:size].tobytes()) for part, size in zip(parts, sizes)]
 

@@ -23,7 +23,7 @@ class ReduceOp(enum.Enum):
 
 
 class Backend(str):
-    """The target picks its transport by the device, so a back end is only a name."""
+    """`gloo` passes tensors through the host. Any other name means the accelerator's own library."""
 
     GLOO, NCCL, MPI, UCC, UNDEFINED = "gloo", "nccl", "mpi", "ucc", "undefined"
 
@@ -103,7 +103,7 @@ def distributed_init_process_group(
             address = _address_through_file(Path(url.path), rank)
         else:
             address = url.netloc or f"{_from_environment('MASTER_ADDR')}:{_from_environment('MASTER_PORT')}"
-        engine_start(rank, world_size, address)
+        engine_start(rank, world_size, address, backend == "gloo")
         if url.scheme == "file" and rank == 0:
             os.remove(url.path)  # or the next run would read this run's port
     GroupMember.WORLD = ProcessGroup(list(range(world_size)), rank, backend, None)

@@ -8,7 +8,7 @@ import numbers
 from typing import Any, Callable
 
 from ..autograd.autograd import autograd_grad
-from ..backend import TENSOR_TYPES, Size, Tensor, native
+from ..backend import TENSOR_TYPES, Size, Tensor, native, place_of
 from ..backend.common.grad_modes import enable_grad, no_grad
 from ..core.conversion import is_floating_point
 from ..core.dtypes import finfo, get_default_dtype
@@ -43,7 +43,7 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
     if not all(isinstance(value, (*TENSOR_TYPES, numbers.Number)) for value in values):
         raise ValueError("Input arguments must all be instances of Number or Tensor.")
     first = next((value for value in values if isinstance(value, TENSOR_TYPES)), None)
-    dtype, device = (get_default_dtype(), None) if first is None else (first.dtype, first.device)
+    dtype, device = (get_default_dtype(), None) if first is None else (first.dtype, place_of(first))
     tensors = [v if isinstance(v, TENSOR_TYPES) else tensor(v, dtype=dtype, device=device) for v in values]
     shapes = {tuple(value.shape) for value in tensors}
     shape = shapes.pop() if len(shapes) == 1 else broadcast_shapes(*shapes)
@@ -80,7 +80,7 @@ def _sum_rightmost(value: Tensor, dim: int) -> Tensor:
 def unit_noise(shape: Any, like: Tensor) -> Tensor:
     """Draw uniformly from the open unit interval."""
     limits = finfo(like.dtype)
-    return clamp(rand(tuple(shape), dtype=like.dtype, device=like.device), limits.tiny, 1 - limits.eps)
+    return clamp(rand(tuple(shape), dtype=like.dtype, device=place_of(like)), limits.tiny, 1 - limits.eps)
 
 
 def _not_defined(self: Any, *args: Any, **kwargs: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..backend import Size, Tensor, native
+from ..backend import Size, Tensor, native, place_of
 from ..core.creation import zeros_like
 from ..core.dtypes import finfo
 from ..core.ranges import arange
@@ -118,7 +118,7 @@ class StickBreakingTransform(BuiltTransform):
     domain, codomain = constraints_real_vector, constraints_simplex
 
     def _log_pieces_left(self, x: Tensor) -> Tensor:
-        return native.log(arange(x.shape[-1], 0, -1, dtype=x.dtype, device=x.device))
+        return native.log(arange(x.shape[-1], 0, -1, dtype=x.dtype, device=place_of(x)))
 
     def _call(self, x: Tensor) -> Tensor:
         odds, nothing = x - self._log_pieces_left(x), zeros_like(x[..., :1])

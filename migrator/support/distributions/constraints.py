@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ..backend import Tensor, native
+from ..backend import Tensor, native, place_of
 from ..core.creation import ones
 from ..core.dtypes import as_float
 from ..numerics.linalg_solvers import linalg_cholesky_ex
@@ -213,7 +213,7 @@ def _is_on_simplex(value: Tensor) -> Tensor:
 
 
 def _is_square(value: Tensor) -> Tensor:
-    return ones(tuple(value.shape)[:-2], device=value.device) == float(value.shape[-1] == value.shape[-2])
+    return ones(tuple(value.shape)[:-2], device=place_of(value)) == float(value.shape[-1] == value.shape[-2])
 
 
 def _is_symmetric(value: Tensor) -> Tensor:

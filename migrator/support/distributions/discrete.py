@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..backend import Size, Tensor, cast, native
+from ..backend import Size, Tensor, cast, native, place_of
 from ..backend.common.grad_modes import no_grad
 from ..core.creation import full_like, zeros, zeros_like
 from ..core.dtypes import as_float, finfo
@@ -99,7 +99,7 @@ class Bernoulli(Trials, ExponentialFamily):
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
         return _enumerated(
-            arange(2, dtype=self.probs.dtype, device=self.probs.device), self._batch_shape, expand
+            arange(2, dtype=self.probs.dtype, device=place_of(self.probs)), self._batch_shape, expand
         )
 
     def _kl_to(self, q: Any) -> Tensor | None:
@@ -164,7 +164,7 @@ class Binomial(Trials):
         count = self.total_count.max().item()
         if self.total_count.min().item() != count:
             raise NotImplementedError("The values can be listed only where all total counts are equal.")
-        values = arange(int(count) + 1, dtype=self.probs.dtype, device=self.probs.device)
+        values = arange(int(count) + 1, dtype=self.probs.dtype, device=place_of(self.probs))
         return _enumerated(values, self._batch_shape, expand)
 
     def _kl_to(self, q: Any) -> Tensor | None:
@@ -277,7 +277,7 @@ class Categorical(Family):
         return -(self.probs * clamp(self.logits, min=finfo(self.logits.dtype).min)).sum(-1)
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        return _enumerated(arange(self._num_events, device=self.probs.device), self._batch_shape, expand)
+        return _enumerated(arange(self._num_events, device=place_of(self.probs)), self._batch_shape, expand)
 
     def _kl_to(self, q: Any) -> Tensor | None:
         if not isinstance(q, Categorical):
@@ -323,7 +323,7 @@ class OneHotCategorical(OverClasses):
         return self._categorical.entropy()
 
     def enumerate_support(self, expand: bool = True) -> Tensor:
-        values = eye(self._event_shape[0], dtype=self.probs.dtype, device=self.probs.device)
+        values = eye(self._event_shape[0], dtype=self.probs.dtype, device=place_of(self.probs))
         return _enumerated(values, self._batch_shape, expand)
 
     def _kl_to(self, q: Any) -> Tensor | None:
@@ -357,7 +357,7 @@ class Multinomial(OverClasses):
     def sample(self, sample_shape: Any = ()) -> Tensor:
         draws = self._categorical.sample((self.total_count, *sample_shape))
         draws = draws.permute([*range(1, draws.ndim), 0])
-        counts = zeros(self._extended_shape(sample_shape), dtype=self.probs.dtype, device=draws.device)
+        counts = zeros(self._extended_shape(sample_shape), dtype=self.probs.dtype, device=place_of(draws))
         return scatter_add(counts, -1, draws, full_like(draws, 1, dtype=counts.dtype))
 
     def log_prob(self, value: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..autograd.formula_gradients import with_gradient
-from ..backend import Tensor, cast, native
+from ..backend import Tensor, cast, native, place_of
 from ..core.creation import full_like, zeros_like
 from ..core.dtypes import finfo
 from ..core.sampling import randn
@@ -33,7 +33,7 @@ def _draw_gamma(concentration: Tensor) -> Tensor:
     d = alpha + 2 / 3
     draws = full_like(alpha, -1.0)
     while bool((draws < 0).any()):
-        x = randn(tuple(alpha.shape), dtype=alpha.dtype, device=alpha.device)
+        x = randn(tuple(alpha.shape), dtype=alpha.dtype, device=place_of(alpha))
         v = clamp(1 + x / native.sqrt(9 * d), min=0)
         v = v * v * v
         rejected = native.log(unit_noise(alpha.shape, alpha)) >= 0.5 * x * x + d * (1 - v + native.log(v))

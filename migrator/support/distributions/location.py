@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..backend import Tensor, native
+from ..backend import Tensor, native, place_of
 from ..backend.common.grad_modes import no_grad
 from ..core.creation import full_like
 from ..core.sampling import rand, randn
@@ -53,7 +53,7 @@ class Normal(_LocationScale, ExponentialFamily):
             return normal(expanded(self.loc, shape), expanded(self.scale, shape))
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device)
+        noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype, device=place_of(self.loc))
         return self.loc + noise * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -188,7 +188,7 @@ class StudentT(_LocationScale):
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         shape = self._extended_shape(sample_shape)
-        noise = randn(shape, dtype=self.df.dtype, device=self.df.device)
+        noise = randn(shape, dtype=self.df.dtype, device=place_of(self.df))
         chi_square = 2 * draw_standard_gamma(expanded(0.5 * self.df, shape))
         return self.loc + self.scale * noise * native.rsqrt(chi_square / self.df)
 
@@ -225,7 +225,7 @@ class Uniform(Family):
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
         return self.icdf(
-            rand(self._extended_shape(sample_shape), dtype=self.low.dtype, device=self.low.device)
+            rand(self._extended_shape(sample_shape), dtype=self.low.dtype, device=place_of(self.low))
         )
 
     def log_prob(self, value: Tensor) -> Tensor:

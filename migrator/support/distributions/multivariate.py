@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..backend import Size, Tensor, native
+from ..backend import Size, Tensor, native, place_of
 from ..core.sampling import randn
 from ..nn.functional.activations import log_softmax
 from ..numerics.linalg_solvers import linalg_cholesky, linalg_inv, linalg_solve_triangular
@@ -76,7 +76,7 @@ class _Gaussian(Family):
         return (white * white).sum(-1).sum(-1)
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype, device=self.loc.device)
+        noise = randn(self._extended_shape(sample_shape), dtype=self.loc.dtype, device=place_of(self.loc))
         return self.loc + _batch_mv(self._unbroadcasted_scale_tril, noise)
 
     def log_prob(self, value: Tensor) -> Tensor:
@@ -153,7 +153,10 @@ class LowRankMultivariateNormal(_Gaussian):
         return linalg_cholesky(_gram(self.cov_factor) + diag_embed(self.cov_diag))
 
     def rsample(self, sample_shape: Any = ()) -> Tensor:
-        shape, like = self._extended_shape(sample_shape), {"dtype": self.loc.dtype, "device": self.loc.device}
+        shape, like = (
+            self._extended_shape(sample_shape),
+            {"dtype": self.loc.dtype, "device": place_of(self.loc)},
+        )
         shared = _batch_mv(self.cov_factor, randn((*shape[:-1], self.cov_factor.shape[-1]), **like))
         return self.loc + shared + native.sqrt(self.cov_diag) * randn(shape, **like)
 

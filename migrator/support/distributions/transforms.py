@@ -6,7 +6,7 @@ import copy
 import math
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Size, Tensor, native
+from ..backend import TENSOR_TYPES, Size, Tensor, native, place_of
 from ..core.creation import zeros, zeros_like
 from ..operators.arithmetic import pow
 from ..operators.joining import cat, split, stack, unbind
@@ -317,7 +317,7 @@ class ReshapeTransform(BuiltTransform):
         return y.reshape(list(self.inverse_shape(y.shape)))
 
     def log_abs_det_jacobian(self, x: Tensor, y: Tensor) -> Tensor:
-        return zeros(tuple(x.shape)[: x.ndim - len(self.in_shape)], dtype=x.dtype, device=x.device)
+        return zeros(tuple(x.shape)[: x.ndim - len(self.in_shape)], dtype=x.dtype, device=place_of(x))
 
     def forward_shape(self, shape: Any) -> Any:
         return Size((*tuple(shape)[: len(shape) - len(self.in_shape)], *self.out_shape))

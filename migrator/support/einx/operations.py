@@ -10,7 +10,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor
+from ..backend import TENSOR_TYPES, Tensor, place_of
 from ..core.from_data import as_tensor
 from ..core.ranges import arange
 from ..nn.functional.activations import log_softmax, softmax
@@ -43,7 +43,7 @@ class _EinxCall:
         self.description = description
         if parameters.pop("keepdims", None) and "->" not in description:
             description += " -> " + description.replace("[", "([").replace("]", "])")
-        self.device = next(value for value in values if isinstance(value, TENSOR_TYPES)).device
+        self.device = place_of(next(value for value in values if isinstance(value, TENSOR_TYPES)))
         self.values = [as_tensor(v, device=self.device) if isinstance(v, np.ndarray) else v for v in values]
         shapes = tuple(tuple(map(int, getattr(value, "shape", ()))) for value in self.values)
         given = {name: np.asarray(v).tolist() for name, v in parameters.items() if v is not None}

@@ -8,6 +8,7 @@ from typing import Any, Callable
 from ..backend import Tensor, native, to_numpy
 from ..backend.common.sizes import as_contiguous
 from ..core.creation import full_like, zeros_like
+from ..core.devices import device_of
 from ..core.dtypes import as_float
 from ..core.tensor_stand_in import TensorStandIn
 from ..operators.arithmetic import add, atan2, div, mul, sub
@@ -59,7 +60,7 @@ class ComplexPair(TensorStandIn):
 
     parts = property(lambda self: [self.real, self.imag])
     shape = property(lambda self: self.real.shape)
-    device = property(lambda self: self.real.device)
+    device = property(lambda self: device_of(self.real))
     requires_grad = property(lambda self: self.real.requires_grad or self.imag.requires_grad)
     dtype = property(lambda self: f"oneflow.complex{16 * self.real.element_size()}")
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import via_numpy, with_gradient
-from ..backend import Tensor
+from ..backend import Tensor, place_of
 from ..core.creation import empty, zeros_like
 from ..core.dispatch import op
 from ..core.sampling import randn
@@ -131,7 +131,9 @@ def symeig(input: Tensor, eigenvectors: bool = False, upper: bool = True) -> Any
     """The eigenvalues of symmetric matrices as PyTorch 1.x gave them, read from the upper triangle."""
     result = linalg_eigh(input, "U" if upper else "L")
     return (
-        result if eigenvectors else type(result)(result[0], empty(0, dtype=input.dtype, device=input.device))
+        result
+        if eigenvectors
+        else type(result)(result[0], empty(0, dtype=input.dtype, device=place_of(input)))
     )
 
 
@@ -210,7 +212,7 @@ def svd_lowrank(A: Tensor, q: int | None = 6, niter: int | None = 2, M: Any = No
     matrix = A if M is None else A - M
     if matrix.shape[-2] < matrix.shape[-1]:
         return svd_lowrank(conjugate_transpose(matrix), q, niter)[::-1]
-    probes = randn(matrix.shape[-1], 6 if q is None else q, dtype=A.dtype, device=A.device)
+    probes = randn(matrix.shape[-1], 6 if q is None else q, dtype=A.dtype, device=place_of(A))
     basis = linalg_qr(matmul(matrix, probes)).Q
     for _ in range(2 if niter is None else niter):
         basis = linalg_qr(matmul(matrix, linalg_qr(matmul(conjugate_transpose(matrix), basis)).Q)).Q

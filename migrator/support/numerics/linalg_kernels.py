@@ -7,7 +7,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ..autograd.formula_gradients import via_numpy
-from ..backend import Tensor, cast, device_kernel, native
+from ..backend import Tensor, cast, device_kernel, native, place_of
 from ..core.conversion import is_complex, is_floating_point
 from ..core.ranges import eye
 from ..operators.products import matmul
@@ -89,7 +89,7 @@ def product(*matrices: Tensor) -> Tensor:
 
 
 def identity_like(matrix: Tensor, axis: int = -1) -> Tensor:
-    return cast(eye(matrix.shape[axis], device=matrix.device), matrix.dtype)
+    return cast(eye(matrix.shape[axis], device=place_of(matrix)), matrix.dtype)
 
 
 def require_matrices(name: str, matrix: Tensor, square: bool = False) -> None:

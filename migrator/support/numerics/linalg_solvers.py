@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import array_beside, via_numpy, with_gradient
-from ..backend import Tensor, to_numpy
+from ..backend import Tensor, place_of, to_numpy
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
 from ..core.conversion import is_complex
 from ..core.creation import empty
@@ -258,7 +258,7 @@ def lu_unpack(
     LU_data: Tensor, LU_pivots: Tensor, unpack_data: bool = True, unpack_pivots: bool = True
 ) -> Any:
     """Split packed LU factors into P, L and U. A part that is not asked for is empty."""
-    nothing = empty(0, dtype=LU_data.dtype, device=LU_data.device)
+    nothing = empty(0, dtype=LU_data.dtype, device=place_of(LU_data))
     permutation = _lu_permutation(LU_pivots, LU_data) if unpack_pivots else nothing
     return _LuResult(permutation, *(_lu_triangles(LU_data) if unpack_data else (nothing, nothing)))
 

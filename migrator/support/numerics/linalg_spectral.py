@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import via_numpy, with_gradient
-from ..backend import Tensor, cast, native, to_numpy
+from ..backend import Tensor, cast, native, place_of, to_numpy
 from ..core.conversion import is_complex
 from ..core.creation import empty
 from ..core.dispatch import op
@@ -70,7 +70,7 @@ def linalg_qr(A: Tensor, mode: str = "reduced") -> Any:
         return matrix_kernel("qr", lambda array: tuple(np.linalg.qr(array, wanted)), a, options=(wanted,))
 
     q, r = with_gradient(compute, _qr_gradient, A)
-    return _QrResult(empty(0, dtype=A.dtype, device=A.device) if mode == "r" else q, r)
+    return _QrResult(empty(0, dtype=A.dtype, device=place_of(A)) if mode == "r" else q, r)
 
 
 def _over_gaps(numerator: Tensor, gaps: Tensor) -> Tensor:
@@ -207,7 +207,7 @@ def _significant(singular: Tensor, matrix: Tensor, atol: Any, rtol: Any) -> Tens
         cast(
             limit
             if hasattr(limit, "unsqueeze")
-            else tensor(limit, dtype=singular.dtype, device=matrix.device),
+            else tensor(limit, dtype=singular.dtype, device=place_of(matrix)),
             singular.dtype,
         )
         for limit in (0.0 if atol is None else atol, rtol)
@@ -265,7 +265,7 @@ def linalg_lstsq(input: Tensor, b: Tensor, rcond: Any = None, *, driver: str | N
     solution = matmul(linalg_pinv(matrix, rcond), columns)
     singular = linalg_svdvals(matrix.detach())
     rank = sum(_significant(singular, matrix, None, rcond), -1)
-    residuals = nothing = empty(0, dtype=singular.dtype, device=input.device)
+    residuals = nothing = empty(0, dtype=singular.dtype, device=place_of(input))
     if (
         matrix.shape[-2] > matrix.shape[-1]
         and driver != "gelsy"

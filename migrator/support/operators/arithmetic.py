@@ -15,6 +15,7 @@ from ..backend import (
     kernel_pow,
     kernel_trunc_divide,
     native,
+    on_accelerator,
 )
 from ..backend.common.dtype_groups import WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
@@ -88,7 +89,7 @@ def _quotient_towards_zero(left: Tensor, right: Tensor) -> Tensor:
     left, right = broadcast_tensors(left, right)
     if is_void(left):
         return left.clone()
-    if not right.is_cuda and bool((right == 0).any()):  # the kernel would end the process
+    if not on_accelerator(right) and bool((right == 0).any()):  # the kernel would end the process
         raise RuntimeError("ZeroDivisionError")
     return kernel_trunc_divide(left, right)
 

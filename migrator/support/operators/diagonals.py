@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import Tensor, kernel_as_strided, kernel_become, native, storage_layout
+from ..backend import Tensor, kernel_as_strided, kernel_become, native, place_of, storage_layout
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.sizes import as_contiguous, element_count, is_void
 from ..core.dispatch import op, op_named
@@ -86,7 +86,7 @@ def fill_diagonal_(input: Tensor, fill_value: Any, wrap: bool = False) -> Tensor
     """Fill the main diagonal in place; `wrap` starts it again below the square of a tall matrix."""
     chosen = np.zeros(tuple(input.shape), bool)
     np.fill_diagonal(chosen, True, wrap)
-    return assign(input, masked_fill(input, tensor(chosen, device=input.device), fill_value))
+    return assign(input, masked_fill(input, tensor(chosen, device=place_of(input)), fill_value))
 
 
 @op
@@ -148,7 +148,7 @@ def tensor_unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor
     count = (input.shape[axis] - size) // step + 1
     if size and not is_void(input) and not (needs_grad(input) and size > step):
         return input.unfold(axis, int(size), int(step))
-    places = storage_positions((count, size), (step, 1), 0, input.device)
+    places = storage_positions((count, size), (step, 1), 0, place_of(input))
     return movedim(unflatten(index_select(input, axis, places), axis, (count, size)), axis + 1, -1)
 
 
@@ -157,8 +157,8 @@ def _memory_and_places(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """A copy of the memory up to the end of both layouts, and the places of both in it."""
     strides, start = storage_layout(input)
-    own = storage_positions(input.shape, strides, start, input.device)
-    wanted = storage_positions(size, stride, start if offset is None else offset, input.device)
+    own = storage_positions(input.shape, strides, start, place_of(input))
+    wanted = storage_positions(size, stride, start if offset is None else offset, place_of(input))
     extent = int(cat([own, wanted]).max().item()) + 1
     return put(kernel_as_strided(input.detach(), [extent], [1], 0), own, input), own, wanted
 

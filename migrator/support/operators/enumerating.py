@@ -6,7 +6,7 @@ import itertools
 import math
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native
+from ..backend import TENSOR_TYPES, Tensor, cast, native, place_of
 from ..core.dispatch import op
 from ..core.from_data import tensor
 from .arithmetic import floor_divide, remainder
@@ -55,5 +55,5 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     if not r:
         return constant_result(input, [0])
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
-    places = tensor(list(choose(range(input.shape[0]), r)), dtype=native.int64, device=input.device)
+    places = tensor(list(choose(range(input.shape[0]), r)), dtype=native.int64, device=place_of(input))
     return take(input, reshape(places, places.shape[0], r))

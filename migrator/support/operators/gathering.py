@@ -14,6 +14,7 @@ from ..backend import (
     kernel_index_select,
     kernel_nonzero,
     native,
+    place_of,
     to_numpy,
 )
 from ..backend.common.dtype_groups import FULL_FLOATS
@@ -38,7 +39,7 @@ from .shapes import atleast_1d, broadcast_shapes, broadcast_tensors, expand, fla
 
 def counting(like: Tensor, count: int) -> Tensor:
     """0, 1, ... as int64, on the device of `like`."""
-    return arange(count, dtype=native.int64, device=like.device)
+    return arange(count, dtype=native.int64, device=place_of(like))
 
 
 def along_axis(line: Tensor, axis: int, rank: int) -> Tensor:
@@ -85,7 +86,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
         return where(mask, cast(value, input.dtype), input)
     if input.dtype in FULL_FLOATS and input.ndim and not is_void(input) and not is_void(mask):
         return native.masked_fill(input, truth(mask), float(value))
-    return where(mask, full([], value, dtype=input.dtype, device=input.device), input)
+    return where(mask, full([], value, dtype=input.dtype, device=place_of(input)), input)
 
 
 @op

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native
+from ..backend import TENSOR_TYPES, Tensor, cast, native, place_of
 from ..backend.common.sizes import element_count, is_void
 from ..core.dispatch import op
 from ..core.dtypes import dtype_name
@@ -58,7 +58,7 @@ def _even_edges(low: float, high: float, count: int, like: Tensor) -> Tensor:
     steps = np.arange(count + 1, dtype=first.dtype)
     width = (last - first) / steps[-1]
     edges = np.where(steps < (count + 1) // 2, first + width * steps, last - width * steps[::-1])
-    return tensor(edges, device=like.device)
+    return tensor(edges, device=place_of(like))
 
 
 @op

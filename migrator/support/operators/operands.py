@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Callable
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native
+from ..backend import TENSOR_TYPES, Tensor, cast, native, on_accelerator, place_of
 from ..backend.common.dtype_groups import FULL_FLOATS, SHORT_INTEGERS, WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.sizes import is_void
@@ -74,7 +74,7 @@ def shape_with(tensor: Tensor, axis: int, size: int) -> list[int]:
 
 def constant_result(source: Tensor, shape: Sequence[int], value: Any = 0, dtype: Any = None) -> Tensor:
     """A result that does not depend on the values of `source`, but stays in its graph."""
-    result = full(list(shape), value, dtype=source.dtype if dtype is None else dtype, device=source.device)
+    result = full(list(shape), value, dtype=source.dtype if dtype is None else dtype, device=place_of(source))
     if needs_grad(source) and result.dtype not in WHOLE_DTYPES:
         nothing = source if is_void(source) else source.reshape([-1])[:0]
         return result + cast(nothing.sum(), result.dtype)
@@ -96,7 +96,7 @@ def kernel_ready(tensor: Tensor) -> Tensor:
         return tensor
     if dtype in SHORT_INTEGERS:
         return cast(tensor, native.int32)
-    if dtype == native.bfloat16 or (dtype == native.float16 and not tensor.is_cuda):
+    if dtype == native.bfloat16 or (dtype == native.float16 and not on_accelerator(tensor)):
         return cast(tensor, native.float32)
     return tensor
 

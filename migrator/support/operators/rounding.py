@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native, to_numpy
+from ..backend import TENSOR_TYPES, Tensor, cast, native, place_of, to_numpy
 from ..backend.common.dtype_groups import FULL_FLOATS, WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
 from ..core.conversion import is_complex
@@ -151,7 +151,7 @@ def nan_to_num(
 @op
 def frexp(input: Tensor) -> Any:
     """Split floats into `.mantissa` and an int32 `.exponent`."""
-    exponent = tensor(np.asarray(np.frexp(to_numpy(input))[1]), dtype=native.int32, device=input.device)
+    exponent = tensor(np.asarray(np.frexp(to_numpy(input))[1]), dtype=native.int32, device=place_of(input))
     mantissa = cast(input, native.float64) / exp2(cast(exponent, native.float64) - 1) * 0.5
     return named_result("frexp", "mantissa", "exponent")(cast(mantissa, input.dtype), exponent)
 
@@ -162,5 +162,5 @@ def nextafter(input: Tensor, other: Tensor) -> Tensor:
     start, goal = promote(input, other)
     if start.dtype == native.bfloat16:
         refuse("nextafter is not available for bfloat16; use float32")
-    result = tensor(np.asarray(np.nextafter(to_numpy(start), to_numpy(goal))), device=start.device)
+    result = tensor(np.asarray(np.nextafter(to_numpy(start), to_numpy(goal))), device=place_of(start))
     return result + where(start == goal, 0, start - start.detach()) if needs_grad(start) else result

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, native
+from ..backend import TENSOR_TYPES, Tensor, native, place_of
 from ..backend.common.sizes import element_count
 from ..core.creation import full, zeros
 from ..core.dispatch import op
@@ -27,7 +27,7 @@ def scatter(
     """PyTorch's `scatter` takes any dtype, a number as the source, and `reduce`."""
     source = value if src is None else src
     if not isinstance(source, TENSOR_TYPES):
-        source = full(list(index.shape), source, dtype=input.dtype, device=input.device)
+        source = full(list(index.shape), source, dtype=input.dtype, device=place_of(input))
     elif not source.ndim:
         source = expand(source, index.shape)
     if reduce == "multiply":
@@ -70,7 +70,9 @@ def index_fill(input: Tensor, dim: int, index: Tensor, value: Any) -> Tensor:
     """Fill the slices at indices with one value."""
     axis = axis_index(dim, input.ndim)
     size = atleast_1d(input).shape[axis]
-    chosen = scatter(zeros(size, dtype=native.int32, device=input.device), 0, from_the_front(index, size), 1)
+    chosen = scatter(
+        zeros(size, dtype=native.int32, device=place_of(input)), 0, from_the_front(index, size), 1
+    )
     return masked_fill(input, along_axis(chosen, axis, input.ndim), value)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ..backend import Tensor, cast, native
+from ..backend import Tensor, cast, native, place_of
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.sizes import element_count, is_void
 from ..core.conversion import is_complex
@@ -109,7 +109,9 @@ def nanmedian(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
 
 def _quantiles(input: Tensor, q: Any, dim: Any, keepdim: bool, interpolation: str, skip_nan: bool) -> Tensor:
     shares = (
-        cast(q, input.dtype) if isinstance(q, Tensor) else tensor(q, dtype=input.dtype, device=input.device)
+        cast(q, input.dtype)
+        if isinstance(q, Tensor)
+        else tensor(q, dtype=input.dtype, device=place_of(input))
     )
     if is_void(input) or any(logical_or(shares < 0, shares > 1)).item():
         raise RuntimeError("quantile() needs a non-empty tensor, and q in the range [0, 1]")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Tensor, native, native_getitem, native_select, native_setitem, settle
+from ..backend import Tensor, moved, native, native_getitem, native_select, native_setitem, place_of, settle
 from ..backend.common.grad_modes import needs_grad
 from ..core.creation import zeros
 from ..core.from_data import tensor
@@ -37,7 +37,7 @@ def getitem(input: Tensor, key: Any) -> Tensor:
     view = input if is_whole(basic) else native_getitem(input, basic)
     picked = Selection(view, advanced)
     if 0 in picked.shape:
-        nothing = zeros(picked.shape, dtype=input.dtype, device=input.device)
+        nothing = zeros(picked.shape, dtype=input.dtype, device=place_of(input))
         return (
             input.reshape([-1])[:0].reshape(picked.shape)
             if needs_grad(input) and 0 not in input.shape
@@ -100,7 +100,7 @@ def _after_assignment(view: Tensor, advanced: dict[int, Tensor], value: Tensor) 
         and mask.dtype is native.bool
         and list(mask.shape) == sizes[axis:][: mask.ndim]
     ):
-        mask = mask.reshape([*mask.shape, *[1] * (view.ndim - axis - mask.ndim)]).to(view.device)
+        mask = moved(mask, place_of(view)).reshape([*mask.shape, *[1] * (view.ndim - axis - mask.ndim)])
         return None if 0 in sizes else where(mask, value, view)
     picked = Selection(view, advanced)
     given, value = value, _fitted(value, picked.shape)
@@ -110,11 +110,11 @@ def _after_assignment(view: Tensor, advanced: dict[int, Tensor], value: Tensor) 
     order, width = picked.axes + picked.others, math.prod(picked.other_sizes)
     count = picked.positions.shape[0]
     value = value.reshape([math.prod(picked.other_sizes[: picked.place]), count, -1]).permute([1, 0, 2])
-    value, moved = value.reshape([count, width]).clone(), _permuted(view, order)
-    rows = moved.reshape([picked.length, width])
-    if moved.is_contiguous() and not needs_grad(view, value):
+    value, fronted = value.reshape([count, width]).clone(), _permuted(view, order)
+    rows = fronted.reshape([picked.length, width])
+    if fronted.is_contiguous() and not needs_grad(view, value):
         native_setitem(rows, picked.positions, value)
         return None
     rows = rows.clone()
     native_setitem(rows, picked.positions, value)
-    return _permuted(rows.reshape(moved.shape), np.argsort(order).tolist())
+    return _permuted(rows.reshape(fronted.shape), np.argsort(order).tolist())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ..backend import Tensor
+from ..core.devices import device_of
 from ..core.writes import assign
 from ..numerics.linalg_norms import linalg_vector_norm
 from ..operators.arithmetic import add, addcdiv, addcmul, div, lerp, mul, pow, sub
@@ -129,7 +130,7 @@ def _group_tensors_by_device_and_dtype(tensorlistlist: Any, with_indices: bool =
     """Split parallel lists by the device and dtype of the first list's tensors."""
     groups: dict[Any, Any] = {}
     for index, tensor in enumerate(tensorlistlist[0]):
-        key = (tensor.device, tensor.dtype)
+        key = (device_of(tensor), tensor.dtype)
         lists, indices = groups.setdefault(key, ([[] for _ in tensorlistlist], []))
         for group, given in zip(lists, tensorlistlist):
             group.extend(given[index : index + 1])  # a list may be empty

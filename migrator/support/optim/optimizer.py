@@ -10,7 +10,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from ..backend import Tensor, cast
+from ..backend import Tensor, cast, place_of
 from ..backend.common.grad_modes import no_grad
 from ..core.conversion import is_floating_point, to
 from ..core.writes import assign
@@ -63,7 +63,7 @@ def _with_step_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
 def _placed_like(param: Tensor, value: Any) -> Any:
     """Move saved state to its parameter's device and floating dtype."""
     if isinstance(value, Tensor):
-        return to(cast(value, param.dtype) if is_floating_point(param) else value, param.device)
+        return to(cast(value, param.dtype) if is_floating_point(param) else value, place_of(param))
     if isinstance(value, dict):
         return {key: item if key == "step" else _placed_like(param, item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):

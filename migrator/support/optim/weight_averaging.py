@@ -6,7 +6,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from ..backend import Tensor, cast, native
+from ..backend import Tensor, cast, native, place_of
 from ..backend.common.grad_modes import no_grad
 from ..core.conversion import is_floating_point, to
 from ..core.from_data import tensor
@@ -86,10 +86,10 @@ class AveragedModel(Module):
         with no_grad():
             if averaged:
                 update = self.multi_avg_fn or _averaging_in_place(self.avg_fn or get_swa_avg_fn())
-                currents = [to(current.detach(), own.device) for own, current in averaged]
+                currents = [to(current.detach(), place_of(own)) for own, current in averaged]
                 update([own.detach() for own, _ in averaged], currents, self.n_averaged)
             for own, current in copied:
-                assign(own, to(current, own.device))
+                assign(own, to(current, place_of(own)))
             assign(self.n_averaged, self.n_averaged + 1)
 
 

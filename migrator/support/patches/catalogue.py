@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..backend import ON_PADDLE
+from ..backend import ON_PADDLE, default_to_host
 from ..backend.common.features import (
     COMPUTES,
     LATE_OPERATORS,
@@ -33,6 +33,8 @@ from .views import track_views
 
 def install_patches() -> None:
     """Change the target where no rewrite of a site can give PyTorch's behaviour."""
+    if ON_PADDLE:
+        default_to_host()
     if WRITES_IN_PLACE or LATE_OPERATORS:
         track_views()
     if uses("an operator") or COMPUTES or LATE_OPERATORS:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import array_beside
-from ..backend import Tensor
+from ..backend import Tensor, place_of
 from ..core.creation import ones, zeros
 from ..core.dispatch import op
 from ..nn.functional.padding import pad
@@ -24,7 +24,7 @@ def _centred_window(window: Any, n_fft: int, win_length: int | None, like: Tenso
     length = win_length or n_fft
     if window is None:
         window = ones(
-            length, dtype=(like.abs() if is_complex_value(like) else like).dtype, device=like.device
+            length, dtype=(like.abs() if is_complex_value(like) else like).dtype, device=place_of(like)
         )
     if tuple(window.shape) != (length,) or length > n_fft:
         raise RuntimeError(
@@ -104,7 +104,7 @@ def istft(
             pairs = view_as_real(parts)
             return view_as_complex(stack([overlapped(pairs[..., 0]), overlapped(pairs[..., 1])], -1))
         batch = tuple(parts.shape)[:-2]
-        sums = zeros((*batch, total), dtype=parts.dtype, device=parts.device)
+        sums = zeros((*batch, total), dtype=parts.dtype, device=place_of(parts))
         return index_add(sums, -1, places, parts.reshape([*batch, -1]))[..., start:end]
 
     weights = overlapped((window * window).expand([count, n_fft]))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import via_numpy, with_gradient
-from ..backend import ON_PADDLE, Tensor, native
+from ..backend import ON_PADDLE, Tensor, native, place_of
 from ..backend.common.sizes import as_contiguous
 from ..core.conversion import is_complex
 from ..core.from_data import tensor
@@ -44,7 +44,7 @@ def _fourier_of_pairs(kind: str, input: Any, sizes: list[int], dims: list[int], 
     if kind == "irfft":  # each entry of the first half also stands for its mirror image
         twice_index = 2 * np.arange(sizes[-1]).reshape(-1, *[1] * (input.ndim - 1 - dims[-1]))
         counts = np.where(twice_index % sizes[-1] == 0, 1, 2 * (twice_index < sizes[-1]))
-        parts = [part * tensor(counts, dtype=part.dtype, device=part.device) for part in parts]
+        parts = [part * tensor(counts, dtype=part.dtype, device=place_of(part)) for part in parts]
     parts = _transform_pair(kind.startswith("i"), dims, norm, *parts)
     if kind == "rfft":
         parts = [_cut_or_padded(part, dims[-1], sizes[-1] // 2 + 1) for part in parts]

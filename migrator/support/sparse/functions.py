@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import array_beside
-from ..backend import Tensor, cast, native, to_numpy
+from ..backend import Tensor, cast, native, place_of, to_numpy
 from ..core.creation import zeros
 from ..core.dispatch import op
 from ..core.from_data import as_tensor
@@ -37,7 +37,7 @@ def sparse_coo_tensor(
         size = indices if size is None else size
         indices, values, is_coalesced = np.zeros((len(size), 0), np.int64), zeros(0, dtype=dtype), True
     values = as_tensor(values, dtype=dtype, device=device)
-    indices = as_tensor(indices, dtype=native.int64, device=values.device)
+    indices = as_tensor(indices, dtype=native.int64, device=place_of(values))
     if indices.ndim != 2 or tuple(values.shape)[:1] != (indices.shape[1],):
         raise RuntimeError(f"Indices of {tuple(indices.shape)} do not fit values of {tuple(values.shape)}.")
     places = to_numpy(indices)

@@ -9,9 +9,10 @@ from typing import Any, Callable
 import numpy as np
 
 from ..autograd.formula_gradients import array_beside
-from ..backend import Size, Tensor, cast, native, to_numpy
+from ..backend import HOST, Size, Tensor, cast, moved, native, on_accelerator, place_of, to_numpy
 from ..core.conversion import is_floating_point, to
 from ..core.creation import zeros
+from ..core.devices import device_of
 from ..core.switches import _Constant
 from ..core.tensor_members import requires_grad_
 from ..core.tensor_stand_in import TensorStandIn
@@ -29,7 +30,7 @@ sparse_coo = _Constant("torch.sparse_coo")
 
 def summed_into(count: int, places: Tensor, rows: Tensor) -> Tensor:
     return index_add(
-        zeros((count, *tuple(rows.shape)[1:]), dtype=rows.dtype, device=rows.device), 0, places, rows
+        zeros((count, *tuple(rows.shape)[1:]), dtype=rows.dtype, device=place_of(rows)), 0, places, rows
     )
 
 
@@ -54,8 +55,8 @@ class SparseTensor(TensorStandIn):
         self.shape = Size(int(size) for size in shape)
 
     dtype = property(lambda self: self._entries.dtype)
-    device = property(lambda self: self._entries.device)
-    is_cuda = property(lambda self: self._entries.is_cuda)
+    device = property(lambda self: device_of(self._entries))
+    is_cuda = property(lambda self: on_accelerator(self._entries))
     requires_grad = property(lambda self: self._entries.requires_grad)
     data = property(lambda self: self.detach())
     T = property(lambda self: self.t())
@@ -63,7 +64,7 @@ class SparseTensor(TensorStandIn):
     grad = property(lambda self: refuse("A sparse tensor has no `.grad` here; read that of its values."))
 
     def _with_values(self, values: Tensor) -> SparseTensor:
-        return SparseTensor(to(self._coordinates, values.device), values, self.shape, self._coalesced)
+        return SparseTensor(to(self._coordinates, place_of(values)), values, self.shape, self._coalesced)
 
     def _indices(self) -> Tensor:
         return self._coordinates
@@ -245,7 +246,7 @@ class SparseTensor(TensorStandIn):
     sqrt = _on_values(native.sqrt, linear=False)
     clone = _on_values(lambda values: values.clone())
     detach = _on_values(lambda values: values.detach())
-    cpu = _on_values(lambda values: values.cpu())
+    cpu = _on_values(lambda values: moved(values, HOST))
     cuda = _on_values(lambda values, device="cuda", non_blocking=False: to(values, device))
     float = _on_values(lambda values: cast(values, native.float32))
     double = _on_values(lambda values: cast(values, native.float64))

@@ -12,7 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import NATIVE_DEVICE, Size, Tensor, memory_address, native, storage_layout, to_numpy
+from ..backend import (
+    NATIVE_DEVICE,
+    Size,
+    Tensor,
+    memory_address,
+    native,
+    on_accelerator,
+    storage_layout,
+    to_numpy,
+)
+from ..core.conversion import get_device
 from ..core.dtypes import dtype_name
 from ..nn.modules.parameter import Buffer, Parameter
 from .checkpoint_storage import STORED_DTYPES, row_major_strides
@@ -57,7 +67,7 @@ class _TorchPickling:
             return None
         tensor = obj.tensor
         kind = _TorchGlobal(f"torch.{STORED_DTYPES[dtype_name(tensor.dtype)].storage}Storage")
-        where = f"cuda:{tensor.device.index}" if tensor.is_cuda else "cpu"
+        where = f"cuda:{get_device(tensor)}" if on_accelerator(tensor) else "cpu"
         return "storage", kind, obj.key, where, math.prod(tensor.shape)
 
     def reducer_override(self, obj: Any) -> Any:

@@ -103,7 +103,7 @@ class _TensorLoader(CheckpointReader):
                 return moved
             where = None
         if where is None:
-            where = saved_on if saved_on.startswith("cuda") and cuda_is_available() else "cpu"
+            where = saved_on if saved_on.startswith(("cuda", "xpu", "npu")) and cuda_is_available() else "cpu"
         return to(tensor, device=where)
 
     def parameter(self, data: Any, requires_grad: bool, attributes: Any = None) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native, to_numpy
+from ..backend import TENSOR_TYPES, Tensor, cast, native, place_of, to_numpy
 from ..core.conversion import is_floating_point
 from ..core.dtypes import get_default_dtype, iinfo
 from ..core.from_data import tensor
@@ -150,7 +150,9 @@ def channel_values(values: Any, like: Tensor) -> Tensor:
     if isinstance(values, TENSOR_TYPES):
         values = to_numpy(values)
     array = np.asarray(values, np.float64)
-    return tensor(array.reshape(-1, 1, 1) if array.ndim == 1 else array, dtype=like.dtype, device=like.device)
+    return tensor(
+        array.reshape(-1, 1, 1) if array.ndim == 1 else array, dtype=like.dtype, device=place_of(like)
+    )
 
 
 def vision_normalize(tensor: Tensor, mean: Any, std: Any, inplace: bool = False) -> Tensor:

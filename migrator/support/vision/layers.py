@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 from typing import Any
 
-from ..backend import Tensor, native
+from ..backend import Tensor, native, place_of
 from ..core.creation import full, ones, zeros
 from ..nn.functional.init import init_kaiming_uniform_, init_zeros_
 from ..nn.functional.max_pooling import max_pool2d
@@ -30,7 +30,7 @@ def stochastic_depth(input: Tensor, p: float, mode: str, training: bool = True) 
     if not training or p == 0:
         return input
     shape = [input.shape[0] if mode == "row" else 1, *[1] * (input.ndim - 1)]
-    kept = bernoulli(full(shape, 1.0 - p, dtype=input.dtype, device=input.device))
+    kept = bernoulli(full(shape, 1.0 - p, dtype=input.dtype, device=place_of(input)))
     return input * (kept / (1 - p) if p < 1 else kept)
 
 

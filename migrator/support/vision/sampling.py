@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..autograd.formula_gradients import array_beside
-from ..backend import Tensor, cast, native, to_numpy
+from ..backend import Tensor, cast, native, place_of, to_numpy
 from ..backend.common.sizes import as_contiguous
 from ..core.creation import zeros
 from ..nn.functional.padding import pad
@@ -54,7 +54,7 @@ def roi_align(
     (count, channels, height, width), (rows, columns) = input.shape, two_sizes(output_size)
     regions, places, weights = _host_regions(boxes), [], []
     if not len(regions):
-        return zeros((0, channels, rows, columns), dtype=input.dtype, device=input.device)
+        return zeros((0, channels, rows, columns), dtype=input.dtype, device=place_of(input))
     for number, region in enumerate(regions):
         if not 0 <= region[0] < count:
             raise IndexError(f"A box names image {region[0]:g} of a batch of {count}.")

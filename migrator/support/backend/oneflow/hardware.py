@@ -8,9 +8,11 @@ import oneflow as flow
 
 from ...unsafe.errors import refuse
 from ..framework import Tensor
+from .places import HOST, accelerator_place
 from .primitives import finish_pending_work
 
 NATIVE_DEVICE = flow.device
+NATIVE_PLACE = flow.device
 
 
 class _CurrentGpu(flow.device):
@@ -20,46 +22,64 @@ class _CurrentGpu(flow.device):
 
 
 def named_device(kind: str, index: int | None) -> Any:
+    """OneFlow knows one kind of accelerator, so `xpu` and `npu` are its `cuda` too."""
     if kind == "cpu":
         return flow.device(kind)
-    return _CurrentGpu(kind) if index is None else flow.device(kind, index)
+    return _CurrentGpu("cuda") if index is None else flow.device("cuda", index)
 
 
-def gpu_count() -> int:
-    return flow.cuda.device_count() if flow.cuda.is_available() else 0
-
-
-def cuda_release() -> str:
+def cuda_release() -> str | None:
     number = flow._oneflow_internal.flags.cuda_version()
     return f"{number // 1000}.{number % 1000 // 10}"
 
 
-def set_gpu(index: int) -> None:
-    flow.cuda.set_device(index)
+def select_accelerator(index: int) -> None:
+    """Kernels run where their inputs are. OneFlow's own `set_device` takes only the local rank."""
+    accelerator_place(index)
 
 
-def wait_for_gpu(index: int | None) -> None:
+def wait_for_accelerator(index: int | None) -> None:
     finish_pending_work()
     if index is not None:
         flow.cuda.synchronize(index)
 
 
-def gpu_memory(counter: str, index: int) -> Any:
+def accelerator_memory(counter: str, index: int) -> Any:
     if counter != "reset_peak_memory_stats":
         refuse(f"OneFlow does not count GPU memory; remove the call of {counter}")
 
 
-def get_gpu_rng_states() -> list[Tensor]:
-    finish_pending_work()
-    return [
-        flow._oneflow_internal.default_generator(f"cuda:{index}").get_state() for index in range(gpu_count())
-    ]
+def accelerator_properties(index: int) -> Any:
+    return flow.cuda.get_device_properties(index)
 
 
-def set_gpu_rng_states(states: list[Tensor]) -> None:
+def has_bfloat16(index: int) -> bool:
+    return accelerator_properties(index).major >= 8
+
+
+def _accelerator_generator(index: int) -> Any:
     finish_pending_work()
-    for index, state in enumerate(states):
-        flow._oneflow_internal.default_generator(f"cuda:{index}").set_state(state)
+    return flow._oneflow_internal.default_generator(f"cuda:{index}")
+
+
+def get_accelerator_rng_state(index: int) -> Tensor:
+    return _accelerator_generator(index).get_state()
+
+
+def set_accelerator_rng_state(state: Tensor, index: int) -> None:
+    _accelerator_generator(index).set_state(state)
+
+
+def seed_accelerator(seed: int, index: int) -> None:
+    _accelerator_generator(index).manual_seed(seed)
+
+
+def pinned_copy(tensor: Tensor) -> Tensor:
+    return tensor.pin_memory()
+
+
+def in_pinned_memory(tensor: Tensor) -> bool:
+    return tensor.is_pinned()
 
 
 def apply_switch(name: str, value: Any) -> None:
@@ -67,6 +87,10 @@ def apply_switch(name: str, value: Any) -> None:
         flow.set_num_threads(value)
 
 
-def choose_default_device(device: Any) -> None:
-    if device.type != "cpu":
+def default_place() -> Any:
+    return HOST
+
+
+def choose_default_place(place: Any) -> None:
+    if place.type != "cpu":
         refuse("OneFlow has no default device; pass device= where tensors are created")

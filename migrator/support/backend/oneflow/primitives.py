@@ -14,13 +14,12 @@ from ..common.aliases import ON_ARRAYS
 from ..common.grad_modes import needs_grad, no_grad
 from ..common.registry import original
 from ..framework import Tensor, cast
+from .places import HOST
 
 native_getitem = original(Tensor, "__getitem__")
 native_setitem = original(Tensor, "__setitem__")
-_native_to = original(Tensor, "to")
 _own_detach = original(Tensor, "detach")
 _own_as_strided = original(flow, "as_strided")
-_HOST = flow.device("cpu")
 
 
 def native_detach(tensor: Tensor) -> Tensor:
@@ -41,15 +40,10 @@ def finish_pending_work() -> None:
     flow._oneflow_internal.eager.Sync()
 
 
-def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
-    """Move to a device; a tensor that is there already is returned itself. Copies never block."""
-    return tensor if device is None or tensor.device == device else _native_to(tensor, device)
-
-
 def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor:
     if dtype in (flow.float16, flow.bfloat16):
         return cast(native_full(sizes, value, flow.float32, device), dtype)
-    return flow._C.constant(sizes, value, dtype=dtype, device=_HOST if device is None else device)
+    return flow._C.constant(sizes, value, dtype=dtype, device=HOST if device is None else device)
 
 
 def native_arange(start: int, end: int, step: int, device: Any) -> Tensor:

@@ -49,7 +49,7 @@ def transport_device() -> Any:
     return "cpu"
 
 
-def engine_start(rank: int, world_size: int, address: str) -> None:
+def engine_start(rank: int, world_size: int, address: str, on_host: bool) -> None:
     if (flow.env.get_rank(), flow.env.get_world_size()) != (rank, world_size):
         refuse(
             f"OneFlow started as rank {flow.env.get_rank()} of {flow.env.get_world_size()}, not {rank} of "
@@ -68,6 +68,12 @@ def engine_sum(flat: Tensor, group: Any) -> Tensor:
     if group.engine:
         return functools.reduce(operator.add, engine_gather(flat, group))
     return flow._C.local_all_reduce(flat)
+
+
+def engine_start_sum(flat: Tensor, group: Any) -> Callable[[], Tensor]:
+    """OneFlow queues the sum on a stream of its own, and makes only what reads it wait."""
+    total = engine_sum(flat, group)
+    return lambda: total
 
 
 def engine_gather(flat: Tensor, group: Any) -> list[Tensor]:

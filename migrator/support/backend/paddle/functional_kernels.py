@@ -18,6 +18,7 @@ from ..common.higher_derivatives import as_bilinear, as_linear, needs_any_order
 from ..framework import Tensor, cast
 from .arithmetic import product_way
 from .host_values import is_readable, readable_values
+from .places import HOST, accelerator_place, place_index, place_of
 from .primitives import native_detach
 from .recurrence import all_with_gradients
 
@@ -77,7 +78,7 @@ def fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
         return kernels.leaky_relu(input, slope)
     if input.ndim == 0 or not fusable(input):
         return None
-    return fused_prelu(input, paddle.full([1], slope, input.dtype))
+    return fused_prelu(input, paddle.full([1], slope, input.dtype, device=place_of(input)))
 
 
 def fused_prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -100,10 +101,11 @@ def fused_hardsigmoid(input: Tensor) -> Tensor:
 
 
 @functools.cache
-def _accelerator_floors_softmax() -> bool:
-    return (
-        float(kernels.log_softmax(paddle.to_tensor([0.0, -2 * _SOFTMAX_REACH]), 0)[1]) > -_SOFTMAX_REACH - 1
+def _accelerator_floors_softmax(index: int) -> bool:
+    scores = paddle.to_tensor(
+        [0.0, -2 * _SOFTMAX_REACH], place=accelerator_place(index) if index >= 0 else HOST
     )
+    return float(kernels.log_softmax(scores, 0)[1]) > -_SOFTMAX_REACH - 1
 
 
 def softmax_is_exact(input: Tensor) -> bool:
@@ -111,7 +113,7 @@ def softmax_is_exact(input: Tensor) -> bool:
     bounds = host_range(input)
     if bounds is not None:
         return float(bounds[1]) - float(bounds[0]) <= _SOFTMAX_REACH - 16
-    return isinstance(input, paddle.Tensor) and not _accelerator_floors_softmax()
+    return isinstance(input, paddle.Tensor) and not _accelerator_floors_softmax(place_index(input.place))
 
 
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:
@@ -167,7 +169,7 @@ def split_heads(input: Tensor, heads: int) -> Tensor:
 
 def causal_bias(query: Tensor, key: Tensor) -> Tensor:
     sizes = [part.shape[-2] if part.shape[-2] >= 0 else paddle.shape(part)[-2] for part in (query, key)]
-    return paddle.triu(paddle.full(sizes, -math.inf, paddle.float32), 1)
+    return paddle.triu(paddle.full(sizes, -math.inf, paddle.float32, device=place_of(query)), 1)
 
 
 def fused_embedding(input: Tensor, weight: Tensor) -> Tensor:

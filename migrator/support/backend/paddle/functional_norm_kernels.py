@@ -13,13 +13,14 @@ from ..common.grad_modes import needs_grad
 from ..framework import Tensor
 from .functional_kernels import all_or_no_gradients, kernels, softmax_is_exact
 from .host_values import is_readable, readable_values
+from .places import place_of
 from .primitives import native_detach
 
 
 def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
     """The gradient kernels need both vectors, and give neither a gradient unless both want one."""
     if weight is None:
-        weight = paddle.ones([input.shape[1]], paddle.float32)
+        weight = paddle.ones([input.shape[1]], paddle.float32, device=place_of(input))
     if bias is None:
         bias = paddle.zeros_like(weight)
     if weight.stop_gradient != bias.stop_gradient and isinstance(input, paddle.Tensor):

@@ -10,9 +10,22 @@ import paddle
 
 from ...unsafe.errors import refuse
 from ..framework import Tensor
+from .places import ACCELERATOR_COUNT, accelerator_place
 from .primitives import to_numpy
 
-seed_default_generator = paddle.seed
+
+def accelerator_generator(index: int) -> Any:
+    place, core = accelerator_place(index), paddle.base.core
+    if place.is_custom_place():
+        return core.default_custom_device_generator(place)
+    return core.default_xpu_generator(index) if place.is_xpu_place() else core.default_cuda_generator(index)
+
+
+def seed_default_generator(seed: int) -> None:
+    """Seed the CPU and each accelerator. `paddle.seed` skips a plug-in that is not the default place."""
+    paddle.seed(seed)
+    for index in range(ACCELERATOR_COUNT):
+        accelerator_generator(index).manual_seed(seed)
 
 
 def generator_state(generator: Any) -> Tensor:

@@ -9,20 +9,20 @@ from typing import Any, Callable
 import paddle
 
 from ..framework import Tensor
-from .hardware import gpu_count
+from .places import ACCELERATOR_COUNT, HOST, accelerator_place, place_index
 
 
 @functools.lru_cache(maxsize=64)
-def _kernel_rate(value: float, gpu: int) -> Tensor:
+def _kernel_rate(value: float, index: int) -> Tensor:
     """Kernels take the rate as a tensor, which costs more to make than a small update does."""
-    place = paddle.CPUPlace() if gpu < 0 else paddle.CUDAPlace(gpu)
+    place = HOST if index < 0 else accelerator_place(index)
     return paddle._C_ops.full([1], value, paddle.float32, place)
 
 
 def _rates(value: float) -> Callable[[Tensor], Tensor]:
-    """Gives the rate on a parameter's device. Without a GPU there is no need to ask each parameter."""
-    if gpu_count():
-        return lambda param: _kernel_rate(value, param.place.gpu_device_id() if param.is_cuda else -1)
+    """Gives the rate on a parameter's device. Without an accelerator, no parameter need be asked."""
+    if ACCELERATOR_COUNT:
+        return lambda param: _kernel_rate(value, place_index(param.place))
     rate = _kernel_rate(value, -1)
     return lambda param: rate
 

@@ -15,6 +15,7 @@ from ..common.grad_modes import needs_grad
 from ..common.registry import original
 from ..common.sizes import as_contiguous
 from ..framework import Tensor, cast
+from .places import ACCELERATOR_COUNT
 from .subscripts import getitem_at_any_order, setitem_at_any_order
 
 native_detach = original(Tensor, "detach")
@@ -23,23 +24,12 @@ native_setitem = setitem_at_any_order if SECOND_DERIVATIVES else original(Tensor
 _native_reshape = original(Tensor, "reshape")
 
 
-def moved(tensor: Tensor, device: Any, non_blocking: bool = False) -> Tensor:
-    """Move to a device; a tensor that is there already is returned itself."""
-    if device is None or not isinstance(tensor, Tensor):
-        return tensor
-    if tensor.place.is_cpu_place() if str.__eq__(device, "cpu") else tensor.device == device:
-        return tensor
-    return original(Tensor, "to")(
-        tensor, device=str(device).replace("cuda", "gpu"), blocking=not non_blocking
-    )
+def native_full(sizes: list[Any], value: Any, dtype: Any, place: Any) -> Tensor:
+    return paddle.full(sizes, value, dtype, device=place if ACCELERATOR_COUNT else None)
 
 
-def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor:
-    return moved(paddle.full(sizes, value, dtype), device)
-
-
-def native_arange(start: int, end: int, step: int, device: Any) -> Tensor:
-    return moved(paddle.arange(start, end, step, paddle.int64), device)
+def native_arange(start: int, end: int, step: int, place: Any) -> Tensor:
+    return paddle.arange(start, end, step, paddle.int64, device=place if ACCELERATOR_COUNT else None)
 
 
 def copy_of_array(array: np.ndarray) -> Tensor:
@@ -47,9 +37,7 @@ def copy_of_array(array: np.ndarray) -> Tensor:
 
 
 def share_array(array: np.ndarray) -> Tensor:
-    if not paddle.in_dynamic_mode() or paddle.device.get_device() != "cpu":
-        return paddle.to_tensor(array)  # operators do not mix host memory with the default device's
-    return paddle.from_dlpack(array)
+    return paddle.from_dlpack(array) if paddle.in_dynamic_mode() else paddle.to_tensor(array)
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

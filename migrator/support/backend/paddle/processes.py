@@ -9,8 +9,10 @@ from typing import Any, Callable
 import numpy as np
 import paddle
 
+from ..common.accelerator import cuda_current_device
 from ..framework import Tensor
 from .backward import after_accumulation
+from .places import ACCELERATOR_COUNT, HOST, accelerator_kind, accelerator_place, moved, place_of
 from .primitives import to_numpy
 
 
@@ -35,18 +37,35 @@ def spawn_environments(count: int) -> list[dict[str, str]]:
     return [{}] * count
 
 
+class _Transport:
+    place = HOST  # where it needs its tensors
+
+
 def transport_device() -> Any:
     """Where the engine needs its tensors."""
-    return paddle.device.get_device().replace("gpu", "cuda")
+    return _Transport.place
 
 
-def engine_start(rank: int, world_size: int, address: str) -> None:
+def _transport_settings(rank: int, on_host: bool) -> dict[str, str]:
+    """Choose gloo, or the accelerator's own library and this process's device."""
+    if on_host or not ACCELERATOR_COUNT:
+        return {"PADDLE_DISTRI_BACKEND": "gloo"}
+    kind = accelerator_kind()
+    own = cuda_current_device() or int(os.environ.get("LOCAL_RANK", rank)) % ACCELERATOR_COUNT
+    _Transport.place = accelerator_place(own)
+    return {
+        "PADDLE_DISTRI_BACKEND": {"gpu": "nccl", "xpu": "bkcl"}.get(kind, "xccl"),
+        "PADDLE_XCCL_BACKEND": "" if kind in ("gpu", "xpu") else kind,
+        f"FLAGS_selected_{kind}s": str(own),
+    }
+
+
+def engine_start(rank: int, world_size: int, address: str, on_host: bool) -> None:
     if paddle.distributed.is_initialized():
         return
     host, _, port = address.rpartition(":")
     host = "127.0.0.1" if host == "localhost" else host
-    device, _, index = paddle.device.get_device().partition(":")
-    settings = {
+    settings = _transport_settings(rank, on_host) | {
         "PADDLE_TRAINER_ID": str(rank),
         "PADDLE_TRAINERS_NUM": str(world_size),
         "PADDLE_MASTER": f"{host}:{port}",
@@ -57,15 +76,12 @@ def engine_start(rank: int, world_size: int, address: str) -> None:
         # The engine wants one endpoint for each process, and connects only to the first.
         settings["PADDLE_CURRENT_ENDPOINT"] = f"{host}:{port}"
         settings["PADDLE_TRAINER_ENDPOINTS"] = ",".join([f"{host}:{port}"] * world_size)
-        if device == "gpu":
-            own = int(index) or int(os.environ.get("LOCAL_RANK", rank % paddle.device.cuda.device_count()))
-            settings["FLAGS_selected_gpus"] = str(own)
-    if device == "cpu":
-        settings["PADDLE_DISTRI_BACKEND"] = "gloo"
-        if host.startswith("127."):
-            os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    if host.startswith("127."):
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     os.environ.update(settings)
+    default = paddle.device.get_device()
     paddle.distributed.init_parallel_env()
+    paddle.device.set_device(default)  # the engine has made its own device the default
 
 
 def engine_group(ranks: list[int]) -> Any:
@@ -73,18 +89,29 @@ def engine_group(ranks: list[int]) -> Any:
 
 
 def _for_engine(flat: Tensor) -> Tensor:
-    return flat if paddle.device.get_device() == "cpu" or not flat.place.is_cpu_place() else flat.cuda()
+    return moved(flat, _Transport.place)
 
 
 def engine_sum(flat: Tensor, group: Any) -> Tensor:
-    paddle.distributed.all_reduce(flat := _for_engine(flat), group=group.engine)
-    return flat
+    return engine_start_sum(flat, group)()
+
+
+def engine_start_sum(flat: Tensor, group: Any) -> Callable[[], Tensor]:
+    """Start a sum on the engine's own stream. Calling the result makes later work wait, and gives the sum."""
+    total = _for_engine(flat)
+    task = paddle.distributed.all_reduce(total, group=group.engine, sync_op=False)
+
+    def finish() -> Tensor:
+        task.wait()
+        return moved(total, place_of(flat))
+
+    return finish
 
 
 def engine_gather(flat: Tensor, group: Any) -> list[Tensor]:
     parts: list[Tensor] = []
     paddle.distributed.all_gather(parts, _for_engine(flat), group=group.engine)
-    return parts
+    return [moved(part, place_of(flat)) for part in parts]
 
 
 def engine_broadcast(flat: Tensor, source: int, group: Any) -> Tensor:
@@ -101,15 +128,15 @@ def _channel_to(peer: int) -> Any:
 
 
 def engine_send(flat: Tensor, peer: int) -> None:
-    if transport_device() == "cpu":
-        _channel_to(peer).send(flat, int(peer > paddle.distributed.get_rank()), True)
+    if _Transport.place == HOST:
+        _channel_to(peer).send(_for_engine(flat), int(peer > paddle.distributed.get_rank()), True)
     else:
         paddle.distributed.send(_for_engine(flat), peer)
 
 
 def engine_receive(flat: Tensor, peer: int) -> Tensor:
-    if transport_device() == "cpu":
-        _channel_to(peer).recv(flat, int(peer > paddle.distributed.get_rank()), True)
+    if _Transport.place == HOST:
+        _channel_to(peer).recv(flat := _for_engine(flat), int(peer > paddle.distributed.get_rank()), True)
     else:
         paddle.distributed.recv(flat := _for_engine(flat), peer)
     return flat

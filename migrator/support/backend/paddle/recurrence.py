@@ -7,6 +7,7 @@ from typing import Any
 import paddle
 
 from ..framework import Tensor
+from .places import place_of
 
 
 def has_fused_recurrence(input: Tensor, weights: Any) -> bool:
@@ -17,7 +18,7 @@ def zero_state(like: Tensor, batch_axis: int, before: Any, width: int) -> Tensor
     batch = like.shape[batch_axis]
     if batch < 0:  # not known while tracing
         batch = paddle.shape(like)[batch_axis]
-    return paddle.zeros([*before, batch, width], like.dtype)
+    return paddle.zeros([*before, batch, width], like.dtype, device=place_of(like))
 
 
 def all_with_gradients(tensors: list[Tensor]) -> list[Tensor]:
@@ -34,7 +35,7 @@ def fused_recurrence(
     matrices = [matrix for group in weights for matrix in group[:2]]
     biases = [bias for group in weights for bias in group[2:4]]
     if biases[0] is None:
-        biases = [paddle.zeros(matrix.shape[:1], input.dtype) for matrix in matrices]
+        biases = [paddle.zeros(matrix.shape[:1], input.dtype, device=place_of(input)) for matrix in matrices]
     # The kernel keeps what its gradient needs only outside test mode, whatever the layer's mode is.
     learned = matrices + biases
     is_test = not paddle.is_grad_enabled() or all(each.stop_gradient for each in (input, *states, *learned))
@@ -45,7 +46,7 @@ def fused_recurrence(
         states,
         learned,
         None,
-        paddle.zeros([0], "uint8"),
+        paddle.zeros([0], "uint8", device=place_of(input)),
         0.0,
         bidirectional,
         matrices[0].shape[1],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...backend import Tensor
+from ...backend import Tensor, place_of
 from ..modules.parameter import UninitializedBuffer, UninitializedParameter, is_lazy
 from .convolution import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
 from .linear import Linear
@@ -50,7 +50,7 @@ class _LazyLayer(LazyModuleMixin):
         ):
             for name, held in registry.items():
                 if held is not None and held.ndim:
-                    registry[name] = kind(device=held.device, dtype=held.dtype)
+                    registry[name] = kind(device=place_of(held), dtype=held.dtype)
 
     def reset_parameters(self: Any) -> None:
         if not self.has_uninitialized_params() and getattr(self, self._size_name):

@@ -6,7 +6,7 @@ import copy
 import math
 from typing import Any, Callable
 
-from ...backend import Tensor, as_callables, cast, native
+from ...backend import Tensor, as_callables, cast, native, place_of
 from ...backend.common.grad_modes import is_grad_enabled
 from ...core.creation import full, zeros_like
 from ...operators.diagonals import triu
@@ -51,7 +51,7 @@ def _causal_hint(layers: Any, mask: Tensor | None, is_causal: bool | None) -> bo
         return bool(is_causal)
     if type(layers[0]) in (TransformerEncoderLayer, TransformerDecoderLayer) or not isinstance(mask, Tensor):
         return False
-    causal = cast(_generate_square_subsequent_mask(mask.shape[0], mask.device), mask.dtype)
+    causal = cast(_generate_square_subsequent_mask(mask.shape[0], place_of(mask)), mask.dtype)
     return mask.shape == causal.shape and bool((mask == causal).all())
 
 

@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections import OrderedDict
 from typing import Any, Callable
 
-from ...backend import NATIVE_REGISTRIES, NativeLayer, Tensor, native, native_layer_state, replace_data
+from ...backend import (
+    NATIVE_REGISTRIES,
+    NativeLayer,
+    Tensor,
+    native,
+    native_layer_state,
+    place_of,
+    replace_data,
+)
 from ...backend.common.grad_modes import no_grad
 from ...core.conversion import is_complex, is_floating_point, to
 from ...core.creation import empty_like
@@ -115,7 +123,7 @@ class Module(ModuleState):
         """`non_blocking` and `memory_format` change no value, so they are passed over."""
         for argument in (*args, tensor):
             if isinstance(argument, Tensor):
-                device, dtype = argument.device, argument.dtype
+                device, dtype = place_of(argument), argument.dtype
             elif isinstance(argument, native.dtype) or argument is float or argument is complex:
                 dtype = argument
             elif argument is not None and not isinstance(argument, bool):

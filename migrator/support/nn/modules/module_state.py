@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, Callable, NamedTuple
 
-from ...backend import NativeLayer, Tensor, accepts_native_keywords, native
+from ...backend import NativeLayer, Tensor, accepts_native_keywords, cast, moved, native, place_of
 from ...backend.common.grad_modes import no_grad
 from ...core.writes import assign
 from .module_hooks import ModuleHooks, RemovableHandle, add_hook
@@ -39,7 +39,7 @@ def _defines(module: Any, method: str) -> bool:
 def _load_tensor(module: Any, name: str, held: Tensor, given: Any, replace: bool) -> None:
     """Load one entry of a state dict, or raise ValueError with the reason."""
     if hasattr(type(held), "is_stand_in") and type(given) is type(held):  # a sparse buffer
-        module._buffers[name] = given.clone().to(held.device, held.dtype)
+        module._buffers[name] = cast(moved(given.clone(), place_of(held)), held.dtype)
         return
     if not isinstance(given, Tensor):
         raise ValueError(f"expected a tensor, but the checkpoint has a {type(given).__name__}")

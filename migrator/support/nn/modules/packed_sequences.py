@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import Tensor, native
+from ...backend import Tensor, native, on_accelerator, place_of
 from ...core.conversion import to
 from ...core.creation import full
 from ...core.from_data import tensor
@@ -17,7 +17,7 @@ from ...operators.joining import cat, stack
 
 def take_rows(source: Tensor, rows: Any, axis: int = 0) -> Tensor:
     if not isinstance(rows, Tensor):
-        rows = tensor(np.asarray(rows, "int64"), device=source.device)
+        rows = tensor(np.asarray(rows, "int64"), device=place_of(source))
     return native.index_select(source, dim=axis, index=rows)
 
 
@@ -40,7 +40,7 @@ class PackedSequence(namedtuple("PackedSequence", "data batch_sizes sorted_indic
 
     def to(self, *args: Any, **kwargs: Any) -> PackedSequence:
         data = to(self.data, *args, **kwargs)
-        orders = (order if order is None else to(order, device=data.device) for order in self[2:])
+        orders = (order if order is None else to(order, device=place_of(data)) for order in self[2:])
         return type(self)(data, self.batch_sizes, *orders)
 
     def cuda(self, *args: Any, **kwargs: Any) -> PackedSequence:
@@ -66,7 +66,7 @@ class PackedSequence(namedtuple("PackedSequence", "data batch_sizes sorted_indic
 
     @property
     def is_cuda(self) -> bool:
-        return self.data.is_cuda
+        return on_accelerator(self.data)
 
 
 def _host_integers(values: Any) -> Any:
@@ -94,7 +94,7 @@ def pack_padded_sequence(
     rows = order[place] * steps + step if batch_first else step * batch + order[place]
     data = take_rows(input.reshape([steps * batch, *tuple(input.shape)[2:]]), rows)
     orders = (
-        () if enforce_sorted else (tensor(each, device=input.device) for each in (order, order.argsort()))
+        () if enforce_sorted else (tensor(each, device=place_of(input)) for each in (order, order.argsort()))
     )
     return PackedSequence(data, tensor(alive.sum(1), device="cpu"), *orders)
 
@@ -123,7 +123,7 @@ def pad_packed_sequence(
 
 
 def _padding_rows(like: Tensor, count: int, value: float) -> Tensor:
-    return full((count, *tuple(like.shape)[1:]), value, dtype=like.dtype, device=like.device)
+    return full((count, *tuple(like.shape)[1:]), value, dtype=like.dtype, device=place_of(like))
 
 
 def pad_sequence(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from ...backend import Tensor, native, replace_data, start_parameter, start_tensor
+from ...backend import Tensor, native, place_of, replace_data, start_parameter, start_tensor
 from ...core.conversion import is_complex, is_floating_point
 from ...core.creation import empty
 from ...unsafe.errors import refuse
@@ -70,7 +70,7 @@ class UninitializedTensorMixin:
 
     def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
         held = self.detach()
-        device = held.device if device is None else device
+        device = place_of(held) if device is None else device
         replace_data(self, empty(shape, device=device, dtype=held.dtype if dtype is None else dtype))
         self.__class__ = self.cls_to_become
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any
 
-from ...backend import Tensor
+from ...backend import Tensor, place_of
 from ...core.creation import zeros_like
 from ...core.ranges import eye
 from ...core.sampling import randn
@@ -111,7 +111,7 @@ class _Orthogonal(Module):
             Q = Q * trunc(diagonal(X.detach(), 0, -2, -1)).unsqueeze(-2)
         else:
             lower = pad(tril(X), (0, rows - columns))
-            skew, identity = lower - transpose(lower, -1, -2), eye(rows, dtype=X.dtype, device=X.device)
+            skew, identity = lower - transpose(lower, -1, -2), eye(rows, dtype=X.dtype, device=place_of(X))
             is_cayley = self.orthogonal_map == "cayley"
             Q = (
                 linalg_solve(identity - skew / 2, identity + skew / 2)
@@ -124,10 +124,10 @@ class _Orthogonal(Module):
         tall = _upright(Q, Q.shape[-2] < Q.shape[-1])
         *batch, rows, columns = tall.shape
         if rows > columns:
-            tall = cat([tall, randn(*batch, rows, rows - columns, dtype=Q.dtype, device=Q.device)], -1)
+            tall = cat([tall, randn(*batch, rows, rows - columns, dtype=Q.dtype, device=place_of(Q))], -1)
         factor, triangle = linalg_qr(tall)
         self.base = factor * sign(diagonal(triangle, 0, -2, -1)).unsqueeze(-2)
-        return zeros_like(Q) - eye(Q.shape[-2], Q.shape[-1], dtype=Q.dtype, device=Q.device)
+        return zeros_like(Q) - eye(Q.shape[-2], Q.shape[-1], dtype=Q.dtype, device=place_of(Q))
 
 
 def parametrizations_orthogonal(

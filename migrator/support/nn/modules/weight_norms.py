@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...backend import Tensor, native
+from ...backend import Tensor, native, place_of
 from ...backend.common.grad_modes import no_grad
 from ...core.sampling import randn
 from ...core.writes import assign
@@ -105,7 +105,7 @@ def output_axis(module: Any, dim: int | None) -> int:
 
 
 def random_directions(matrix: Tensor, eps: float) -> list[Tensor]:
-    draws = (randn(size, dtype=matrix.dtype, device=matrix.device) for size in matrix.shape)
+    draws = (randn(size, dtype=matrix.dtype, device=place_of(matrix)) for size in matrix.shape)
     return [normalize(draw, dim=0, eps=eps) for draw in draws]
 
 

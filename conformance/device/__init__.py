@@ -1,0 +1,1 @@
+"""The sweeps on an accelerator, and a simulated one for machines that have none."""
