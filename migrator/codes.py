@@ -7,6 +7,7 @@ KNOWN_DIFFERENCE = "M103"
 DOUBTFUL_MEANING = "M104"
 SYNTAX_TOO_NEW = "M105"
 NEEDS_PYTORCH = "M106"
+SEEDED_SPLIT = "M107"
 
 # M2xx: files that were copied as they are
 UNPARSABLE = "M201"
@@ -29,7 +30,7 @@ NOTEBOOK_MAGIC = "M312"
 ABSOLUTE_IMPORT_PATH = "M313"
 
 # These inform. They need no person, so they leave the exit status alone.
-NOTES = frozenset({CHECKPOINT})
+NOTES = frozenset({SEEDED_SPLIT, CHECKPOINT})
 
 TITLES = {
     UNSUPPORTED_API: "The API has no equivalent on the target",
@@ -38,6 +39,7 @@ TITLES = {
     DOUBTFUL_MEANING: "The meaning depends on the PyTorch version that the code was written for",
     SYNTAX_TOO_NEW: "The syntax is newer than the target's Python",
     NEEDS_PYTORCH: "A third-party package needs PyTorch",
+    SEEDED_SPLIT: "A split of the data rests on the global seed",
     UNPARSABLE: "The file is not valid Python",
     PAST_LIMIT: "The file is too large or too deeply nested",
     REWRITE_FAILED: "The file could not be rewritten",

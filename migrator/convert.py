@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 import re
 import sys
@@ -10,13 +11,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from migrator.analysis.dependents import gives_tensors
+from migrator.analysis.habits import Habits, habits_of
 from migrator.analysis.modules import Project
 from migrator.analysis.second_derivatives import differentiates_gradients
-from migrator.analysis.source_version import guess_version, parse_version
+from migrator.analysis.source_version import Dating, date_by_pin, date_by_spellings
 from migrator.analysis.summary import Summary, summarise
 from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
-from migrator.rewrite import layout
+from migrator.rewrite import layout, lookups, newer_numpy
 from migrator.rewrite.bundle import (
     SECOND_DERIVATIVES,
     Needs,
@@ -30,7 +32,8 @@ from migrator.rewrite.placement import Placement, Placer
 from migrator.rewrite.switches import asked_spellings
 from migrator.rewrite.usage import usage_of_project
 from migrator.table import Table, load_table, target_rule_paths
-from migrator.targets import TARGETS
+from migrator.table.entries import read_rules
+from migrator.targets import FRAMEWORKS, TARGETS
 from migrator.workers import map_files, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
@@ -39,6 +42,7 @@ _BY_NAME = re.compile(
     r"""(import\w*|find_spec|version|modules(\.get)?)[(\[]\s*['"](einops\.layers\.)?torch['".]"""
     r"""|['"]torch[\w.]*['"]\s+(not\s+)?in\s+sys\.modules"""
 )
+_QUOTED_TORCH = re.compile(r"""\(["']torch\b""")
 
 _INSTALLED = Placement((), 0)
 
@@ -73,15 +77,14 @@ class _Converter:
         project = Project(self._summaries(), self.table, self.options.package_name, self.options.libraries)
         self.cache.depend_on(project.summaries, self.sources)
         with_torch = {path: self.sources[path] for path in project.summaries if project.imports_torch(path)}
-        given = self.options.source_version
-        version, basis = guess_version(with_torch) if given is None else (given, "given")
+        dating = self._dating(with_torch, project)
         seeds = {
             path
             for path in project.summaries
             if path in with_torch or _imports_dependent(path, project) or _names_torch(self.sources[path])
         }
         placer = Placer(project, self.options.installable)
-        migrated = self._rewrite(project, placer, seeds, version, progress)
+        migrated = self._rewrite(project, placer, seeds, dating, progress)
         if any(differentiates_gradients(self.sources[path], self.options.target) for path in migrated):
             self.needs.names.add(SECOND_DERIVATIVES)
         self._note_words()
@@ -89,7 +92,13 @@ class _Converter:
         files, classes, reasons = self._support_module()
         copies = self._placed(files, placer)
         self.cache.save()
-        return Conversion(self.files, copies, classes, reasons, version, basis)
+        return Conversion(self.files, copies, classes, reasons, dating.version, dating.basis)
+
+    def _dating(self, with_torch: dict[str, str], project: Project) -> Dating:
+        given = self.options.source_version
+        if given is None:
+            return date_by_spellings(with_torch, project.imported_files)
+        return date_by_pin(given, with_torch if self.options.version_is_pinned else {})
 
     def _summaries(self) -> dict[str, Summary]:
         """A file that cannot be parsed gets a finding instead."""
@@ -103,19 +112,29 @@ class _Converter:
         return summaries
 
     def _rewrite(
-        self, project: Project, placer: Placer, seeds: set[str], version: str, progress: Progress | None
+        self, project: Project, placer: Placer, seeds: set[str], dating: Dating, progress: Progress | None
     ) -> set[str]:
         """In waves: a file that imports no PyTorch follows once another is seen to hand it tensors."""
         sources, target, is_shared = self.sources, self.options.target, self.options.shared_support
         finished: set[str] = set()
         wave = seeds | placer.users(seeds)
-        while wave:
+        own = {path: sources[path] for path in project.summaries if self._support_folder(path) is None}
+        habits = habits_of(own.values())
+        if is_shared:  # Any other package may hand PyTorch's name to a library's helpers.
+            habits = habits._replace(names_torch=True)
+        # Last come the files that see no tensor, and only name something that the port's environment lacks.
+        by_name = {path for path, text in own.items() if _has_names_to_rewrite(text, habits, target)}
+        has_tensors = True
+        while wave or by_name - finished:
+            if not wave:
+                wave, has_tensors = by_name - finished, False
             paths = [
                 path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, target)
             ]
             places = {path: _INSTALLED if is_shared else placer.place(path) for path in paths}
             jobs = [
-                Job(path, sources[path], target, parse_version(version), *places[path][1:]) for path in paths
+                Job(path, sources[path], target, dating.reading(path), *places[path][1:], habits, has_tensors)
+                for path in paths
             ]
             rewrite = _rewrite_without_sites if is_shared else rewrite_file
             outcomes: Iterator[Outcome] = map_files(rewrite, jobs, project, self.options.jobs, self.cache)
@@ -129,7 +148,7 @@ class _Converter:
                 if progress:
                     progress(len(finished) + done, max(len(sources), 1))
             finished |= wave
-            wave = reached - finished
+            wave = reached - finished if has_tensors else set()
         return finished
 
     def _support_folder(self, path: str) -> str | None:
@@ -212,6 +231,23 @@ def _imports_dependent(path: str, project: Project) -> bool:
 def _names_torch(text: str) -> bool:
     """A file may reach PyTorch by its name alone, as in `find_spec("torch")`."""
     return "torch" in text and _BY_NAME.search(text) is not None
+
+
+def _has_names_to_rewrite(text: str, habits: Habits, target: str) -> bool:
+    if target not in FRAMEWORKS:
+        return False
+    if habits.names_torch and (lookups.MAY_LOOK_UP.search(text) or _QUOTED_TORCH.search(text)):
+        return True
+    if TARGETS[target].newest_numpy and "numpy" in text and newer_numpy.MAY_USE.search(text):
+        return True
+    return any(name in text for name in _newer_python_names(target))
+
+
+@functools.cache
+def _newer_python_names(target: str) -> list[str]:
+    """Those that a file reaches as `module.name`. One that it imports makes it a file to migrate anyway."""
+    rules = (rule for path in target_rule_paths(target) for rule in read_rules(path))
+    return [rule.name for rule in rules]
 
 
 def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:

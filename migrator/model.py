@@ -30,6 +30,7 @@ class Options:
 
     target: str
     source_version: str | None = None  # from the flag or from pins; None: judge by the spellings
+    version_is_pinned: bool = False  # it comes from pins, which a file's own spellings can refute
     jobs: int = 1
     rule_files: tuple[Path, ...] = ()
     keep_support: frozenset[str] = frozenset()  # classes of an earlier run, which saved models may name

@@ -198,6 +198,7 @@ class _Planner:
         return Options(
             target=settings.target,
             source_version=pin.version if pin else settings.source_version,
+            version_is_pinned=pin is not None,
             jobs=settings.jobs,
             rule_files=settings.rule_files,
             keep_support=kept.classes,

@@ -9,6 +9,7 @@ from typing import Any
 
 from migrator import codes
 from migrator.analysis.facts import Facts
+from migrator.analysis.habits import Habits
 from migrator.analysis.modules import Project
 from migrator.analysis.summary import Import
 from migrator.model import Finding, Site, SiteKind
@@ -38,6 +39,7 @@ class FileContext:
         self.findings: list[Finding] = []
         self.marks_in_strings = False
         self.needs = Needs()
+        self.habits = Habits()
         self.title = TARGETS[target].title
         self.native_name = TARGETS[target].alias
         self.native_alias = self._free_name(self.native_name)

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from migrator import codes
+from migrator.analysis.habits import Habits
 from migrator.analysis.interpreter import analyse
 from migrator.analysis.modules import Project
+from migrator.analysis.source_version import Reading
 from migrator.model import FileResult, Finding
 from migrator.rewrite.bundle import Needs
 from migrator.rewrite.context import FileContext
@@ -31,9 +33,11 @@ class Job(NamedTuple):
     path: str
     text: str
     target: str
-    source_version: tuple[int, int]
+    reading: Reading
     support_level: int
     may_run_alone: bool = False  # it lies in a package, and may also be run as a script
+    habits: Habits = Habits()
+    has_tensors: bool = True  # False: only names are rewritten, and no method or operator
 
 
 @dataclass
@@ -63,13 +67,15 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     text, tree = parse_source(job.path, job.text)
     result = FileResult(job.path, text)
     context = _context(job, text, tree, project)
-    modernise(context, text, job.source_version)
+    if job.has_tensors:
+        modernise(context, text, job.reading)
     _finish(context, result, keep_sites=job.target == "torch")
     if result.text != text:
         context = _context(job, result.text, parse(result.text), project)
     if job.target == "torch":
         return Outcome(result, reached=context.facts.reached)
-    rewrite_sites(context)
+    context.facts.computes &= job.has_tensors
+    rewrite_sites(context, has_tensors=job.has_tensors)
     context.needs.usage |= usage_of_file(context)
     imports = ImportRewriter(context, job.support_level, job.may_run_alone)
     imports.run()
@@ -80,7 +86,9 @@ def _rewrite(job: Job, project: Project) -> Outcome:
 
 
 def _context(job: Job, text: str, tree: ast.Module, project: Project) -> FileContext:
-    return FileContext(job.path, text, tree, analyse(tree, job.path, project), project, job.target)
+    context = FileContext(job.path, text, tree, analyse(tree, job.path, project), project, job.target)
+    context.habits = job.habits
+    return context
 
 
 def _finish(context: FileContext, result: FileResult, *, keep_sites: bool) -> None:

@@ -7,12 +7,22 @@ from collections.abc import Iterator
 from functools import partial
 
 from migrator.analysis.summary import dotted_name
-from migrator.rewrite import fstrings, members, names
+from migrator.rewrite import fstrings, lookups, members, names, newer_numpy, seeded_splits
 from migrator.rewrite.context import FileContext, Task
+from migrator.targets import TARGETS
 
 
-def rewrite_sites(context: FileContext) -> None:
-    context.run_inner_first(_tasks(context))
+def rewrite_sites(context: FileContext, *, has_tensors: bool = True) -> None:
+    tasks = [task for task in _tasks(context) if has_tensors or not _is_about_tensors(task)]
+    if TARGETS[context.target].newest_numpy:
+        tasks += newer_numpy.tasks(context)
+    seeded_splits.report_splits(context)
+    context.run_inner_first(tasks)
+
+
+def _is_about_tensors(task: Task) -> bool:
+    work = getattr(task[1], "func", task[1])
+    return work is not members.call_support and work.__module__ in (members.__name__, fstrings.__name__)
 
 
 def _tasks(context: FileContext) -> Iterator[Task]:
@@ -70,6 +80,10 @@ def _indirect_uses(context: FileContext, call: ast.Call) -> Iterator[Task]:
             yield call, partial(names.rewrite_version_lookup, context, call)
         elif "import" in (dotted_name(call.func) or "").rpartition(".")[2].lower():
             yield call, partial(names.mark_import_by_name, context, call, module)
+        else:
+            yield from lookups.tasks(context, call)
+    else:
+        yield from lookups.tasks(context, call)
 
 
 def _loaded_module_uses(context: FileContext, modules: ast.Attribute) -> Iterator[Task]:
@@ -78,6 +92,8 @@ def _loaded_module_uses(context: FileContext, modules: ast.Attribute) -> Iterato
     is_lookup = isinstance(use, ast.Subscript) and isinstance(use.ctx, ast.Load)
     if isinstance(use, ast.Compare) and (module := _module_named(context, use.left)):
         yield use.left, partial(names.rewrite_presence_test, context, use.left, module)
+    elif isinstance(use, ast.Compare):
+        yield from lookups.loaded_test(context, use)
     elif isinstance(use, ast.Subscript) and is_lookup and (module := _module_named(context, use.slice)):
         yield use, partial(names.rewrite_dynamic_import, context, use, module)
 

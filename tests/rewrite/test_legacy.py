@@ -76,3 +76,50 @@ def test_doubtful_site_is_marked():
 )
 def test_version_is_judged_by_spellings(text, version):
     assert convert({"main.py": f"import torch\n{text}\n"}, Options("torch")).source_version == version
+
+
+OLD = "import torch\nfrom torch.autograd import Variable\nv = Variable(x, volatile=True)\n"
+RESIZE = "import torch\nup = torch.nn.Upsample(scale_factor=2, mode='bilinear')\n"
+NEW = "with torch.inference_mode():\n    torch.linalg.norm(x)\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "pin", "is_aligned", "is_marked"),
+    [
+        ({"a.py": RESIZE + NEW, "old.py": OLD}, None, False, False),
+        ({"a.py": RESIZE + NEW, "old.py": OLD, "older.py": OLD}, None, False, False),
+        ({"a.py": RESIZE + NEW}, "0.3", False, False),
+        ({"a.py": RESIZE, "new.py": "import torch\n" + NEW, "old.py": OLD}, None, False, True),
+        ({"a.py": RESIZE + OLD, "new.py": "import torch\n" + NEW}, None, True, True),
+        ({"a.py": RESIZE, "old.py": OLD}, None, True, True),
+        ({"a.py": RESIZE, "old.py": OLD + "import a\n"}, None, True, False),
+        ({"a.py": RESIZE + OLD + "'not torch.linalg'\n"}, None, True, False),
+    ],
+)
+def test_each_file_is_dated_by_its_own_spellings_first(files, pin, is_aligned, is_marked):
+    text = convert(files, Options("torch", source_version=pin, version_is_pinned=True)).files["a.py"].text
+    assert ("align_corners=True" in text, "M104" in text) == (is_aligned, is_marked)
+
+
+@pytest.mark.parametrize(
+    ("version", "body", "outcome"),
+    [
+        ("2.5", "return torch.load(x)", "weights_only=False)"),
+        ("2.5", "y.load_state_dict(torch.load(x))", ""),
+        ("2.5", "return torch.load(x, weights_only=True)", ""),
+        (None, "m = torch.load(x, map_location='cpu').to(y)\nm.eval()", "weights_only=False)"),
+        (None, "return torch.load(x)['model'].float()(y)", "weights_only=False)"),
+        (None, "m = torch.load(x)\nm = build(m)\nm.eval()", ""),
+        (None, "torch.serialization.add_safe_globals([y])\nreturn torch.load(x).eval()", ""),
+        (None, "torch.save(y.model, x)\nreturn torch.load(x)", "M104"),
+        (None, "return torch.load(x)", ""),
+    ],
+)
+def test_whole_models_load_as_before_2_6(version, body, outcome):
+    after = modernised(body, version)
+    assert outcome in after if outcome else after == body
+
+
+def test_a_division_that_may_be_of_integer_tensors_is_marked():
+    assert "M104" in modernised("return x.flat_indices / y", "1.4")
+    assert "M104" in modernised("return (torch.ones(2) > 0).sum() / y", "1.4")

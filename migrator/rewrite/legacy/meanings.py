@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from migrator.analysis.summary import dotted_name
 from migrator.rewrite.legacy.stage import Stage, is_one_line, is_spelled_out, keyword, literal
 
 _REDUCTION = re.compile(r"(torch)?\.(sum|mean|prod|std|var|max|min|median|mode)")
@@ -14,6 +15,7 @@ _INTEGER = re.compile(
     r"(torch(\.cuda)?)?\.(long|int|argmax|argmin|argsort|nonzero|randperm|(Long|Int)Tensor)"
 )
 _WITH_INDICES = re.compile(r"(torch)?\.(topk|sort|max|min|kthvalue|median)")
+_INTEGER_NAME = re.compile(r"(?:\b|_|(?<=[a-z])(?=[A-Z]))(?i:indices|indexes|inds|idxs|ids|lengths|labels)$")
 _CASTS = frozenset({"float", "double", "long", "int", "type", "type_as"})
 
 
@@ -79,6 +81,9 @@ def _truncate(stage: Stage, division: ast.BinOp) -> None:
     """Until 1.5, `/` on integer tensors gave integers."""
     sources = stage.sources(division.left)
     if not (sources and all(_is_integer(stage, *source) for source in sources)):
+        if _may_truncate(stage, division):
+            hint = "if both sides hold integers and one is a tensor, use div with a rounding_mode"
+            stage.doubt(division, "`/` on integer tensors truncated until 1.5", hint)
         return
     if not is_one_line(division) or stage.facts.value(division.right).kind in ("float", "float_tensor"):
         stage.doubt(division, "`/` on integer tensors truncated until 1.5", "use div with a rounding_mode")
@@ -89,6 +94,17 @@ def _truncate(stage: Stage, division: ast.BinOp) -> None:
         "torch.Tensor.div",
         lambda: f"{stage.primary(division.left)}.div({stage.text(division.right)}, {rounding})",
     )
+
+
+def _may_truncate(stage: Stage, division: ast.BinOp) -> bool:
+    """Say whether the dividend is a sum of a mask, or is named as tensors of integers are."""
+    left, right = stage.facts.value(division.left), stage.facts.value(division.right)
+    if not left.may_be_tensor or {left.kind, right.kind} & {"float", "float_tensor"}:
+        return False
+    if isinstance(call := division.left, ast.Call) and isinstance(call.func, ast.Attribute):
+        is_count = call.func.attr == "sum" and stage.facts.value(call.func.value).kind == "mask"
+        return is_count and stage.version >= (0, 4)  # before, it was a Python number
+    return bool(_INTEGER_NAME.search(dotted_name(division.left) or ""))
 
 
 def _is_integer(stage: Stage, node: ast.expr, place: int | None) -> bool:

@@ -8,10 +8,9 @@ import re
 from collections.abc import Callable
 
 from migrator import codes
+from migrator.analysis.source_version import Version
 from migrator.analysis.summary import Import
 from migrator.rewrite.context import FileContext, Task
-
-Version = tuple[int, int]
 
 _PRIMARIES = (ast.Name, ast.Attribute, ast.Call, ast.Subscript)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)
@@ -29,8 +28,9 @@ class Stage:
     def __init__(self, context: FileContext, version: Version) -> None:
         self.context, self.facts, self.version = context, context.facts, version
         self.tasks: list[Task] = []
+        self.doubts: dict[ast.AST, Task] = {}
         self.made_bool: set[ast.AST] = set()
-        self._planned: set[tuple[ast.AST, str]] = set()
+        self.planned: set[tuple[ast.AST, str]] = set()
 
     def edit(self, node: ast.AST, api: str, new_text: Callable[[], str]) -> None:
         """Plan a replacement. Its text is worked out once the edits inside the node are made."""
@@ -39,13 +39,14 @@ class Stage:
             self.context.replace(node, new_text())
             self.context.site(node, api, "native", api, edited=True)
 
-        if (node, api) not in self._planned:
-            self._planned.add((node, api))
+        if (node, api) not in self.planned:
+            self.planned.add((node, api))
             self.tasks.append((node, replace))
 
     def doubt(self, node: ast.AST, message: str, hint: str) -> None:
-        if b"TODO(migrate): M104" not in self.context.edits.line_of(node):
-            self.tasks.append((node, lambda: self.context.mark(node, codes.DOUBTFUL_MEANING, message, hint)))
+        if node not in self.doubts and b"TODO(migrate): M104" not in self.context.edits.line_of(node):
+            self.doubts[node] = node, lambda: self.context.mark(node, codes.DOUBTFUL_MEANING, message, hint)
+            self.tasks.append(self.doubts[node])
 
     def rename(self, node: ast.Attribute, api: str, name: str) -> None:
         self.edit(node, api, lambda: self.text(node).removesuffix(node.attr) + name)
