@@ -25,7 +25,7 @@ _SHOWN = "what the files showed each other"
 
 
 def _digest(*values: object) -> str:
-    """Long texts are among the values, and `repr` would copy them slowly."""
+    """Hash values. Strings skip `repr`, which would copy long texts slowly."""
     hasher = hashlib.sha256()
     for value in values:
         data = (value if isinstance(value, str) else repr(value)).encode(errors="surrogatepass")
@@ -38,7 +38,7 @@ def _checksum(key: str, data: bytes) -> bytes:
 
 
 class Cache:
-    """Each result is pickled alone, so that a run pays only for those that it reads or adds."""
+    """Results by key. Each is pickled alone, so that a run pays only for those that it reads or adds."""
 
     def __init__(self, options: Options) -> None:
         self.used: dict[str, bytes] = {}
@@ -84,7 +84,7 @@ class Cache:
         return found
 
     def depend_on(self, summaries: dict[str, Summary], sources: dict[str, str]) -> None:
-        """From here on, results also depend on what the files show each other."""
+        """Make later keys depend on the files' imports and exports too."""
         key = self.key(_SHOWN)
         context, earlier = self.read(key) or ("", dict[str, Summary]())
         if earlier.keys() != summaries.keys() or any(
@@ -104,7 +104,7 @@ class Cache:
 
 
 def _shows_a_change(path: str, old: Summary, new: Summary, sources: dict[str, str]) -> bool:
-    """A name that no other file spells cannot matter to one, so adding it keeps the others' results."""
+    """Say whether a file's new summary can matter to others. A name that none of them spells cannot."""
     if old == new:
         return False
     names = {name for name, _ in old.exports.items() ^ new.exports.items()}

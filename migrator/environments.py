@@ -145,7 +145,7 @@ def _replace(
     python: str,
     say: Callable[[str], None],
 ) -> None:
-    """An environment cannot be moved, so each is built in a folder of its own, and a link is switched."""
+    """Build a new environment in a folder of its own and switch a link to it, as one cannot be moved."""
     if home.exists() and not home.is_symlink():
         raise MigrateError(f"{home} was not built by this command. Move it away first.")
     builds = home.parent / f".{framework}"

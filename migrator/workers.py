@@ -52,7 +52,7 @@ def _runner(
 
 @contextlib.contextmanager
 def rare_collections() -> Iterator[None]:
-    """Syntax trees are many small objects in no cycle, so looking for garbage among them is wasted."""
+    """Make garbage collection rare. Syntax trees are many small objects in no cycle, so it finds nothing."""
     thresholds = gc.get_threshold()
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     try:

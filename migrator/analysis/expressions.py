@@ -173,7 +173,7 @@ class Expressions:
         return v.UNKNOWN
 
     def _is_computed_with(self, node: ast.expr) -> bool:
-        """Modules have `.float()` too, but nobody computes with one."""
+        """Say whether a result is used in arithmetic, which tells a tensor's `.float()` from a module's."""
         parent = self.facts.parents[node]
         if isinstance(parent, ast.Attribute):
             return parent.attr in self.table.members and parent.attr not in _SHARED_WITH_MODULES
@@ -244,7 +244,7 @@ class Expressions:
         return v.join(chosen, self.visit(node.orelse))
 
     def narrow(self, test: ast.expr) -> None:
-        """Use what a true condition shows."""
+        """Refine the values of names by a condition that is true, such as `isinstance(x, Tensor)`."""
         match test:
             case ast.BoolOp(op=ast.And()):
                 for part in test.values:
@@ -330,5 +330,5 @@ class Expressions:
 
 
 def _mutable_sequence(item: Value) -> Value:
-    """A list may be given other items later, so only plain ones are trusted; see `members.receiver_kind`."""
+    """Give the value of a list. Its items may be replaced later, so only numbers and strings are trusted."""
     return v.sequence(item if item.kind in v.NUMBER_KINDS or item == v.STR else v.UNKNOWN)

@@ -59,7 +59,7 @@ class Interpreter(Expressions):
                 self.facts.rebound.setdefault(name, set()).update(bound)
 
     def _note_escapes(self) -> None:
-        """A class of another file, or a function that is passed on, may be given tensors by anyone."""
+        """Record the other files whose classes, or functions used as values, may be handed tensors."""
         for node, value in self.facts.values.items():
             if value.kind in ("class", "function") and isinstance(value.detail, str):
                 if value.kind == "class" or not self.facts.call_of(node):

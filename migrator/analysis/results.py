@@ -66,7 +66,7 @@ def of_library(dotted: str) -> Value:
 
 
 def may_be_tensor_constant(dotted: str) -> bool:
-    """`MEAN` from a package that we cannot see may be a tensor; its modules and functions are not."""
+    """Say whether an outside name may be a tensor: a constant such as `MEAN` may, a function may not."""
     root, _, rest = dotted.partition(".")
     leaf = rest.rpartition(".")[2]
     return leaf.isupper() and root not in sys.stdlib_module_names and root not in _ARRAY_LIBRARIES

@@ -41,7 +41,7 @@ class Scope:
         return self.finished and (self.parent is None or self.parent.is_known())
 
     def widen(self, before: dict[str, Value], since: int) -> bool:
-        """Allow for a block that may stop anywhere. Say whether a name from before the block has changed."""
+        """Join each name's values, for a block that may stop anywhere. Say whether an older one changed."""
         self.current = dict(before)
         for name, value in self.trail[since:]:
             self.current[name] = join(self.current[name], value) if name in self.current else value

@@ -78,7 +78,7 @@ def parse_version(text: str) -> Version:
 
 
 def date_by_pin(pin: str, sources: dict[str, str]) -> Dating:
-    """A pin holds for every file that could run under it."""
+    """Date every file by the pin, but for those that could not run under it."""
     pinned = parse_version(pin)
     dating = Dating(pin, "given")
     for path, text in sources.items() if pinned < (1, 5) else ():
@@ -124,7 +124,7 @@ def date_by_spellings(sources: dict[str, str], imported_by: Callable[[str], Iter
 
 
 def _newer_file(clue: _Clue, old: Version) -> Reading:
-    """It needs at least the clue's release, and may be as new as any."""
+    """Read a file with a newer spelling as current; its rival is the oldest release that can run it."""
     return Reading(_CURRENT, max(clue.version, old) if clue.version < (1, 5) else None)
 
 
@@ -148,7 +148,7 @@ def _newest(path: str, text: str) -> _Clue | None:
 
 
 def _first(patterns: list[tuple[Version, re.Pattern[str]]], path: str, text: str) -> _Clue | None:
-    code = None
+    code = ""
     for version, pattern in patterns:
         if pattern.search(text) and (match := pattern.search(code := code or _code_only(text))):
             line = code.count("\n", 0, match.start()) + 1

@@ -27,7 +27,7 @@ def is_tested_for_none(node: ast.AST, facts: Facts) -> bool:
 
 
 def is_unpacked(node: ast.AST, facts: Facts) -> bool:
-    """Only a sequence's items are read, so a list serves as well as a tuple."""
+    """Say whether only a sequence's items are read, so that a list serves as well as a tuple."""
     parent = facts.parents[node]
     match parent:
         case ast.Assign(targets=targets, value=value):
@@ -48,7 +48,7 @@ def is_unpacked(node: ast.AST, facts: Facts) -> bool:
 
 
 def is_condition(node: ast.AST, facts: Facts) -> bool:
-    """Only the value's truth is read."""
+    """Say whether only the value's truth is read."""
     parent = facts.parents[node]
     match parent:
         case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test) | ast.Assert(test=test):

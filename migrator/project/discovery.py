@@ -28,7 +28,7 @@ _NEVER_CARRIED |= {".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox", ".nox"
 
 @dataclass
 class Tree:
-    """Paths are relative to the root, with forward slashes."""
+    """The files of the source. Paths are relative to the root, with forward slashes."""
 
     entries: dict[str, Entry] = field(default_factory=dict)
     empty_folders: list[str] = field(default_factory=list)
@@ -122,7 +122,7 @@ class _Walk:
         return None
 
     def _reason_to_bar(self, path: str) -> str | None:
-        """These hold whether or not the code names the path."""
+        """Give the reason to leave a path out even if the code names it."""
         is_folder, place = path.endswith("/"), f"{self.root}/{path}"
         if is_folder and self._is_output(Path(place)):
             return "output of a migration"
@@ -182,7 +182,7 @@ class _Walk:
         }
 
     def _data_group(self, path: str) -> str:
-        """The size limit holds for a file among code, or for all of the outermost folder without code."""
+        """Give the unit that the size limit applies to: the outermost folder without code, or the file."""
         return next((part for part in with_parents(path) if part not in self.code_folders), path)
 
     def _leave_out_large_data(self) -> None:
@@ -225,7 +225,7 @@ class _Walk:
         return path.rstrip("/").rpartition("/")[2] in _NEVER_CARRIED or bool(self._reason_to_bar(path))
 
     def _take_group(self, group: str, choices: dict[str, Choice]) -> None:
-        """Each ignored file or folder is copied or left out as one, so that a link can stand for it."""
+        """Copy named paths up to the size limit. Each is whole or absent, so a link can stand for it."""
         tree = self.tree
         sizes = {
             path: sum(entry.size for file in choice.files if (entry := entry_at(self.root / file)))
@@ -255,7 +255,7 @@ class _Walk:
                 self._report_large(path, message)
 
     def _report_large(self, path: str, message: str, *, file_by_file: bool = False) -> None:
-        """The hint's command works in the folder where `migrate` was started."""
+        """Report data that was left out, with a command that links it when run in the current folder."""
         self.tree.left_out[path] = "large data"
         original, copy = self.root / path, self.settings.out / path
         if file_by_file:

@@ -79,7 +79,7 @@ def _is_folder(path: str) -> bool:
 
 
 def write_atomically(path: Path, entry: Entry, *, durable: bool = False) -> None:
-    """Whatever happens, `path` is old or new. `durable` extends that to a loss of power, which is slow."""
+    """Replace a file so that a crash leaves it old or new. `durable` covers a loss of power too, slowly."""
     temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(6).hex())
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

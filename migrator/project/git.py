@@ -23,7 +23,7 @@ def _listing(folder: Path, *arguments: str) -> list[str] | None:
 
 
 def ignored_paths(folder: Path) -> list[str] | None:
-    """Relative to `folder`; a folder ends with a slash.
+    """List what git ignores, relative to `folder`. A folder ends with a slash.
 
     None outside a work tree, and in a folder that is ignored itself: whoever names that means its files.
     """
@@ -46,7 +46,7 @@ def versions(folder: Path, path: str) -> Iterator[bytes]:
 
 
 def tracked_files(folder: Path) -> list[str]:
-    """Relative to `folder`. Empty outside a work tree."""
+    """List the tracked files, relative to `folder`. There are none outside a work tree."""
     return _listing(folder, "ls-files", "-z", "--recurse-submodules") or []
 
 

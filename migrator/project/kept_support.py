@@ -37,7 +37,7 @@ def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
 
 
 def _has_hand_written_code(out: Path, previous: Manifest) -> bool:
-    """Code that was edited, or added beside migrated code. Other folders may hold millions of data files."""
+    """Say whether code was edited or added. Only migrated folders are searched: others may be huge."""
     written = {path: record for path, record in previous.files.items() if path.endswith(_CODE)}
     for folder in {posixpath.dirname(path) for path in written}:
         for file in (out / folder).glob("*"):

@@ -28,7 +28,7 @@ _FINGERPRINT_BYTES = 6
 
 @dataclass
 class Record:
-    """One path. Each text field is the SHA-256 of a content, or None where there is no such file."""
+    """The state of one path. Each text field is the SHA-256 of a content, or None without such a file."""
 
     source: str | None = None
     output: str | None = None  # what the tool made of the source: the base of the next merge

@@ -121,12 +121,12 @@ class Chooser:
         return Choice(named, False, complete or not named)
 
     def _is_named(self, path: str) -> bool:
-        """By its own name, or by that of a folder above it. A hidden file has to be named itself."""
+        """Say whether the code names a path, or a folder above it. A hidden file has to be named itself."""
         folders = path.rstrip("/").split("/")[:-1] if not _name(path).startswith(".") else []
         return self.names.has(path) or not self.names.words.isdisjoint(folders)
 
     def _files_below(self, folder: str) -> Iterator[str]:
-        """The nearest first, so that a huge folder's labels are seen before its images."""
+        """Yield a folder's files breadth first, so that a huge one's labels are seen before its images."""
         pending = deque([folder])
         while pending:
             current = pending.popleft()

@@ -36,7 +36,7 @@ class _Cell:
 
 
 class Notebook:
-    """Raises `ValueError` if `text` is not a notebook. One that is not Python has no code."""
+    """A notebook's Python cells as one text. Raises `ValueError` if `text` is not a notebook."""
 
     def __init__(self, path: str, text: str) -> None:
         self.path = path
@@ -90,7 +90,7 @@ class Notebook:
         self.findings.append(self._placed(cell, line, Finding(self.path, line, 1, code, message, hint)))
 
     def _placed(self, cell: _Cell, line: int, finding: Finding) -> Finding:
-        """Jupyter stores one line of a cell on each line of the file."""
+        """Move a finding from a line of a cell to the line of the JSON file that holds it."""
         start, end = cell.span
         first, last = position(self.text, start)[0], position(self.text, end)[0]
         message = f"cell {cell.number}, line {line}: {finding.message}"

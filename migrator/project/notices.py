@@ -84,7 +84,7 @@ def find_notices(path: str, text: str, target: str) -> list[Finding]:
 
 
 def checkpoint_notice(path: str, head: bytes, target: str) -> list[Finding]:
-    """`head` tells a checkpoint, which is a zip file or a pickle, from other files with such a suffix."""
+    """Report a checkpoint. Its first bytes tell it from other files with such a suffix."""
     if not (_CHECKPOINT_NAME.search(path.lower()) and head.startswith((b"PK", b"\x80"))):
         return []
     hint = f"for the target's own format: migrate weights {shlex.quote(path)} --target {target} --out FILE"

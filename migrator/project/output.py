@@ -81,12 +81,12 @@ class _Writer:
         return None if obstacle(self.out, path) else entry_at(self.out / path)
 
     def _conflict_name(self, path: str) -> str:
-        """Beside an ignored file, git would not ignore it."""
+        """Name a file's conflict file. That of an ignored file goes where git ignores it too."""
         folder = f"{STATE_FOLDER}/{PRIVATE_FOLDER}/conflicts/" if self.plan.tree.is_ignored(path) else ""
         return folder + path + CONFLICT_SUFFIX
 
     def _settled(self, path: str, record: Record) -> Record:
-        """Take in what happened since the record was made: an interrupted write, a resolved conflict."""
+        """Bring a record up to date after an interrupted write or a resolved conflict."""
         if record.writing:
             disk = self._on_disk(path)
             if disk and (disk.digest == record.writing or record.output is None):
@@ -98,7 +98,7 @@ class _Writer:
         return record
 
     def _carry_support_edits(self, saved_before: list[str]) -> tuple[list[str], list[str]]:
-        """Returns the edited support files that are now obsolete, and the saved copies."""
+        """Merge hand edits into the new support code. Returns obsolete edited files, and saved copies."""
         edited = [
             EditedFile(path, self.state.fetch(old.output), disk.read())
             for path, old in self.old.items()

@@ -59,7 +59,7 @@ class Plan:
 
     @cached_property
     def _has_public_files(self) -> bool:
-        """Under a strict umask no file is readable by others, and that says nothing about any one."""
+        """Say whether others may read any file. Under a strict umask, a file's mode tells nothing."""
         return any(entry.mode & stat.S_IROTH for entry in self.sources.values() if not entry.is_link)
 
 
@@ -231,7 +231,7 @@ class _Planner:
             )
 
     def _check_module_lists(self, conversion: Conversion) -> None:
-        """A distribution of single modules installs only those that it names."""
+        """Report a `py_modules` list that lacks the support module, which would then not be installed."""
         name = TARGETS[self.settings.target].support_module
         at_the_top = (f"{name}.py", f"{name}/__init__.py")
         for path in _PACKAGING_FILES if not conversion.support_files.keys().isdisjoint(at_the_top) else ():
@@ -277,7 +277,7 @@ class _Planner:
 
 
 def _cache_for(source: Path) -> Path:
-    """A new source takes the place of the one that was used longest ago."""
+    """Give the cache folder of a source, and evict the least recently used ones."""
     folder = cache_folder() / "conversions" / digest_of(os.fsencode(source))[:16]
     with contextlib.suppress(OSError):  # The cache is only a shortcut.
         folder.mkdir(parents=True, exist_ok=True)
@@ -288,7 +288,7 @@ def _cache_for(source: Path) -> Path:
 
 
 def _may_matter(entry: Entry) -> bool:
-    """Most such files are data that never names PyTorch. Nulls are dropped so that UTF-16 is noticed."""
+    """Say quickly whether a file may need a finding. Nulls are dropped so that UTF-16 is noticed."""
     return bool(_MAY_MATTER.search(entry.read().replace(b"\0", b"").decode("latin-1")))
 
 

@@ -23,7 +23,7 @@ def origin_of(settings: Settings) -> str:
 
 
 def check_same_source(settings: Settings, sources: dict[str, Entry], previous: Manifest) -> None:
-    """In its old place, the source has to share some code with the earlier one; elsewhere, most of it."""
+    """Refuse another source. One in the old place must share some code; one elsewhere, most of it."""
     earlier = {path: record.source for path, record in previous.files.items() if record.source}
     code = {path: digest for path, digest in earlier.items() if path.endswith(CODE_SUFFIXES)}
     own = {path: digest for path, digest in code.items() if posixpath.basename(path) not in _IN_ANY_PROJECT}

@@ -110,7 +110,7 @@ def resolve_settings(
     jobs: int | None = None,
     rule_files: Sequence[str | Path] = (),
 ) -> Settings:
-    """Single values replace those of the configuration, and lists add to its lists."""
+    """Combine the options with the configuration: single values replace its values, and lists add."""
     source = Path(source).resolve()
     if not (source.is_dir() or source.is_file()):
         raise MigrateError(f"{source} is not a file or a folder.")

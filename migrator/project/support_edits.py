@@ -81,12 +81,12 @@ class _Block:
 
     @property
     def meaning(self) -> tuple[str, list[bytes]]:
-        """What a formatter leaves as it is."""
+        """The syntax tree and the comments, which formatting does not change."""
         return ast.dump(self.node) if self.node else "", re.findall(rb"#\s*(.*\S)", self.text)
 
     @property
     def names(self) -> list[str]:
-        """Those that it binds."""
+        """The names that the statement binds."""
         match self.node:
             case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
                 return [name]

@@ -8,7 +8,7 @@ from migrator.rewrite import parsing
 
 
 def parse(source: str | bytes) -> ast.Module:
-    """Raises nothing but `SyntaxError`, and prints no warning about the code."""
+    """Parse code without printing warnings. Any failure is a `SyntaxError`."""
     try:
         return parsing.parse(source)
     except (ValueError, RecursionError, MemoryError) as error:

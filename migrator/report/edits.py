@@ -17,7 +17,7 @@ _SUPPORT_REASON = "The support module gives it PyTorch's behaviour."
 
 @dataclass
 class Edit:
-    """Line indexes, from 0, before and after. Around a finding that changed nothing, the lines are equal."""
+    """A changed range of lines, as indexes from 0. Around a finding that changed nothing, both are equal."""
 
     old: range
     new: range
@@ -59,7 +59,7 @@ def edits_of(change: Change) -> list[Edit]:
     ends = [edit.old.stop for edit in edits]
 
     def edit_at(line: int) -> Edit:
-        """A call may start above the line that changed."""
+        """Find the edit at or below a line, since a call may start above the line that changed."""
         return edits[min(bisect.bisect_left(ends, line), len(edits) - 1)]
 
     for finding in change.findings if edits else ():

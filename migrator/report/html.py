@@ -28,7 +28,7 @@ _SCRIPTS = ("elements.js", "diff.js", "verification.js", "page.js")
 def write_html(
     path: Path, *, migration: Migration | None = None, verification: Verification | None = None
 ) -> None:
-    """With a verification alone, the page also shows the migration that its port holds, if any."""
+    """Write the HTML report. Given only a verification, it also shows the migration that the port holds."""
     if migration is None and verification is not None:
         try:
             migration = load_migration(verification.port.root)

@@ -49,7 +49,7 @@ class Step:
 
 
 def steps_of(migration: Migration) -> list[Step]:
-    """Marks first, then support calls, then renames."""
+    """List the edits in the order of the review: marks, then support calls, then renames."""
     steps = []
     for change in migration.changes:
         before, after = lines_of(change.before), lines_of(change.after)

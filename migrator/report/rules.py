@@ -19,7 +19,7 @@ _SHORT_NAMES = {"F": "torch.nn.functional", "": "torch.Tensor"}
 
 
 def find_rule(table: Table, name: str) -> Rule | None:
-    """Also by the usual short names: `nn.Linear`, `F.relu`, `Tensor.view` and `.view`."""
+    """Find a rule by its full name or a usual short one: `nn.Linear`, `F.relu`, `Tensor.view`, `.view`."""
     first, dot, rest = name.partition(".")
     return table.find(_SHORT_NAMES.get(first, first) + dot + rest) or table.find(f"torch.{name}")
 

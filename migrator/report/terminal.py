@@ -52,7 +52,7 @@ def visible(text: str) -> str:
 
 
 def shown_path(path: Path) -> str:
-    """As it can be typed from the current folder."""
+    """Write a path as it can be typed in the current folder."""
     return visible(shlex.quote(min(os.path.relpath(path), str(path), key=len)))
 
 
@@ -68,7 +68,7 @@ def findings_by_code(findings: list[Finding]) -> str:
 
 @contextlib.contextmanager
 def progress_bar(console: Console, label: str = "Migrating") -> Iterator[Callable[[int, int], None]]:
-    """It appears only on a terminal, and only once the run turns out to be long."""
+    """Show a progress bar on a terminal, once the run turns out to be long."""
     started = time.monotonic()
     bar = None
 

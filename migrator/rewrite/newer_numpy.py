@@ -78,12 +78,7 @@ def tasks(context: FileContext) -> Iterator[Task]:
     for statement in facts.imports:
         if isinstance(statement, ast.ImportFrom) and statement.module == "numpy":
             for alias in (alias for alias in statement.names if alias.name in _RENAMED):
-                yield (
-                    alias,
-                    partial(
-                        context.replace, alias, f"{_RENAMED[alias.name]} as {alias.asname or alias.name}"
-                    ),
-                )
+                yield alias, partial(_rename_import, context, alias)
 
 
 def _is_probed(context: FileContext, name: str) -> bool:
@@ -96,6 +91,10 @@ def _is_probed(context: FileContext, name: str) -> bool:
 def _rename(context: FileContext, node: ast.Attribute, name: str) -> None:
     context.replace(node, context.edits.text_of(node).removesuffix(name) + _RENAMED[name])
     context.site(node, f"numpy.{name}", "native", f"numpy.{_RENAMED[name]}", edited=True)
+
+
+def _rename_import(context: FileContext, alias: ast.alias) -> None:
+    context.replace(alias, f"{_RENAMED[alias.name]} as {alias.asname or alias.name}")
 
 
 def _mark(context: FileContext, node: ast.expr, what: str, hint: str) -> None:

@@ -98,7 +98,7 @@ def _built_in_rules() -> dict[str, Rule]:
 
 
 def _by_name(rules: Iterable[Rule]) -> dict[str, Rule]:
-    """An entry written under a name wins over one that reaches the name as an alias or another form."""
+    """Index rules by name. An entry under that name wins over an alias or another form that reaches it."""
     found: dict[str, Rule] = {}
     for rule in rules:
         earlier = found.get(rule.name)

@@ -11,7 +11,7 @@ from migrator.project.dependencies.replacer import Pin
 
 
 def governing_pin(pins: Sequence[Pin], code_paths: Collection[str]) -> Pin | None:
-    """A pin in a folder that holds a part of the code speaks for that part only."""
+    """Find the pin that sets the source version: one that covers all the code and has no rival."""
 
     def covers_all(pin: Pin) -> bool:
         folder = posixpath.join(posixpath.dirname(pin.path), "")
@@ -22,7 +22,7 @@ def governing_pin(pins: Sequence[Pin], code_paths: Collection[str]) -> Pin | Non
 
 
 def overruled_pins(pins: Sequence[Pin], version: str) -> list[Finding]:
-    """Spellings changed their meaning before PyTorch 2, so a difference among later versions is harmless."""
+    """Report pins that disagree with the source version. Among releases from 2.0 on, that is harmless."""
     hint = "migrate that part on its own, or settle it with --source-version"
     return [
         Finding(

@@ -42,7 +42,7 @@ class Pin:
 
 
 def parse_requirement(text: str) -> Requirement | None:
-    """Also reads the name from a link to a wheel or a repository."""
+    """Parse a requirement, or the name in a link to a wheel or a repository."""
     try:
         return Requirement(text)
     except InvalidRequirement:
@@ -62,7 +62,7 @@ def needs_pytorch(distribution: str) -> bool:
 
 
 class Replacer:
-    """Serves one file. It gathers the findings and the PyTorch pins that it meets on the way."""
+    """Replaces the requirements of one file, and gathers its findings and PyTorch pins."""
 
     def __init__(
         self, path: str, target: str, replacements: Mapping[str, Sequence[str]], skipped: set[int]
@@ -108,7 +108,7 @@ class Replacer:
         ]
 
     def _note_pin(self, specifiers: SpecifierSet, text: str, line: int) -> None:
-        """A lower bound alone says nothing, as such code has to run on the newest release too."""
+        """Record the newest PyTorch that a requirement allows. A lower bound alone is no pin."""
         for specifier in sorted(specifiers, key=str):
             numbers = [int(number) for number in re.findall(r"\d+", specifier.version.partition("+")[0])]
             major, minor, patch = [*numbers, 0, 0][:3]
