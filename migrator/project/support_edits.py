@@ -7,10 +7,12 @@ its name to the file that now holds it.
 from __future__ import annotations
 
 import ast
+import difflib
 import itertools
 import os
 import re
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -136,8 +138,11 @@ def _blocks(data: bytes) -> _Blocks | None:
 
 def _carry_definitions(file: EditedFile, files: dict[str, bytes]) -> bool:
     """Change `files`, and say whether every edit found its place."""
-    base, edited = _blocks(file.base) if file.base else None, _blocks(file.text)
-    if base is None or edited is None or not files:
+    if not (file.base and files):
+        return False
+    public = _with_public_names(file.base, files.values())
+    base, edited = _blocks(public(file.base)), _blocks(public(file.text))
+    if base is None or edited is None:
         return False
     carrier = _Carrier(file.path, base, edited, files)
     placed = [
@@ -147,6 +152,39 @@ def _carry_definitions(file: EditedFile, files: dict[str, bytes]) -> bool:
     ]
     placed += [carrier.add(block) for key, block in edited.items() if key not in base]
     return all(placed)
+
+
+def _with_public_names(base: bytes, generated: Iterable[bytes]) -> Callable[[bytes], bytes]:
+    """Give a function that renames `_name` to `name`, for each definition that the new code made public."""
+    defined = re.compile(rb"(?m)^(?:def |class )?(\w+)(?=[(:]| =)")
+    old, new = set(defined.findall(base)), set(defined.findall(b"\n".join(generated)))
+    added = new - old
+    renamed = {name: name[1:] for name in old - new if name[:1] == b"_" and name[1:] in added}
+    return lambda text: re.sub(rb"(?<![\w.])_\w+", lambda found: renamed.get(found[0], found[0]), text)
+
+
+def _merged(path: str, base: bytes, mine: bytes, new: bytes) -> bytes | None:
+    """Merge one definition. Unlike in a merge of files, an edit may lie right beside a changed line."""
+    merged = merge(path, base, mine, new)
+    if not merged.conflict_line:
+        return merged.data
+    old, edited, lines = (text.splitlines(keepends=True) for text in (base, mine, new))
+    blocks = difflib.SequenceMatcher(None, old, lines, autojunk=False).get_matching_blocks()
+    moved = {block.a + step: block.b + step for block in blocks for step in range(block.size)}
+    changes = difflib.SequenceMatcher(None, old, edited, autojunk=False).get_opcodes()
+    for kind, start, end, low, high in reversed(changes):
+        if kind == "insert":
+            place = moved[start - 1] + 1 if start - 1 in moved else moved.get(start)
+        else:
+            is_intact = all(
+                moved.get(row) == moved.get(start, -end) + row - start for row in range(start, end)
+            )
+            place = moved[start] if is_intact else None
+        if kind != "equal":
+            if place is None:
+                return None
+            lines[place : place + end - start] = edited[low:high]
+    return b"".join(lines) if parse_or_none(b"".join(lines)) else None
 
 
 class _Carrier:
@@ -171,13 +209,9 @@ class _Carrier:
         if path is None:
             return mine is None
         new = self._in(path)[key]
-        if mine is None:
-            text = b""
-        elif (merged := merge(path, old.text, mine.text, new.text)).conflict_line:
-            return False
-        elif self._provide(path, mine.reads - old.reads, before=new):
-            text = merged.data
-        else:
+        text = _merged(path, old.text, mine.text, new.text) if mine else b""
+        reads = {name for block in (_blocks(text or b"") or {}).values() for name in block.reads}
+        if text is None or not self._provide(path, reads - new.reads, before=new):
             return False
         head, found, tail = (b"\n" + self.files[path]).partition(b"\n" + new.text)
         if found:

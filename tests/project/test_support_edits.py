@@ -64,3 +64,10 @@ def test_formatting_is_no_edit_and_a_clash_has_no_place():
     assert vars(carry_edits([formatted], PACKAGE)) == {"files": PACKAGE, "unplaced": []}
     clash = EditedFile("c.py", BASE, BASE.replace(b"return 2", b"return 4"))
     assert carry_edits([clash], PACKAGE).unplaced == [clash]
+
+
+def test_an_edit_beside_a_changed_line_is_placed():
+    mine = BASE.replace(b"y = 2\n", b"y = 5\n").replace(b"def b():\n", b"def b():\n    print()\n")
+    files = carry_edits([EditedFile("c.py", BASE, mine)], PACKAGE).files
+    assert files["c/one.py"].endswith(b"y = 5\n    return y\n")
+    assert files["c/two.py"] == b"def b():\n    print()\n    return 3\n"
