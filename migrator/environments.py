@@ -221,16 +221,14 @@ def _base_python(framework: str) -> str:
     target = TARGETS[framework]
     if not target.newest_python or sys.version_info[:2] <= target.newest_python:
         return sys.executable
+    import findpython  # slow to import, and converting has no use for it
+
     version = dotted(target.newest_python)
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    on_path = [Path(folder, f"python{version}") for folder in os.get_exec_path()]
-    for candidate in [*on_path, *sorted(pyenv.glob(f"versions/{version}*/bin/python"), reverse=True)]:
-        # A pyenv shim exists for every installed version, but runs only for the selected ones.
-        if os.access(candidate, os.X_OK) and f"Python {version}." in _run([candidate, "--version"]).stdout:
-            return str(candidate)
+    if found := findpython.find(*target.newest_python):
+        return str(found.executable)
     if shutil.which("uv"):
         return version  # uv finds or downloads it
     raise MigrateError(
-        f"{target.title} needs Python {version}, and there is none on PATH or in pyenv. "
+        f"{target.title} needs Python {version}, and none was found. "
         f"Install uv, or run `pyenv install {version}`, or name one with --python."
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def module_of(path: str) -> str:
-    """A module is named by its path without the suffix, and a package by its folder."""
+    """Name a module by its path without the suffix, and a package by its folder."""
     stem = posixpath.splitext(path)[0]
     return posixpath.dirname(stem) if posixpath.basename(stem) == "__init__" else stem
 
@@ -167,6 +167,6 @@ class Project:
         return outside[0] if len(outside) == 1 else None
 
     def _from_table(self, module: str, name: str) -> Value | None:
-        """A part of torchvision that was brought along has the rest of torchvision in the rule table."""
+        """Resolve a name that a `--with` copy of torchvision lacks, because the rule table covers it."""
         dotted = f"{module.removeprefix('src/').replace('/', '.')}.{name}"
         return Value("name", dotted, "import") if dotted.startswith("torchvision.") else None
