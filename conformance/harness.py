@@ -47,8 +47,11 @@ def reference_python(topic):
     return os.environ["MIGRATE_VISION_PYTHON"] if topic.startswith("vision") else sys.executable
 
 
-def run_cases(files, cases, framework, python=None):
-    """Each case's `{"value": ...}` or `{"error": ...}`. A crash costs only the case that crashed."""
+def run_cases(files, cases, framework, python=None, apart=False):
+    """Each case's `{"value": ...}` or `{"error": ...}`. A crash costs only the case that crashed.
+
+    Cases that run `apart` each find the framework without the patches of those before.
+    """
     outcomes = []
     with tempfile.TemporaryDirectory() as scratch:
         folder, results = write_tree(Path(scratch, "code"), files), Path(scratch, "results")
@@ -59,7 +62,7 @@ def run_cases(files, cases, framework, python=None):
                 [*command, *cases[len(outcomes) :]],
                 cwd=scratch,
                 capture_output=True,
-                env={**os.environ, "OMP_NUM_THREADS": "1"},
+                env={**os.environ, "OMP_NUM_THREADS": "1", "CASES_APART": "1" if apart else ""},
             )
             with results.open("rb") as file:
                 while file.peek(1):

@@ -53,16 +53,39 @@ def encode(value):
     return [encode(item) for item in value] if isinstance(value, list) else value
 
 
+def restorer(framework):
+    """A function that takes all patches off the framework again."""
+    owners = [framework, framework.nn.functional, framework.Tensor, framework.nn.Parameter, framework.dtype]
+    owners += [framework.pir.Value] if framework.__name__ == "paddle" else [framework.device]
+    saved = [(owner, dict(vars(owner))) for owner in owners]
+
+    def restore():
+        for owner, members in saved:
+            for name, member in list(vars(owner).items()):
+                if name not in members and isinstance(owner, type):
+                    delattr(owner, name)
+                elif members.get(name, member) is not member:
+                    setattr(owner, name, members[name])
+            for name in members.keys() - vars(owner).keys():
+                setattr(owner, name, members[name])
+        for name in [name for name in sys.modules if name.startswith("_migrate") or "_compat" in name]:
+            del sys.modules[name]
+
+    return restore
+
+
 def main(name, folder, results, *cases):
     if name != "torch":
         sys.modules.update(torch=None, migrator=None)  # migrated code stands on the target alone
     warnings.simplefilter("ignore")
     framework = importlib.import_module(name)
     sys.path[0] = folder
+    restore = restorer(framework) if os.environ.get("CASES_APART") else lambda: None
     with open(results, "ab", buffering=0) as file:
         for case in cases:
             module, _, function = case.partition(":")
             signal.alarm(SECONDS_PER_CASE)
+            restore()
             try:
                 (framework.seed if name == "paddle" else framework.manual_seed)(0)
                 value = getattr(importlib.import_module(module), function)()

@@ -65,6 +65,8 @@ def package(
             for other in topics
             if other != topic and (names := sorted(name for name in taken if homes.get(name) == other))
         ]
+        if topic == "__init__":  # first, since loading a file binds its name, which a definition may have too
+            imports.insert(0, f"from . import {', '.join(other for other in topics if other != topic)}")
         visible = taken | {definition.name for definition in members}
         files[f"{topic}.py"] = _module(head, imports, members, visible, target)
     files["__init__.py"] += _ending(calls)
