@@ -137,7 +137,7 @@ def _form(base: Rule, home: str, leaf: str, form: str) -> Rule:
 
     def applies(spelling: Spelling) -> bool:
         if spelling.role == "patch":
-            return is_method and (not spelling.text or own_name == base.leaf)
+            return is_method and (own_name == base.leaf or not (spelling.text or writes))
         if spelling.role in ("exact", "call"):
             same_form = base.leaf.endswith("_") or spelling.text.endswith("_") == writes
             return spelling.is_method == is_method and same_form

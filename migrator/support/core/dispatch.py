@@ -21,25 +21,21 @@ _NUMPY_KEYWORDS = {
 }
 
 
-def _with_shared_keywords(function: Any) -> Any:
-    """Add the keywords that all of PyTorch's operators take, unless the function has its own."""
+def _shared_keywords(function: Any) -> frozenset[str]:
+    """Those of the keywords of all PyTorch's operators for which a function has no parameter of its own."""
     code = inspect.unwrap(function).__code__
-    own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    renames = {old: new for old, new in _NUMPY_KEYWORDS.items() if old not in own}
-    special = frozenset(renames) if "out" in own else frozenset({*renames, "out"})
+    return frozenset({*_NUMPY_KEYWORDS, "out"}).difference(
+        code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    )
 
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs or special.isdisjoint(kwargs):
-            return function(*args, **kwargs)
-        kwargs = {renames.get(key, key): value for key, value in kwargs.items()}
-        if OUT_KEYWORD and "out" in special:
-            out = kwargs.pop("out", None)
-            if out is not None:
-                return fill_out(out, function(*args, **kwargs))
-        return function(*args, **kwargs)
 
-    return call
+def _call_with(shared_keywords: frozenset[str], function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    kwargs = {_NUMPY_KEYWORDS.get(key, key) if key in shared_keywords else key: kwargs[key] for key in kwargs}
+    if OUT_KEYWORD and "out" in shared_keywords:
+        out = kwargs.pop("out", None)
+        if out is not None:
+            return fill_out(out, function(*args, **kwargs))
+    return function(*args, **kwargs)
 
 
 def op_named(name: str) -> Callable[[_Operator], _Operator]:
@@ -47,7 +43,7 @@ def op_named(name: str) -> Callable[[_Operator], _Operator]:
 
     def decorate(function: _Operator) -> Any:
         if SHARED_KEYWORDS:
-            function = _with_shared_keywords(function)
+            keywords = _shared_keywords(function)
 
         @functools.wraps(function)
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -55,6 +51,8 @@ def op_named(name: str) -> Callable[[_Operator], _Operator]:
                 method = getattr(args[0], name, None)
                 if method is not None:
                     return method(*args[1:], **kwargs)
+            if SHARED_KEYWORDS and kwargs and not keywords.isdisjoint(kwargs):
+                return _call_with(keywords, function, args, kwargs)
             return function(*args, **kwargs)
 
         return call
