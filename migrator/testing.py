@@ -38,9 +38,10 @@ def checks(source: str | Path, port: str | Path, **options: Any) -> Callable[[st
         found = session().run([name]).checks
         if not found:
             pytest.skip("it has no verdict of its own")
-        if found[0].status == "unverified" and not found[0].fails(plan.settings.strict):
+        for check in found:  # its own, then those of its exports
+            if check.fails(plan.settings.strict):
+                pytest.fail(check_text(check), pytrace=False)
+        if found[0].status == "unverified":
             pytest.skip(f"unverified: {found[0].reason}")
-        if found[0].status != "match":
-            pytest.fail(check_text(found[0]), pytrace=False)
 
     return test

@@ -38,6 +38,8 @@ _POSITIVE = click.FloatRange(0, min_open=True)
 )
 @click.option("--only", metavar="GLOB", multiple=True, help="Run only the checks with such a name.")
 @click.option("--exclude", metavar="GLOB", multiple=True, help="Check nothing in these paths.")
+@click.option("--export", is_flag=True, help="Also run each module as it is deployed, at two batch sizes.")
+@click.option("--any-init", is_flag=True, help="Let random initial weights have any distribution.")
 @click.option("--strict", is_flag=True, help="Fail on unverified checks too.")
 @click.option(
     "--report",

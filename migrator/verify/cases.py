@@ -50,6 +50,7 @@ def record_mismatch(check: Check, faults: list[Suspect], label: Callable[[Suspec
     if all(fault.is_random and fault.key.startswith("initial") for fault in faults):
         check.notes.append(
             "Only random initial values differ. From the original's weights, all else matches."
+            " If you always load weights, give --any-init."
         )
 
 
@@ -77,6 +78,7 @@ class Pair:
     lines: Lines
     executed: set[Place]
     reached: set[Place] | None = None  # gains the lines that the original executes, if given
+    is_forgiven: Callable[[str], bool] = lambda name: False  # a weight may start from another distribution
 
     def check(self, subject: Subject, cases: list[Case]) -> Check:
         origins = ", ".join(dict.fromkeys(case.origin for case in cases))
@@ -149,6 +151,7 @@ class _CaseCheck:
             lambda seed: _by_number(self.pair.original.ask("run", bare, None, Variant(weights_seed=seed))),
             lambda seed: _by_number(self.pair.port.ask("run", bare, self.leader, Variant(weights_seed=seed))),
         )
+        comparison.forgive_initial_values(self.pair.is_forgiven)
         comparison.calibrate(
             lambda variant: _by_number(self.pair.original.ask("run", self.case, self.leader, variant))
         )

@@ -58,6 +58,7 @@ class CommandCheck:
         comparison.judge_initialisation(
             lambda seed: self._follow(self.original, variant=Variant(weights_seed=seed)), None
         )
+        comparison.forgive_initial_values(lambda name: self.port.settings.any_init)
         comparison.calibrate(lambda variant: self._calibration(comparison, variant))
         check.compared, check.largest_error = (
             comparison.compared + len(leader.tests),

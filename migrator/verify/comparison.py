@@ -25,6 +25,7 @@ _HOPELESS = 1000  # times the tolerance
 _UNSTABLE = 0.02  # of a value's size
 # A gradient this far below the largest, of which one bit moves this share, is rounding and nothing else.
 _NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.1, 64
+_FORGIVEN = "Some random initial values have another distribution, which was passed over."
 _SETTING = re.compile(r"^setting |of parameter group \d+$")
 
 
@@ -174,6 +175,14 @@ class Comparison:
                 suspect.gap = Gap(fault)
             else:
                 self.suspects.remove(suspect)
+
+    def forgive_initial_values(self, is_forgiven: Callable[[str], bool]) -> None:
+        """Pass over the random weights, by name, whose distribution does not matter to the user."""
+        for suspect in list(self.suspects):
+            kind, _, name = suspect.key.partition(" ")
+            if kind == "initial" and suspect.is_random and is_forgiven(name):
+                self.suspects.remove(suspect)
+                self.notes[_FORGIVEN] = None
 
     def calibrate(self, rerun: Callable[[Variant], Stages]) -> None:
         """Run the original with changed last bits, until its drift explains every difference or cannot."""

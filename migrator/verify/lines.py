@@ -102,7 +102,7 @@ class Lines:
         changed = (n for n, text in enumerate(new, 1) if n not in pairs or old[pairs[n] - 1] != text)
         runnable = {
             node.lineno
-            for node in ast.walk(self.port.parsed(path) or ast.Pass())
+            for node in ast.walk(self.port.parsed(path) or ast.Module([], []))
             if isinstance(node, ast.stmt) and not isinstance(node, ast.Import | ast.ImportFrom)
             if not (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
             if not (isinstance(node, ast.AnnAssign) and node.value is None)

@@ -115,13 +115,14 @@ class Plan:
             "verify",
             *(_shortest(tree.given) for tree in (self.source, self.port)),
             "--only",
-            check.name,
+            check.name.partition(" via ")[0] if check.origin == "export" else check.name,
         ]
         for field in fields(Settings):
             value = getattr(self.settings, field.name)
             if field.name in _REPEATED and value != field.default:
                 words += [f"--{field.name.replace('_', '-')}", str(value)]
         words += [word for folder in self.settings.writable for word in ("--writable", str(folder))]
+        words += ["--export"] * (check.origin == "export") + ["--any-init"] * self.settings.any_init
         words += ["--no-run-on"] * (not self.settings.run_on)
         words += ["--no-isolation"] * (not self.settings.isolation)
         needs_command = self.settings.command and (check.kind == "script" or check.origin != "found")

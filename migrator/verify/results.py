@@ -79,7 +79,7 @@ class Check:
     kind: Literal["module", "function", "script"]
     status: Status
     reason: str = ""  # one line; empty for a match
-    origin: str = "found"  # where the inputs came from: found, recorded, written or command
+    origin: str = "found"  # where the inputs came from: found, recorded, written, command or export
     inputs: list[str] = field(default_factory=list)  # each call that was compared, as text
     compared: int = 0  # how many values were compared
     largest_error: float | None = None
@@ -124,6 +124,7 @@ class Verification:
     strict: bool = False
     seconds: float = 0.0
     marks: list[Mark] = field(default_factory=list)  # the most urgent first
+    lacks_export: bool = False  # exports were asked for, and none could be checked
 
     @property
     def counts(self) -> dict[Status, int]:
@@ -133,4 +134,5 @@ class Verification:
     @property
     def passed(self) -> bool:
         """At least one check matched, and none failed."""
-        return self.counts["match"] > 0 and not any(check.fails(self.strict) for check in self.checks)
+        has_failed = self.lacks_export or any(check.fails(self.strict) for check in self.checks)
+        return self.counts["match"] > 0 and not has_failed

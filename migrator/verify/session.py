@@ -17,7 +17,8 @@ from migrator.targets import FRAMEWORKS
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck
 from migrator.verify.delivery import named_but_lacking
-from migrator.verify.direct import is_direct
+from migrator.verify.direct import Overwritten, is_direct
+from migrator.verify.exports import check_exports
 from migrator.verify.finding.finder import Finder
 from migrator.verify.interpreters import choose_interpreters
 from migrator.verify.isolation import Isolation
@@ -54,6 +55,8 @@ class Session:
         self.reached_by_command: set[Place] = set()  # in the original, as are the next
         self.reached_by_checks: set[Place] = set()
         self.notes: set[str] = set()
+        self.overwritten = Overwritten()
+        self.exports: dict[Subject, list[Check]] = {}
         self._rehashed: dict[tuple[Side, int], Side] = {}
         self.given: dict[Ref, list[Case]] = defaultdict(list)  # recorded and written
         self.refused: dict[Ref, str] = {}
@@ -107,16 +110,17 @@ class Session:
         checks = [self._check_command()] if self.plan.command_name in names else []
         self.lanes.advance()
         self.finder.find(subjects)
-        verdicts: dict[Subject, Check | None] = {}
+        verdicts: dict[Subject, list[Check]] = {}
 
         def judge(lane: int, subject: Subject) -> None:
-            verdicts[subject] = verdict = self._check(lane, subject)
-            if verdict:
+            own = self._check(lane, subject)
+            verdicts[subject] = [own, *self.exports.pop(subject, [])] if own else []
+            for verdict in verdicts[subject]:
                 verdict.marked |= _is_at_mark(verdict)
                 done(verdict)
 
         self.lanes.each(subjects, judge)
-        checks += [check for subject in subjects if (check := verdicts[subject])]
+        checks += [check for subject in subjects for check in verdicts[subject]]
         checks += [check for check in self.plan.unreadable if check.name in names]
         is_newer = sides[1].framework != "torch" and parse_version(sides[0].version) > parse_version(CURRENT)
         for check in checks:
@@ -134,9 +138,14 @@ class Session:
         if any(check.status in ("mismatch", "error") for check in checks):
             lacking = named_but_lacking(self.plan.source, self.plan.port)
             notes += [f"The port names {path} and lacks it; the original has it." for path in lacking[:3]]
+        exports = [check.status for check in checks if check.origin == "export"]
+        lacks_export = self.settings.export and set(exports) <= {"unverified"}
+        notes += ["No module could be exported and checked, which --export asks for."] * lacks_export
         marks = rank_marks(self.lines, self.marked, self.reached_by_command, self.reached_by_checks)
         seconds = time.monotonic() - started
-        return Verification(*sides, checks, notes, missed, rewritten, self.settings.strict, seconds, marks)
+        return Verification(
+            *sides, checks, notes, missed, rewritten, self.settings.strict, seconds, marks, lacks_export
+        )
 
     def modern(self) -> Side | None:
         with self._lock:
@@ -201,6 +210,8 @@ class Session:
             check, port = CommandCheck(side, self.port, self.lines, command, follow(side, command)).run()
         if port is not None:
             self.executed.update(port.read("lines"))
+        if check.status == "match":  # which shows that the weights in use start alike
+            self.overwritten = Overwritten(leader.read("defaults"))
         check.notes += [_MODERNISED] * (side is not self.original)
         check.seconds = time.monotonic() - started
         return check
@@ -236,10 +247,17 @@ class Session:
     def _compare(self, lane: int, subject: Subject, cases: list[Case]) -> Check:
         def against(side: Side) -> Check:
             reached = self.reached_by_checks if self.marked else None
-            pair = Pair(side.worker(lane), self.port.worker(lane), self.lines, self.executed, reached)
+            pair = Pair(
+                side.worker(lane), self.port.worker(lane), self.lines, self.executed, reached, is_forgiven
+            )
             check = pair.check(subject, cases)
             blame_set_order(check, side, self.port, lambda seed: differs_from_itself(side, seed))
+            if self.settings.export and check.status == "match" and subject.kind == "module":
+                self.exports[subject] = check_exports(pair, subject, cases)
             return check
+
+        def is_forgiven(name: str) -> bool:
+            return self.settings.any_init or self.overwritten.includes(subject.ref, name)
 
         def differs_from_itself(side: Side, seed: int) -> bool:
             with self._lock:

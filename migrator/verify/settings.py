@@ -30,4 +30,6 @@ class Settings:
     seed: int = 0
     reuse: str = "exact"  # which earlier searches for inputs stand: exact, found or nothing
     writable: tuple[Path, ...] = ()  # folders that the code may really change
+    export: bool = False  # also run each module as it would be deployed
+    any_init: bool = False  # random initial weights may have any distribution
     isolation: bool = True  # False: the code may change any file

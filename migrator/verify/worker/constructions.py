@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 from .entry import values_of
+from .journal import Journal
 from .runtime import Runtime
 from .state import entries
-from .values import Stage, TensorValue, Variant
+from .values import Ref, Stage, TensorValue
 from .weights import Births, follow_names, initial, initial_state, take_weights, weights_of
 
 
@@ -32,16 +33,11 @@ class _Unused:
 
 
 class Constructions:
-    def __init__(
-        self,
-        runtime: Runtime,
-        births: Births,
-        variant: Variant,
-        save: Callable[[Stage, str], None],
-        leader: Callable[[str], Stage | None],
-    ) -> None:
-        self.runtime, self.framework, self.births, self.variant = runtime, runtime.framework, births, variant
-        self.save, self.leader = save, leader
+    def __init__(self, runtime: Runtime, births: Births, journal: Journal) -> None:
+        self.runtime, self.framework, self.births = runtime, runtime.framework, births
+        self.journal, self.variant = journal, journal.run.variant
+        self.save, self.leader = journal.save, journal.leader
+        self.defaults: list[tuple[Any, dict[str, int]]] = []  # modules as their own constructors left them
         self.counts: Counter[str] = Counter()
         self.all: list[Construction] = []
         self.keys: list[str] = []
@@ -77,6 +73,11 @@ class Constructions:
         self.all.append(built)
         if is_compared:
             self._start(built, module, Stage(f"new {name}"), leader)
+
+    def note_defaults(self, module: Any) -> None:
+        """A direct port's defaults for a class do not matter if the program overwrites them all the time."""
+        if self.runtime.setup.direct and not self.journal.run.leader and self.runtime.tree.home(type(module)):
+            self.defaults.append((module, _hashes(self._values(module))))
 
     def _key(self, name: str) -> str:
         return f"new-{name.lower()}-{self.counts[name.lower()] + 1}"
@@ -117,6 +118,11 @@ class Constructions:
         `model.apply(init)` may draw in any way that gives the right distribution, and the defaults that it
         overwrites do not matter. The leader's stage keeps those, for code that scales them.
         """
+        while self.defaults:
+            module, before = self.defaults.pop()
+            kept = [name for name, now in _hashes(self._values(module)).items() if now == before.get(name)]
+            owner = Ref("", type(module).__qualname__, self.runtime.tree.home(type(module)))
+            self.journal.append("defaults", (owner, kept))
         waiting, self.unused = self.unused, []
         for each in waiting:
             self.runtime.draws.weights_seed = 0

@@ -133,9 +133,7 @@ class Follower:
             self._trace_running_frames()
         self.noise = rounding_noise(self.framework, run.variant)
         self.noise.__enter__()
-        self.constructions = Constructions(
-            runtime, self.births, run.variant, self.journal.save, self.journal.leader
-        )
+        self.constructions = Constructions(runtime, self.births, self.journal)
         watch_clipping(runtime, native.nn.utils)
         runtime.construction_hooks += [self.births, self._construct]
         runtime.call_hooks.append(self._call)
@@ -204,11 +202,18 @@ class Follower:
         return self.step <= self.run.steps
 
     def _construct(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
-        if "construction" in self.inside or self.depth:
+        if self.depth:
             return work()
+
+        def construct() -> None:
+            work()
+            self.constructions.note_defaults(module)
+
+        if "construction" in self.inside:
+            return construct()
         self.inside.add("construction")
         try:
-            self.constructions.build(work, module, is_compared=self.journal.written < 2 * _MOST_BYTES)
+            self.constructions.build(construct, module, is_compared=self.journal.written < 2 * _MOST_BYTES)
         finally:
             self.inside.discard("construction")
 
