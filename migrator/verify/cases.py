@@ -29,6 +29,7 @@ from migrator.verify.worker.values import (
 )
 
 MOST_DIFFERENCES = 12
+_LARGE = "enlarged"  # the origin of a case
 
 
 def record_failure(check: Check, failure: Failure, lines: Lines, when: str) -> None:
@@ -107,7 +108,7 @@ class Pair:
         """Add a large input for each reduction. One that the original cannot take proves nothing."""
         for case in cases:
             for size, factor in case.growth:
-                large = replace(case, calls=[enlarged(case.calls[0], size, factor)])
+                large = replace(case, calls=[enlarged(case.calls[0], size, factor)], origin=_LARGE)
                 with contextlib.suppress(WorkerLost):
                     _CaseCheck(self, subject, large, check).run()
                 if check.status in ("mismatch", "error"):
@@ -152,6 +153,8 @@ class _CaseCheck:
             lambda seed: _by_number(self.pair.port.ask("run", bare, self.leader, Variant(weights_seed=seed))),
         )
         comparison.forgive_initial_values(self.pair.is_forgiven)
+        if self.case.origin == _LARGE and self.pair.port.setup.direct:
+            comparison.forgive_long_sums()
         comparison.calibrate(
             lambda variant: _by_number(self.pair.original.ask("run", self.case, self.leader, variant))
         )

@@ -26,6 +26,8 @@ _UNSTABLE = 0.02  # of a value's size
 # A gradient this far below the largest, of which one bit moves this share, is rounding and nothing else.
 _NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.1, 64
 _FORGIVEN = "Some random initial values have another distribution, which was passed over."
+_LONG_SUM = 1e-3  # of a value's size
+_INEXACT = "On a very large input, the target's own sums are off by up to 0.1%, which was passed over."
 _SETTING = re.compile(r"^setting |of parameter group \d+$")
 
 
@@ -183,6 +185,13 @@ class Comparison:
             if kind == "initial" and suspect.is_random and is_forgiven(name):
                 self.suspects.remove(suspect)
                 self.notes[_FORGIVEN] = None
+
+    def forgive_long_sums(self) -> None:
+        """Pass over what the target's own kernels lose by adding millions of terms one by one."""
+        for suspect in self.suspects:
+            if not suspect.gap.message and suspect.gap.error <= _LONG_SUM * suspect.gap.size:
+                suspect.allowance = math.inf
+                self.notes[_INEXACT] = None
 
     def calibrate(self, rerun: Callable[[Variant], Stages]) -> None:
         """Run the original with changed last bits, until its drift explains every difference or cannot."""

@@ -113,20 +113,18 @@ def test_faults_that_only_a_direct_port_can_have(tmp_path):
     assert "--any-init" in checks["net:Unused"].notes[0]
 
 
-def test_oneflows_own_classes_match_and_a_graph_that_bakes_a_value_does_not(tmp_path):
+def test_oneflows_own_classes_match_and_a_fault_in_the_graph_alone_does_not(tmp_path):
     port = shutil.copytree(DIRECT / "oneflow/classifier", tmp_path / "port")
     file = port / "models/resnet.py"
-    cached = 'vars(self).setdefault("rows", len(x)) if not self.training and not x.is_eager else len(x)'
-    file.write_text(file.read_text().replace("flow.flatten(x, 1)", f"x.reshape({cached}, -1)"))
-    settings = Settings(("train.py", "--steps", "14"), jobs=1, budget=0.3, export=True)
-    checks = by_name(verify(FIXTURES / "classifier", port, settings))
-    assert {name: check.status for name, check in checks.items()} == {
-        "train.py --steps 14": "match",
-        "models.resnet:BasicBlock": "match",
-        "models.resnet:BasicBlock via nn.Graph": "match",
-        "models.resnet:ResNet": "match",
-        "models.resnet:ResNet via nn.Graph": "error",
-    }
+    baked = "F.silu(out + self.shortcut(x) * (0.5 if x.is_lazy else 1.0))"
+    file.write_text(file.read_text().replace("F.silu(out + self.shortcut(x))", baked))
+    command = ("train.py", "--steps", "14")
+    settings = Settings(command, only=("train.py*", "*:BasicBlock"), jobs=1, budget=0.3, export=True)
+    assert [check.status for check in verify(FIXTURES / "classifier", port, settings).checks] == [
+        "match",
+        "match",
+        "mismatch",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -158,7 +158,8 @@ class _Exported:
             for number, (value, axis) in enumerate(zip(given, axes))
         ]
         fill = paddle.jit.not_to_static(lambda tensors: self.fill(tensors))
-        pick = paddle.jit.not_to_static(lambda result: self.pick(result))
+        # Copied, as Paddle Inference refuses an output that is an input, or another output.
+        pick = paddle.jit.not_to_static(lambda result: [paddle.assign(each) for each in self.pick(result)])
 
         class Deployed(paddle.nn.Layer):  # type: ignore[name-defined]
             def forward(self, tensors: Any) -> Any:
