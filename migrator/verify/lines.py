@@ -51,7 +51,7 @@ class Lines:
         path, number = place
         if (tree, path) not in self._starts:
             starts = {}
-            for node in ast.walk(readable(tree, path) or ast.Pass()) if path in tree.texts else ():
+            for node in ast.walk(readable(tree, path) or ast.Module([], [])) if path in tree.texts else ():
                 if isinstance(node, ast.stmt):
                     body = getattr(node, "body", None)
                     last = body[0].lineno - 1 if body else node.end_lineno or node.lineno
