@@ -1,0 +1,1 @@
+"""A hundred faults in direct and migrated ports, which `migrate verify` should catch."""
