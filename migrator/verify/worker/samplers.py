@@ -169,6 +169,9 @@ class Samplers:
         training = call.get(3 if with_axis else 2, "training train", "alpha" not in name or call.paddle)
         if not training or not 0 < rate < 1 or getattr(tensor, "is_nested", False):
             return real()
+        in_place = call.get(4 if with_axis else 9 if call.paddle else 3, "inplace", False)
+        if self.framework.name != "torch" and not in_place:
+            real()  # so that a call that the target refuses fails here too
         shape, kept_axes = list(tensor.shape), self._independent_axes(name, call, len(tensor.shape))
         if kept_axes is not None:
             shape = [size if axis in kept_axes else 1 for axis, size in enumerate(shape)]
@@ -182,7 +185,7 @@ class Samplers:
             return tensor * self.framework.like(tensor, keep * scale) + self.framework.like(tensor, shift)
         is_scaled = not with_axis or "downscale" not in call.get(5, "mode", "")
         mask = self.framework.like(tensor, keep / (1 - rate) if is_scaled else keep)
-        if call.get(4 if with_axis else 9 if call.paddle else 3, "inplace", False):
+        if in_place:
             assign = self.framework.from_support("assign")
             if assign:  # it spares the memory that the target, unlike PyTorch, kept for the backward pass
                 return assign(tensor, tensor.clone() * mask)
