@@ -8,19 +8,19 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from migrator.analysis.dependents import gives_tensors
 from migrator.analysis.habits import Habits, habits_of
 from migrator.analysis.modules import Project
-from migrator.analysis.second_derivatives import differentiates_gradients
+from migrator.analysis.second_derivatives import find_second_derivatives
 from migrator.analysis.source_version import Dating, date_by_pin, date_by_spellings
-from migrator.analysis.summary import Summary, summarise
+from migrator.analysis.summary import Summary, root_logger_uses, summarise
 from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
 from migrator.rewrite import layout, lookups, newer_numpy
 from migrator.rewrite.bundle import (
-    SECOND_DERIVATIVES,
     Needs,
     build_bundle,
     docstring,
@@ -84,9 +84,7 @@ class _Converter:
             if path in with_torch or _imports_dependent(path, project) or _names_torch(self.sources[path])
         }
         placer = Placer(project, self.options.installable)
-        migrated = self._rewrite(project, placer, seeds, dating, progress)
-        if any(differentiates_gradients(self.sources[path], self.options.target) for path in migrated):
-            self.needs.names.add(SECOND_DERIVATIVES)
+        self._rewrite(project, placer, seeds, dating, progress)
         self._note_words()
         self._keep_earlier_support()
         files, classes, reasons = self._support_module()
@@ -213,9 +211,14 @@ def _rewrite_without_sites(job: Job, project: Project) -> Outcome:
 
 def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
     try:
-        return summarise(parse_source(*source)[1])
+        text, tree = parse_source(*source)
     except Refused as refusal:
         return refusal.finding
+    return replace(
+        summarise(tree),
+        takes_second_derivatives=find_second_derivatives(text, tree).elsewhere,
+        root_logger_uses=root_logger_uses(text, tree),
+    )
 
 
 def _imports_dependent(path: str, project: Project) -> bool:

@@ -36,6 +36,7 @@ class Target:
     launcher: Launcher | None = None
     reshapes_in_graph: bool = True  # `x.unsqueeze_(0)` works on a result that needs a gradient
     backward_creates_graph: bool = True  # `x.backward(create_graph=True)` is possible
+    configures_logging: bool = False  # importing it gives the root logger a handler
 
     @property
     def support_module(self) -> str:
@@ -86,6 +87,7 @@ PADDLE = Target(
         uses_every_gpu=True,
     ),
     backward_creates_graph=False,
+    configures_logging=True,
 )
 ONEFLOW = Target(
     name="oneflow",

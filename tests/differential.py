@@ -1,9 +1,11 @@
 """Turn modules of `case_*` functions into tests that share one run of each framework."""
 
+import ast
+
 import pytest
 
 from conformance.harness import PRELUDE, migrated, reference_python, run_cases
-from migrator.analysis.second_derivatives import differentiates_gradients
+from migrator.analysis.second_derivatives import find_second_derivatives
 
 
 class Runs:
@@ -11,7 +13,9 @@ class Runs:
 
     def __init__(self, modules):
         self.modules = modules
-        self.second_order = {name for name, text in modules.items() if differentiates_gradients(text)}
+        self.second_order = {
+            name for name, text in modules.items() if any(find_second_derivatives(text, ast.parse(text)))
+        }
         self.outcomes = {}
 
     def avoids_fused_kernels(self, case):

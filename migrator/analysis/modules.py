@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import posixpath
 import sys
 from collections.abc import Iterator
@@ -117,9 +118,29 @@ class Project:
         module = posixpath.join(start, *parts)
         return module if module in self.files or module in self.folders else None
 
-    def imported_files(self, path: str) -> set[str]:
+    @functools.cached_property
+    def second_order_files(self) -> set[str]:
+        return {path for path, summary in self.summaries.items() if summary.takes_second_derivatives}
+
+    @functools.cached_property
+    def logging_files(self) -> set[str]:
+        return {path for path, summary in self.summaries.items() if summary.root_logger_uses}
+
+    @functools.cached_property
+    def imported_by_others(self) -> set[str]:
+        return {other for path in self.summaries for other in self.imported_files(path)}
+
+    def loaded_by(self, path: str, sources: set[Import]) -> set[str]:
+        """The files that some imports of a file load, directly or not."""
+        found, fresh = set(), self.imported_files(path, sources)
+        while fresh:
+            found |= fresh
+            fresh = {other for one in fresh for other in self.imported_files(one)} - found
+        return found
+
+    def imported_files(self, path: str, sources: set[Import] | None = None) -> set[str]:
         modules = set()
-        for source in self.summaries[path].imports:
+        for source in self.summaries[path].imports if sources is None else sources:
             if (module := self.find_module(path, source)) is not None:
                 modules |= {module, posixpath.join(module, source.name or "")}
         return {self.files[module] for module in modules if module in self.files}

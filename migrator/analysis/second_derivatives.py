@@ -1,23 +1,112 @@
-"""Most fused kernels have no second derivative, and the choice of kernel is made before the forward pass."""
+"""Where gradients are differentiated again.
+
+Most fused kernels have no second derivative, and the choice of kernel is made before the forward pass. So the
+slower forms are switched on for one function if its forward pass is inside it, and else when its file is
+imported.
+"""
 
 from __future__ import annotations
 
+import ast
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
+from migrator.analysis.summary import dotted_name, statements
 from migrator.targets import TARGETS
 
 _WORDS = ("create_graph", "hessian(", "vp(", "vhp(", "jacfwd(", "jacrev(", "gradgradcheck(", "func.grad")
-_USE = re.compile(
-    r"""\bcreate_graph["']?\s*[=:](?!\s*False\b)"""
-    r"|\b(?:hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck|func\.grad\w*)\("
+_POSITIONAL_FLAG = re.compile(r"\bgrad\((?:[^\n]*,){4}")
+_TRANSFORM = re.compile(r"(.*\.)?(hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck|func\.grad\w*)")
+_NEW_TENSOR = frozenset(
+    """
+    Variable arange clone detach from_numpy lerp linspace ones rand rand_like randn randn_like tensor zeros
+    """.split()
 )
-# Paddle refuses this call when the flag is set, so it gives no reason to slow the others down.
-_PLAIN_BACKWARD = re.compile(r"\.backward\(create_graph=\w+\)")
 
 
-def differentiates_gradients(text: str, target: str | None = None) -> bool:
-    if not any(word in text for word in _WORDS):  # many times faster than the pattern
+class SecondDerivatives(NamedTuple):
+    functions: list[ast.FunctionDef]  # each records all that it differentiates twice
+    elsewhere: bool  # some forward pass may be anywhere
+
+
+def find_second_derivatives(text: str, tree: ast.Module, target: str | None = None) -> SecondDerivatives:
+    functions: dict[ast.FunctionDef, None] = {}
+    elsewhere = False
+    # Text alone tells for most files.
+    if any(word in text for word in _WORDS) or ("autograd" in text and _POSITIONAL_FLAG.search(text)):
+        for node, function in _with_functions(tree, None):
+            if _takes_second_derivative(node, target):
+                if function and _records_own_pass(node, function):
+                    functions[function] = None
+                else:
+                    elsewhere = True
+    return SecondDerivatives([] if elsewhere else list(functions), elsewhere)
+
+
+def _with_functions(
+    node: ast.AST, function: ast.AST | None
+) -> Iterator[tuple[ast.AST, ast.FunctionDef | None]]:
+    yield node, function if isinstance(function, ast.FunctionDef) else None
+    is_scope = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+    for child in ast.iter_child_nodes(node):
+        yield from _with_functions(child, node if is_scope else function)
+
+
+def _leaf_name(node: ast.expr) -> str:
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+def _takes_second_derivative(node: ast.AST, target: str | None) -> bool:
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.Constant) and node.value == "create_graph"
+    name = _leaf_name(node.func)
+    is_refused = name == "backward" and target and not TARGETS[target].backward_creates_graph
+    if is_refused and len(node.keywords) == 1 and not node.args:  # with `inputs` it works
         return False
-    if target and not TARGETS[target].backward_creates_graph:
-        text = _PLAIN_BACKWARD.sub("", text)
-    return _USE.search(text) is not None
+    flags = [keyword.value for keyword in node.keywords if keyword.arg == "create_graph"]
+    flags += node.args[4:5] if name == "grad" else []
+    is_asked = any(getattr(flag, "value", True) is not False for flag in flags)
+    return is_asked or _TRANSFORM.fullmatch(dotted_name(node.func) or name) is not None
+
+
+def _records_own_pass(call: ast.AST, function: ast.FunctionDef) -> bool:
+    """Only what is computed from the inputs is differentiated twice, so it is enough that they are new."""
+    if not isinstance(call, ast.Call) or _leaf_name(call.func) != "grad":
+        return False
+    if any(
+        isinstance(node, ast.Yield | ast.YieldFrom | ast.Global | ast.Nonlocal) for node in ast.walk(function)
+    ):
+        return False
+    given = [*call.args[1:2], *(keyword.value for keyword in call.keywords if keyword.arg == "inputs")]
+    inputs = [part for value in given for part in getattr(value, "elts", [value])]
+    return bool(inputs) and all(isinstance(one, ast.Name) and _is_made_in(one, function) for one in inputs)
+
+
+def _is_made_in(variable: ast.Name, function: ast.FunctionDef) -> bool:
+    """Say whether each value that a variable has at this use was made in the function."""
+    name = variable.id
+    assignments = [
+        node
+        for node in statements(function.body, enter_scopes=False)
+        if isinstance(node, ast.Assign) and list(map(dotted_name, node.targets)) == [name]
+    ]
+    stores = [
+        node for node in ast.walk(function) if dotted_name(node) == name and isinstance(node.ctx, ast.Store)
+    ]  # type: ignore[attr-defined]
+    is_parameter = any(isinstance(node, ast.arg) and node.arg == name for node in ast.walk(function.args))
+    if not assignments or len(stores) > len(assignments) or not _is_new(assignments[0].value, None):
+        return False
+    is_replaced = assignments[0] in function.body and assignments[0].lineno < variable.lineno
+    return (is_replaced or not is_parameter) and all(_is_new(node.value, name) for node in assignments)
+
+
+def _is_new(value: ast.expr, own_name: str | None) -> bool:
+    if isinstance(value, ast.Call):
+        from_new = isinstance(value.func, ast.Attribute) and _is_new(value.func.value, own_name)
+        return from_new or _leaf_name(value.func) in _NEW_TENSOR
+    # A sum may join two lists of old tensors. In a sum of products it cannot.
+    is_arithmetic = isinstance(value, ast.BinOp) and (
+        not isinstance(value.op, ast.Add) or isinstance(value.right, ast.BinOp) or _is_new(value.left, None)
+    )
+    return is_arithmetic or (own_name is not None and dotted_name(value) == own_name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +12,9 @@ _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 # Calls of these are edited on any receiver, unless the project has a method of that name.
 _WATCHED_METHODS = ("cuda", "view")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_ROOT_LOGGER = re.compile(
+    r"""\bbasicConfig\(|\bgetLogger\((?:""|''|None)?\)|\blogging\.root\b|\.addHandler\("""
+)
 
 
 class Import(NamedTuple):
@@ -32,6 +36,8 @@ class Summary:
     does_work: bool = False  # its top level has a call or a loop, as a script has
     starts_with_relative_import: bool = False  # so it cannot be run as a script
     own_methods: set[str] = field(default_factory=set)  # those of `_WATCHED_METHODS` that it defines
+    takes_second_derivatives: bool = False  # of a forward pass that may be in another file
+    root_logger_uses: list[str] = field(default_factory=list)  # each `once` or `other`
 
 
 def statements(body: list[ast.stmt], *, enter_scopes: bool = True) -> Iterator[ast.stmt]:
@@ -103,6 +109,23 @@ def summarise(tree: ast.Module) -> Summary:
         summary.does_work |= is_call or isinstance(node, ast.For | ast.While | ast.With)
     summary.starts_with_relative_import = any(getattr(node, "level", 0) for node in tree.body)
     return summary
+
+
+def root_logger_uses(text: str, tree: ast.Module) -> list[str]:
+    """`once` stands for a plain `basicConfig` that a script runs at its start."""
+    count = len(_ROOT_LOGGER.findall(text)) if "logging" in text else 0
+    if not count:
+        return []
+    mains = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "main"]
+    guards = [node for node in tree.body if isinstance(node, ast.If)]
+    calls = [getattr(node, "value", None) for block in (tree, *mains, *guards) for node in block.body]
+    once = sum(
+        isinstance(call, ast.Call)
+        and dotted_name(call.func) == "logging.basicConfig"
+        and all(keyword.arg for keyword in call.keywords)
+        for call in calls
+    )
+    return ["once"] * once + ["other"] * (count - once)
 
 
 def _bindings(node: ast.stmt) -> Iterator[tuple[str, Import | str]]:

@@ -17,7 +17,6 @@ from migrator.table import Rule, Table, load_table
 from migrator.targets import TARGETS
 
 EVERY_MEMBER = "*"
-SECOND_DERIVATIVES = "SECOND_DERIVATIVES"  # a switch in the support code, which is on if it is needed by name
 
 _MEMBER_PATCHES = "patch_members"
 _RECORD = "# Needed by migrated files (format {version}): "
@@ -48,11 +47,13 @@ class Needs:
 
     @classmethod
     def recorded_in(cls, text: str) -> Needs | None:
-        """Format 1 lists no usage, as its ports had every patch."""
+        """Format 1 lists no usage, as its ports had every patch, and one switch for second derivatives."""
         try:
             record = {"usage": [ANY_USE], "layout": [], **json.loads(_RECORD_LINE.findall(text)[-1])}
             members = {(namespace, name) for namespace, name in record["members"]}
             others = {name: set(record[name]) for name in vars(cls()) if name != "members"}
+            if "SECOND_DERIVATIVES" in others["names"]:
+                others["names"] ^= {"SECOND_DERIVATIVES", "ALWAYS_SECOND_DERIVATIVES"}
             return cls(members=members, **others)
         except (ValueError, LookupError, TypeError):
             return None

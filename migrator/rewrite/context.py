@@ -40,6 +40,7 @@ class FileContext:
         self.marks_in_strings = False
         self.needs = Needs()
         self.habits = Habits()
+        self.opening_calls: list[str] = []  # statements that follow the import of the support module
         self.title = TARGETS[target].title
         self.native_name = TARGETS[target].alias
         self.native_alias = self._free_name(self.native_name)

@@ -90,7 +90,7 @@ class ImportRewriter:
             ]
         if "unpatched" not in context.needs.layout:
             lines += ["", f"{context.support_alias}.enable_patches()"]
-        return lines + self.late_bindings
+        return lines + context.opening_calls + self.late_bindings
 
     def _insert_below_imports(self, anchor: ast.stmt, lines: list[str]) -> None:
         """After the run of imports that `anchor` is in, so that an import sorter sees the same block."""

@@ -14,6 +14,8 @@ from migrator.rewrite.definitions import SUPPORT_FOLDER, Definition, definitions
 from migrator.targets import FRAMEWORKS
 
 _TESTS = ("uses", "reaches")
+# Each is false unless the port has the function that sets it. Then it stays, for the run to decide.
+_SET_AT_RUN_TIME = {"SECOND_DERIVATIVES": "second_derivatives"}
 _ENDS_BLOCK = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _BINDS_LOOSELY = (ast.Lambda, ast.IfExp, ast.BoolOp, ast.NamedExpr, ast.Yield)
 
@@ -29,7 +31,9 @@ def _features() -> dict[str, ast.expr]:
 
 @functools.cache
 def switch_names() -> frozenset[str]:
-    return frozenset({*_features(), *_TESTS, *(f"ON_{name.upper()}" for name in FRAMEWORKS)})
+    return frozenset(
+        {*_features(), *_TESTS, *_SET_AT_RUN_TIME, *(f"ON_{name.upper()}" for name in FRAMEWORKS)}
+    )
 
 
 @functools.cache
@@ -57,6 +61,8 @@ class Switches:
         match node:
             case ast.Name(id=name) if name in _features():
                 return name in self.reached or self.value(_features()[name], as_test=True)
+            case ast.Name(id=name) if name in _SET_AT_RUN_TIME:
+                return None if _SET_AT_RUN_TIME[name] in self.reached else False
             case ast.Name(id=name) if name in switch_names():
                 return name == f"ON_{self.target.upper()}"
             case ast.Call(func=ast.Name(id=test), args=arguments) if test in _TESTS:
@@ -80,8 +86,10 @@ class Switches:
 
     def fold(self, definition: Definition) -> Definition:
         while has_switches(definition):
-            source = _Source(definition.source)
-            definition = replace(definition, source=next(self._edits(definition.node, source)))
+            edited = next(self._edits(definition.node, _Source(definition.source)), None)
+            if edited is None:
+                break
+            definition = replace(definition, source=edited)
         return definition
 
     def _edits(self, node: Any, source: _Source, as_test: bool = False) -> Iterator[str]:

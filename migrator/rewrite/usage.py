@@ -25,7 +25,10 @@ _SYMBOLS: dict[type, str] = {
 _OPERATORS = frozenset(
     {*_SYMBOLS.values(), *(f"{symbol}=" for symbol in list(_SYMBOLS.values())[:13]), "|x|"}
 )
-_KINDS = ("a write", "a number", "a member", "an array", "an attribute", "a text", "a dtype", "an operator")
+_KINDS = (
+    "a write", "a number", "a member", "an array", "an attribute", "a text", "a dtype", "an operator",
+    "a freeze", "a kept array",
+)  # fmt: skip
 EVERY_USE = frozenset({*_OPERATORS, "[]", "[]=", *_KINDS})
 
 # Python's own functions that apply an operator on behalf of their caller.
@@ -78,6 +81,7 @@ def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:
     match node:
         case ast.Attribute(ctx=ast.Store()):
             yield from ["an attribute"] * facts.value(node.value).may_be_tensor
+            yield from ["a freeze"] * (node.attr == "requires_grad" and _may_freeze(node, facts))
         case ast.Subscript(ctx=ast.Store()):
             yield from _subscript_uses(node, facts, "[]=")
         case ast.AugAssign(target=target, op=operator) if _may_hold_tensor(node, facts):
@@ -115,6 +119,10 @@ def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) 
             yield from _APPLIED_BY.get(leaf, ())
         if is_method and _OPERATOR_METHOD.fullmatch(leaf):
             yield from EVERY_USE
+        if isinstance(node, ast.Attribute) and leaf == "numpy" and not isinstance(node.value, ast.Call):
+            yield from ["a kept array"] * isinstance(facts.parents.get(facts.parents[node]), ast.Assign)
+        if is_method and leaf == "requires_grad_" and _may_freeze(node, facts):
+            yield "a freeze"
         if is_method and leaf != "requires_grad_" and _WRITES.fullmatch(leaf):
             yield "a write"
         yield from {"dtype": ["a dtype"], "numpy": ["an array"]}.get(leaf, ())
@@ -128,6 +136,16 @@ def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) 
         may_write = _MAY_WORK_IN_PLACE.fullmatch(leaf) and (call is None or _may_pass_inplace(call, leaf))
         if writes or may_write:
             yield "a write"
+
+
+def _may_freeze(node: ast.AST, facts: Facts) -> bool:
+    """Say whether this setting of `requires_grad` may turn it off between a forward and a backward pass."""
+    use = facts.parents[node]
+    values = [*use.args, *(keyword.value for keyword in use.keywords)] if isinstance(use, ast.Call) else [use]
+    values = [use.value] if isinstance(use, ast.Assign) else values
+    if all(getattr(value, "value", None) is True for value in values):
+        return False
+    return not any(getattr(outer, "name", "") == "__init__" for outer in facts.ancestors(node))
 
 
 def _may_pass_inplace(call: ast.Call, name: str) -> bool:

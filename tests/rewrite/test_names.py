@@ -1,8 +1,10 @@
 """PyTorch's names are resolved, wherever and however they are used."""
 
+import ast
+
 import pytest
 
-from migrator.analysis.second_derivatives import differentiates_gradients
+from migrator.analysis.second_derivatives import find_second_derivatives
 from tests.rewrite.pairs import code, file, project
 
 
@@ -167,7 +169,7 @@ def test_torch_holds_itself():
     ],
 )
 def test_fused_kernels_are_given_up_only_for_a_second_derivative_that_can_run(text, target, is_on):
-    assert differentiates_gradients(text, target) == is_on
+    assert find_second_derivatives(text, ast.parse(text), target).elsewhere == is_on
 
 
 def test_override_hook_is_marked():

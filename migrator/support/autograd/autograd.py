@@ -1,40 +1,32 @@
-"""Running the backward pass, and watching it."""
+"""Running the backward pass."""
 
 from __future__ import annotations
 
-import contextlib
 import math
-import weakref
+import re
 from typing import Any, Callable
 
-from ..backend import (
-    HOOKS_RUN_TWICE,
-    Tensor,
-    after_accumulation,
-    cast,
-    finish_backward,
-    native,
-    native_backward,
-    native_grad,
-    set_grad,
-)
+from ..backend import ON_PADDLE, Tensor, cast, finish_backward, native, native_backward, native_grad, set_grad
 from ..backend.common.aliases import VIEWS
-from ..backend.common.grad_modes import is_grad_enabled
-from ..backend.common.registry import original
+from ..backend.common.features import SECOND_DERIVATIVES, reaches
+from ..backend.common.grad_modes import enable_grad
+from ..backend.common.recorded_graph import BackwardPass, RecordedGraph
+from ..backend.common.tensor_notes import check_views_are_followed, notes_on
 from ..core.creation import ones_like, zeros_like
 from ..core.dispatch import op
 from ..core.from_data import tensor
 from ..core.tensor_members import requires_grad_
+from .tensor_hooks import after_leaf_hooks, follow_retained_tensors
 
 
 class _Engine:
-    """Holds what is to run when the current backward pass ends."""
+    """Takes what is to run when the current backward pass ends."""
 
-    callbacks: list[Callable[[], None]] = []
-
-    @classmethod
-    def queue_callback(cls, callback: Callable[[], None]) -> None:
-        cls.callbacks.append(callback)
+    @staticmethod
+    def queue_callback(callback: Callable[[], None]) -> None:
+        if not BackwardPass.running():
+            raise RuntimeError("Final callbacks can only be installed during backward pass.")
+        BackwardPass.running()[0].afterwards.append(callback)
 
 
 def _as_tuple(values: Any) -> tuple[Any, ...]:
@@ -81,6 +73,8 @@ def autograd_backward(
             if found is not None:
                 set_grad(input, found.clone() if input.grad is None else input.grad.detach() + found)
         return
+    if reaches("retain_grad"):
+        follow_retained_tensors()
     try:
         native_backward(
             *_starting_points(tensors, seeds),
@@ -90,8 +84,6 @@ def autograd_backward(
     finally:
         finish_backward()
     VIEWS.sweep(64)
-    while _Engine.callbacks:
-        _Engine.callbacks.pop(0)()
 
 
 @op
@@ -121,6 +113,8 @@ def autograd_grad(
     inputs = _as_tuple(inputs)
     if not all(input.requires_grad for input in inputs):
         raise RuntimeError("One of the differentiated Tensors does not require grad")
+    for input in inputs:
+        check_views_are_followed(input)
     if is_grads_batched:
         options = (True, create_graph, True, allow_unused, False, materialize_grads)
         rows = [autograd_grad(outputs, inputs, seeds, *options) for seeds in zip(*_as_tuple(grad_outputs))]
@@ -134,7 +128,13 @@ def autograd_grad(
     finally:
         finish_backward()
     by_input = dict(zip(distinct, found))
+    if ON_PADDLE and reaches("register_hook"):
+        by_input = {key: after_leaf_hooks(distinct[key], gradient) for key, gradient in by_input.items()}
     results = [by_input[id(input)] for input in inputs]
+    if SECOND_DERIVATIVES and not allow_unused:
+        results = list(map(_vanishing_as_zeros, inputs, results))
+    if SECOND_DERIVATIVES and create_graph:
+        results = _kept_in_graph(_as_tuple(outputs), inputs, results)
     if materialize_grads:
         return tuple(
             zeros_like(input) if result is None else result for input, result in zip(inputs, results)
@@ -147,46 +147,25 @@ def autograd_grad(
     return tuple(results)
 
 
-class _HookHandle(contextlib.AbstractContextManager):
-    def __init__(self, hook: Callable[..., Any]) -> None:
-        self.hook: Callable[..., Any] | None = hook
-        self.last: tuple[Any, Any] = (None, None)
-
-    def remove(self) -> None:
-        self.hook = None
-
-    def __exit__(self, *exception: Any) -> None:
-        self.remove()
-
-    def run(self, gradient: Tensor) -> Any:
-        return None if self.hook is None else self.hook(gradient if is_grad_enabled() else gradient.detach())
-
-    def run_on_leaf(self, gradient: Tensor) -> Any:
-        """OneFlow asks twice for one gradient, and Paddle accumulates into the tensor that a hook saw."""
-        (seen, result), self.last = self.last, (None, None)
-        if seen is not gradient:
-            result = self.run(gradient.clone())
-            result = None if result is None else result.clone()
-            self.last = (gradient, result) if HOOKS_RUN_TWICE else self.last
-        return result
+def _vanishing_as_zeros(input: Tensor, gradient: Tensor | None) -> Tensor | None:
+    """The targets drop a slope that is constant, as a ReLU's is, where PyTorch differentiates it to zero."""
+    return zeros_like(input) if gradient is None and notes_on(input).get("differentiated") else gradient
 
 
-@op
-def register_hook(input: Tensor, hook: Callable[..., Any]) -> _HookHandle:
-    """Gives a handle that removes the hook."""
-    if not input.requires_grad:
-        raise RuntimeError("cannot register a hook on a tensor that doesn't require gradient")
-    handle = _HookHandle(hook)
-    original(Tensor, "register_hook")(input, handle.run_on_leaf if input.is_leaf else handle.run)
-    return handle
+def _kept_in_graph(outputs: Any, inputs: Any, gradients: list[Any]) -> list[Any]:
+    """PyTorch can differentiate a gradient again, even a constant one, unless all operators were linear."""
+    for input in inputs:
+        notes_on(input)["differentiated"] = True
+    constant = [at for at, found in enumerate(gradients) if found is not None and not found.requires_grad]
+    nodes = RecordedGraph(list(outputs)).nodes.values() if constant else ()
+    if any(_PIECEWISE.search(node.name()) for node in nodes):
+        with enable_grad():
+            for at in constant:
+                gradients[at] = gradients[at] + (inputs[at].reshape([-1])[:0]).sum()
+    return gradients
 
 
-@op
-def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], None]) -> _HookHandle:
-    """The target has it under a private name."""
-    handle = _HookHandle(hook)
-    after_accumulation(input, lambda *gradient: None if handle.hook is None else handle.hook(input))
-    return handle
+_PIECEWISE = re.compile("(?i)pow|square|relu|abs|hardtanh|max_?pool|bridge")
 
 
 class _VariableClass(type):
@@ -204,19 +183,3 @@ class _VariableClass(type):
 
 class Variable(metaclass=_VariableClass):
     """A new leaf on the memory of a tensor. Every tensor is an instance."""
-
-
-@op
-def retain_grad(input: Tensor) -> None:
-    """Paddle's `retain_grads` keeps only the last pass's gradient, not their sum."""
-    if input.stop_gradient:
-        raise RuntimeError("can't retain_grad on Tensor that has requires_grad=False")
-    if input.is_leaf or vars(input).get("_retains_grad"):
-        return
-    input._retains_grad, owner = True, weakref.ref(input)
-
-    def accumulate(gradient: Tensor) -> None:
-        if (tensor := owner()) is not None:
-            set_grad(tensor, (gradient.clone() if tensor.grad is None else tensor.grad + gradient).detach())
-
-    original(Tensor, "register_hook")(input, accumulate)

@@ -9,9 +9,22 @@ import warnings
 from typing import Any, Callable
 
 from ..backend import Tensor, get_rng_state, on_accelerator, saved_tensors_hooks, set_rng_state
+from ..backend.common.features import MAY_TAKE_SECOND_DERIVATIVES, SECOND_DERIVATIVES
 from ..backend.common.grad_modes import enable_grad, is_grad_enabled, needs_grad, no_grad
 from ..core.autocast import autocast, get_autocast_dtype, is_autocast_enabled
 from ..core.cuda import cuda_get_rng_state_all, cuda_set_rng_state_all, fork_rng
+
+
+def _with_same_kernels(run: Callable[[], Any], second_order: bool) -> Any:
+    """Second derivatives may have been switched on or off since the forward pass."""
+    now = SECOND_DERIVATIVES[:]
+    if bool(now) == second_order:
+        return run()
+    SECOND_DERIVATIVES[:] = [True] * second_order
+    try:
+        return run()
+    finally:
+        SECOND_DERIVATIVES[:] = now
 
 
 class _Segment:
@@ -24,6 +37,8 @@ class _Segment:
         self.states = (get_rng_state(), cuda_get_rng_state_all()) if same_draws else None
         self.precision = autocast("cuda", get_autocast_dtype("cuda"), is_autocast_enabled())
         self.recomputed: dict[int, Tensor] = {}
+        if MAY_TAKE_SECOND_DERIVATIVES:
+            self.run = functools.partial(_with_same_kernels, run, bool(SECOND_DERIVATIVES))
 
     def record(self, pack: Callable[[Tensor], Any], unpack: Callable[[Any], Tensor]) -> Any:
         self.running.active = True

@@ -6,11 +6,13 @@ import functools
 import inspect
 from typing import Any, Callable
 
-from ..backend import Tensor, attach_backward, cast, place_of
+from ..backend import Tensor, attach_backward, cast, node_of, place_of
+from ..backend.common.features import uses
 from ..backend.common.grad_modes import is_grad_enabled, no_grad
 from ..core.creation import zeros
 from ..core.dtypes import dtype_kind
 from ..core.writes import assign
+from .absent_gradients import forget_zeros
 
 
 class FunctionCtx:
@@ -48,10 +50,10 @@ def _position(value: Any, values: Any) -> int | None:
     return next((position for position, other in enumerate(values) if other is value), None)
 
 
-def _fit_gradient(grad: Any, shape: list[int], dtype: Any) -> Any:
+def _fit_gradient(grad: Any, shape: list[int], dtype: Any, place: Any) -> Any:
     """Sum a gradient over the axes along which it was broadcast, as PyTorch's engine does."""
     if grad is None:
-        return None
+        return zeros(shape, dtype=dtype, device=place)
     extra = grad.ndim - len(shape)
     if extra < 0 or any(want not in (1, have) for want, have in zip(shape, list(grad.shape)[extra:])):
         raise RuntimeError(
@@ -67,7 +69,7 @@ class _Call:
     def __init__(self, function: Any, ctx: FunctionCtx, args: tuple[Any, ...], outputs: list[Any]) -> None:
         self.function, self.ctx = function, ctx
         inputs = [arg for arg, needed in zip(args, ctx.needs_input_grad) if needed]
-        self.input_forms = [(list(input.shape), input.dtype) for input in inputs]
+        self.input_forms = [(list(input.shape), input.dtype, place_of(input)) for input in inputs]
         self.output_forms = [
             (list(out.shape), out.dtype, place_of(out)) if isinstance(out, Tensor) else None
             for out in outputs
@@ -88,6 +90,8 @@ class _Call:
         if values:
             for position, output in zip(self.tracked, attach_backward(inputs, values, self.backward)):
                 outputs[position] = output
+        if uses("Function"):
+            self.nodes, self.leaves = list(map(node_of, inputs)), [one for one in inputs if one.is_leaf]
 
     def backward(self, *grads: Any) -> list[Any]:
         ctx, saved = self.ctx, self.ctx.to_save
@@ -112,6 +116,8 @@ class _Call:
                 f"{self.function.__name__}.backward returned {len(results)} gradients, not {count}"
             )
         needed = [grad for grad, wanted in zip(results, ctx.needs_input_grad) if wanted]
+        if uses("Function") and any(grad is None for grad in needed):
+            forget_zeros([node for node, grad in zip(self.nodes, needed) if grad is None], self.leaves)
         return [_fit_gradient(grad, *form) for grad, form in zip(needed, self.input_forms)]
 
 
@@ -156,6 +162,11 @@ def _apply(function: Any, ctx: FunctionCtx, args: tuple[Any, ...], kwargs: dict[
         return result
     plain = result if isinstance(result, tuple) else (result,)
     outputs = list(plain)
+    for dirty in ctx.dirty_tensors:  # it is about to hold this call, which therefore must not hold it
+        before, after = dirty.clone(), dirty.detach().clone()
+        args = tuple(before if arg is dirty else arg for arg in args)
+        outputs = [after if output is dirty else output for output in outputs]
+        ctx.to_save = tuple(after if saved is dirty else saved for saved in ctx.to_save)
     _Call(function, ctx, args, outputs)
     for position, output in enumerate(plain):
         if _position(output, ctx.dirty_tensors) is not None:

@@ -18,6 +18,7 @@ elif ON_PADDLE:
     from .paddle.functional_spatial_kernels import *
     from .paddle.generators import *
     from .paddle.gradients import *
+    from .paddle.graph_nodes import *
     from .paddle.hardware import *
     from .paddle.host_values import *
     from .paddle.kernels import *
@@ -37,6 +38,7 @@ else:
     from .oneflow.functional_spatial_kernels import *
     from .oneflow.generators import *
     from .oneflow.graph import *
+    from .oneflow.graph_nodes import *
     from .oneflow.hardware import *
     from .oneflow.host_values import *
     from .oneflow.kernels import *

@@ -16,6 +16,7 @@ from ..backend import (
     in_pinned_memory,
     moved,
     native,
+    node_of,
     on_accelerator,
     overwrite,
     place_of,
@@ -168,7 +169,7 @@ is_xla = _lacking("is_xla", lambda input: False)
 is_xpu = _lacking("is_xpu", lambda input: False)
 is_sparse_csr = _lacking("is_sparse_csr", lambda input: False)
 layout = _lacking("layout", lambda input: strided)
-grad_fn = _lacking("grad_fn", lambda input: None if input.is_leaf else input.grad_fn)
+grad_fn = _lacking("grad_fn", lambda input: None if input.is_leaf else node_of(input))
 volatile = _lacking("volatile", lambda input: False)
 
 

@@ -25,6 +25,7 @@ from ..backend.common.aliases import VIEWS, is_alone
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
 from .dtypes import converted
 from .scalars import as_element, as_number
+from .view_charts import chart_if_crowded, charted_family
 
 
 def assign(target: Tensor, value: Any, *, unrelated: bool = False) -> Tensor:
@@ -83,23 +84,28 @@ def check_writable(root: Tensor) -> None:
         )
 
 
-def record_write(target: Tensor, write: Callable[[Tensor], None]) -> None:
-    """Apply a write that the gradient must see, and tell the base and all other views about it."""
-    family = VIEWS.of(target)
+def record_write(target: Tensor, write: Callable[[Tensor], None], key: Any = None) -> None:
+    """Apply a write that the gradient must see, and tell the base and the other views about it.
+
+    It changes only `target[key]`, if a key is given.
+    """
+    reached = charted_family(target, key) if VIEWS.charts else None
+    family = reached or VIEWS.of(target)
     root = target if family is None else family[0]
     check_writable(root)
     written = None
     if target is not root:
         written = target.clone()
         write(written)
-    prepare_write(family or [root])
+    prepare_write(family or [root], reached is None)
     if written is None:
         write(root)
     else:
         elements = root.reshape([-1]).clone()
         native_setitem(elements, _positions(target, root), written.reshape([-1]))
         overwrite(root, elements.reshape(root.shape))
-    if family is not None:
+    if family is not None and len(family) > 1:
+        chart_if_crowded(family)
         elements = root.clone().reshape([-1])
         for view in family[1:]:
             if 0 not in view.shape:

@@ -15,6 +15,8 @@ from ..backend import (
     kernel_reshape_in_place,
     native,
 )
+from ..backend.common.aliases import apart_from
+from ..backend.common.features import WATCHES_GRADIENTS
 from ..backend.common.sizes import as_contiguous, element_count, is_void, sizes_of
 from ..core.dispatch import op
 from ..core.dtypes import as_dtype
@@ -211,6 +213,8 @@ def expand(input: Tensor, *sizes: Any, size: Any = None, implicit: bool = False)
     if 0 in shape:
         return constant_result(input, shape)
     aligned = input if input.ndim == len(old) else reshape(input, old)
+    if WATCHES_GRADIENTS and old == shape:
+        return apart_from(aligned, input)
     return aligned if old == shape else kernel_expand(aligned, shape)
 
 

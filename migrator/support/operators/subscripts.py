@@ -70,7 +70,7 @@ def _set_basic(target: Tensor, basic: tuple[Any, ...], value: Tensor) -> None:
         key = tuple(part for part in basic if part is not None)
         value = value.reshape(native_getitem(target, key).shape).clone()
         del view  # it need not be kept up to date
-        record_write(target, lambda destination: native_setitem(destination, key, value))
+        record_write(target, lambda destination: native_setitem(destination, key, value), key)
     elif needs_grad(value):
         assign(target, tied_to(target, value), unrelated=True)
 

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from ..backend import ON_PADDLE, default_to_host
 from ..backend.common.features import (
+    ALWAYS_SECOND_DERIVATIVES,
     COMPUTES,
     LATE_OPERATORS,
+    MAY_TAKE_SECOND_DERIVATIVES,
     READS_ENVIRONMENT,
-    SECOND_DERIVATIVES,
+    WATCHES_GRADIENTS,
     WRITES_IN_PLACE,
     reaches,
     uses,
 )
+from .freezing import patch_freezing
+from .oneflow_arrays import wait_for_arrays
 from .oneflow_members import patch_devices, patch_tensor_objects
 from .oneflow_process import hide_engine_variables, survive_forks
-from .oneflow_second_derivatives import allow_oneflow_second_derivatives
 from .operators import patch_operators
 from .paddle_members import patch_contiguous, trace_support_code_as_it_is
-from .paddle_process import adopt_launcher
-from .paddle_second_derivatives import allow_paddle_second_derivatives
+from .paddle_process import adopt_launcher, restore_root_logger
 from .protocols import (
     patch_conversions,
     patch_copying,
@@ -26,6 +28,7 @@ from .protocols import (
     patch_membership,
     patch_numpy_hooks,
 )
+from .second_derivatives import allow_second_derivatives
 from .subscripts import patch_reading_subscripts, patch_writing_subscripts
 from .text import patch_text
 from .views import track_views
@@ -35,11 +38,13 @@ def install_patches() -> None:
     """Change the target where no rewrite of a site can give PyTorch's behaviour."""
     if ON_PADDLE:
         default_to_host()
-    if WRITES_IN_PLACE or LATE_OPERATORS:
+    if LATE_OPERATORS and uses("from_numpy", "as_tensor", "asarray", "a kept array"):
+        wait_for_arrays()
+    if WRITES_IN_PLACE or LATE_OPERATORS or WATCHES_GRADIENTS:
         track_views()
     if uses("an operator") or COMPUTES or LATE_OPERATORS:
         patch_operators()
-    if uses("[]") or WRITES_IN_PLACE or LATE_OPERATORS or SECOND_DERIVATIVES:
+    if uses("[]") or WRITES_IN_PLACE or LATE_OPERATORS or MAY_TAKE_SECOND_DERIVATIVES or WATCHES_GRADIENTS:
         patch_reading_subscripts()
     if uses("[]="):
         patch_writing_subscripts()
@@ -62,16 +67,18 @@ def install_patches() -> None:
             patch_contiguous()
         if READS_ENVIRONMENT:
             adopt_launcher()
-        if SECOND_DERIVATIVES:
-            allow_paddle_second_derivatives()
+        if uses("logging"):
+            restore_root_logger()
     else:
         if uses("device") or reaches("device"):
             patch_devices()
-        if uses("an attribute", "setattr") or COMPUTES or LATE_OPERATORS or reaches("Attributes"):
+        if uses("an attribute", "setattr") or COMPUTES or LATE_OPERATORS or reaches("Attributes", "notes_on"):
             patch_tensor_objects()
         if READS_ENVIRONMENT:
             hide_engine_variables()
         if uses("an array", "multiprocessing", "concurrent", "fork") or reaches("data/", "distributed/"):
             survive_forks()
-        if SECOND_DERIVATIVES:
-            allow_oneflow_second_derivatives()
+    if uses("a freeze"):
+        patch_freezing()
+    if ALWAYS_SECOND_DERIVATIVES:
+        allow_second_derivatives()

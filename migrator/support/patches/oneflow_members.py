@@ -14,10 +14,10 @@ if ON_ONEFLOW:
 
 
 def _get_attribute(self: Tensor, name: str) -> Any:
-    entry = Attributes.by_tensor.get(id(self))
-    if entry is None or name not in entry[1]:
+    attributes = Attributes.find(self)
+    if name not in attributes:
         raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
-    return entry[1][name]
+    return attributes[name]
 
 
 def _set_attribute(self: Tensor, name: str, value: Any) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 
 
@@ -18,3 +19,12 @@ def adopt_launcher() -> None:
             ("LOCAL_WORLD_SIZE", "PADDLE_LOCAL_SIZE"),
         ):
             environment[ours] = environment[theirs]
+
+
+def restore_root_logger() -> None:
+    """Importing Paddle gives the root logger a handler and a level, so `basicConfig` would do nothing."""
+    for handler in logging.root.handlers[:1]:
+        if "[%(levelname)8s] %(filename)s:%(lineno)s" in (getattr(handler.formatter, "_fmt", None) or ""):
+            logging.root.removeHandler(handler)
+            if logging.root.level == logging.INFO:
+                logging.root.setLevel(logging.WARNING)

@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ..backend import TENSOR_TYPES, Tensor, native, native_getitem, native_setitem, settle
-from ..backend.common.aliases import note_view
+from ..backend.common.aliases import apart_from, note_view
 from ..backend.common.callers import called_from_migrated_code
+from ..backend.common.features import WATCHES_GRADIENTS
 from ..backend.common.registry import original
 from ..core.subscript_keys import WHOLE_AXIS, is_basic_key, split_key
 from ..operators.subscripts import getitem, is_whole, setitem
@@ -15,6 +16,8 @@ from ..operators.subscripts import getitem, is_whole, setitem
 def _get(self: Tensor, key: Any) -> Any:
     if is_basic_key(key):
         view = native_getitem(self, key)
+        if WATCHES_GRADIENTS:
+            view = apart_from(view, self)
         note_view(view, self)
         return view
     return getitem(self, key) if called_from_migrated_code() else native_getitem(self, key)

@@ -1,4 +1,4 @@
-"""The slot in which a C++ node of Paddle holds the context of its `PyLayer`."""
+"""Paddle's C++ nodes: their reference counts, and the slot that holds the context of a `PyLayer`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import ctypes
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .builds import require_tested_build
+from .builds import is_tested_build, require_tested_build
 from .errors import refuse
 
 _WORD = ctypes.sizeof(ctypes.c_void_p)
@@ -35,3 +35,10 @@ def refilling_slots(addresses: Iterable[int]) -> Iterator[None]:
             if not slot.value:
                 ctypes.pythonapi.Py_IncRef(ctypes.py_object(context))
                 slot.value = id(context)
+
+
+def without_extra_reference(node: Any) -> Any:
+    """Each read of Paddle's `grad_fn` counts one reference too many, which keeps the whole graph forever."""
+    if node is not None and is_tested_build("paddle"):
+        ctypes.pythonapi.Py_DecRef(ctypes.py_object(node))
+    return node

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from ...unsafe.alias_groups import AliasGroups
-from ..framework import Tensor
-from .grad_modes import is_grad_enabled
-from .registry import SUPPORT_VERSION, process_wide
+from ..framework import ON_PADDLE, Tensor
+from .features import reaches
+from .grad_modes import is_grad_enabled, needs_grad
+from .registry import SUPPORT_VERSION, original, process_wide
+
+if ON_PADDLE:
+    from ..paddle.graph_nodes import node_key, node_of
+else:
+    from ..oneflow.graph_nodes import node_key, node_of
 
 
 def shared_alias_groups(name: str) -> AliasGroups:
     """One table for all support modules in the process."""
-    return process_wide(f"_migrate_aliases_{SUPPORT_VERSION}").setdefault(name, AliasGroups())
+    tables = process_wide(f"_migrate_aliases_{SUPPORT_VERSION}")
+    if name not in tables:
+        tables[name] = AliasGroups(tables.setdefault("all", []))
+    return tables[name]
 
 
 VIEWS = shared_alias_groups("views")  # made while gradients were on
@@ -43,6 +52,22 @@ def is_alone(tensor: Tensor) -> bool:
     return (
         tensor.requires_grad
         and not tensor.is_leaf
+        and id(tensor) not in VIEWS.charts
+        and not (reaches("retain_grad") and hasattr(tensor, "_notes"))
         and VIEWS.of(tensor) is None
         and DETACHED.of(tensor) is None
     )
+
+
+def apart_from(view: Tensor, source: Tensor) -> Tensor:
+    """For a view of all elements the targets may give the source itself, or its place in the graph."""
+    if (
+        not needs_grad(source)
+        or not isinstance(view, Tensor)
+        or view.shape != source.shape
+        or view.dtype != source.dtype
+    ):
+        return view
+    if view is not source and node_key(node_of(view)) != node_key(node_of(source)):
+        return view
+    return original(Tensor, "squeeze")(original(Tensor, "unsqueeze")(source, 0), 0)

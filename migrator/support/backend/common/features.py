@@ -8,7 +8,10 @@ brings the branch along in its own copy.
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..framework import ON_ONEFLOW
+from .registry import process_wide
 
 
 def uses(*spellings: str) -> bool:
@@ -26,8 +29,11 @@ def reaches(*names: str) -> bool:
     return True
 
 
-# Set where the repository differentiates a gradient, as `create_graph=True` does.
-SECOND_DERIVATIVES = False
+# Not empty while operators are recorded in forms whose gradients can be differentiated. A port that never
+# asks for that has no such branch. In the others the run decides, so do not read it at import.
+SECOND_DERIVATIVES: Any = process_wide("_migrate_modes").setdefault("second derivatives", [])
+MAY_TAKE_SECOND_DERIVATIVES = reaches("second_derivatives")
+ALWAYS_SECOND_DERIVATIVES = False  # for files that were migrated before they had to ask
 
 
 OUT_KEYWORD = uses("out=")
@@ -39,7 +45,11 @@ COMPUTES = reaches("operators/", "autograd/", "nn/functional/", "nn/modules/", "
 
 
 # OneFlow runs operators later than they are called, which shows if a tensor lies on an array's memory.
-LATE_OPERATORS = ON_ONEFLOW and reaches("share_array")
+LATE_OPERATORS = ON_ONEFLOW and (reaches("share_array") or uses("a kept array"))
 
 
 READS_ENVIRONMENT = uses("environ", "getenv") or reaches("distributed/")
+
+
+# Code can ask for the gradient of a result, and so tell a view of a whole tensor from the tensor.
+WATCHES_GRADIENTS = uses(".register_hook", ".retain_grad") or (uses("autograd") and uses("grad"))

@@ -178,6 +178,8 @@ def when_recorded(run: Callable[..., Any], own: Callable[..., Any]) -> Callable[
 
     @functools.wraps(own)
     def choose(*args: Any, **kwargs: Any) -> Any:
+        if not SECOND_DERIVATIVES:
+            return own(*args, **kwargs)
         operands = args[0] if args and isinstance(args[0], (list, tuple)) else args
         return run(own, *args, **kwargs) if needs_any_order(*operands) else own(*args, **kwargs)
 

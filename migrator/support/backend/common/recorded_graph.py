@@ -4,23 +4,21 @@ from __future__ import annotations
 
 import functools
 import threading
-from typing import Any
+from typing import Any, Callable
 
 from ..framework import ON_PADDLE, Tensor
 
 if ON_PADDLE:
-    from ..paddle.graph_nodes import node_key
+    from ..paddle.graph_nodes import node_key, node_of
 else:
-    from ..oneflow.graph_nodes import node_key
+    from ..oneflow.graph_nodes import node_key, node_of
 
 
 class RecordedGraph:
     """The nodes below some outputs."""
 
     def __init__(self, outputs: list[Tensor]) -> None:
-        self.nodes = {
-            node_key(output.grad_fn): output.grad_fn for output in outputs if output.grad_fn is not None
-        }
+        self.nodes = {node_key(node): node for node in map(node_of, outputs) if node is not None}
         self.users: dict[int, list[int]] = {own: [] for own in self.nodes}
         pending = list(self.nodes)
         while pending:
@@ -33,11 +31,11 @@ class RecordedGraph:
                     self.users[own].append(user)
 
     def has(self, tensor: Tensor) -> bool:
-        return tensor.grad_fn is not None and node_key(tensor.grad_fn) in self.nodes
+        return (node := node_of(tensor)) is not None and node_key(node) in self.nodes
 
     def above(self, inputs: list[Tensor]) -> set[int]:
         """The keys of the nodes that use these tensors, directly or not."""
-        pending = [node_key(input.grad_fn) for input in inputs if self.has(input)]
+        pending = [node_key(node_of(input)) for input in inputs if self.has(input)]
         found: set[int] = set()
         while pending:
             fresh = set(self.users[pending.pop()]) - found
@@ -57,13 +55,30 @@ class BackwardPass:
 
     def __init__(self, outputs: list[Tensor], inputs: list[Tensor] | None = None) -> None:
         self.outputs, self.inputs = outputs, inputs
+        self.error: BaseException | None = None
+        self.unreached: set[int] = set()  # the nodes that got only zeros, in place of `None`
+        self.afterwards: list[Callable[[], None]] = []
+
+    @classmethod
+    def call_back(cls, callback: Callable[..., Any], *args: Any) -> Any:
+        """Run a hook or a `backward`. The engine replaces its error with one of its own, so it is kept."""
+        try:
+            return callback(*args)
+        except BaseException as error:
+            for current in cls.running()[-1:]:
+                current.error = error
+            raise
 
     def __enter__(self) -> BackwardPass:
         self.running().append(self)
         return self
 
-    def __exit__(self, *exception: Any) -> None:
+    def __exit__(self, kind: Any, *exception: Any) -> None:
         self.running().pop()
+        if kind is not None and self.error is not None:
+            raise vars(self).pop("error") from None
+        while kind is None and self.afterwards:
+            self.afterwards.pop(0)()
 
     @functools.cached_property
     def graph(self) -> RecordedGraph:
@@ -73,4 +88,12 @@ class BackwardPass:
     def visited(self) -> set[int]:
         """The keys of the nodes from the outputs down to the inputs that were asked for."""
         inputs = list(filter(self.graph.has, self.inputs or ()))
-        return self.graph.above(inputs) | {node_key(input.grad_fn) for input in inputs}
+        return self.graph.above(inputs) | {node_key(node_of(input)) for input in inputs}
+
+    def without_unreached(self, gradients: list[Any]) -> list[Any]:
+        if not self.unreached:
+            return gradients
+        absent = (
+            self.graph.has(one) and node_key(node_of(one)) in self.unreached for one in self.inputs or ()
+        )
+        return [None if is_absent else gradient for gradient, is_absent in zip(gradients, absent)]

@@ -12,8 +12,10 @@ import oneflow as flow
 
 from ...unsafe.errors import refuse
 from ...unsafe.oneflow_symbols import release_gradients
+from ..common.features import reaches
 from ..common.grad_modes import enable_grad
 from ..common.recorded_graph import BackwardPass
+from ..common.tensor_notes import notes_on
 from ..framework import Tensor
 
 
@@ -66,6 +68,12 @@ def _warn_of_lost_gradients(inner: BackwardPass, outer: BackwardPass) -> None:
             )
 
 
+def _has_forgotten_uses(current: BackwardPass) -> bool:
+    absent = (one for one in current.inputs or () if not current.graph.has(one))
+    nodes = (current.graph.nodes.get(getattr(one, "_notes", {}).get("earlier node", 0)) for one in absent)
+    return any(node is not None and not any(node.next_functions) for node in nodes)
+
+
 def native_grad(
     outputs: list[Tensor], seeds: list[Tensor], inputs: list[Tensor], retain_graph: bool, create_graph: bool
 ) -> list[Any]:
@@ -77,6 +85,8 @@ def native_grad(
     with _pass_that_may_fail(outputs, inputs) as current:
         # OneFlow fails on an input that the outputs do not depend on, or gives it arbitrary values.
         used = list(filter(current.graph.has, inputs))
+        if reaches("forward_late_gradients") and _has_forgotten_uses(current):
+            refuse("OneFlow forgets a tensor's uses when it is frozen or gets new data; call backward()")
         # It also runs, and so frees, the node that made an input.
         retain_graph = retain_graph or not all(input.is_leaf for input in used)
         found = flow.autograd.grad(outputs, used, seeds, retain_graph, create_graph) if used else ()
@@ -87,11 +97,13 @@ def native_grad(
     for leaf, gradient in pending:
         _put_pending(leaf, gradient)
     by_input = dict(zip(map(id, used), found))
-    return [by_input.get(id(input)) for input in inputs]
+    return current.without_unreached([by_input.get(id(input)) for input in inputs])
 
 
 def after_accumulation(leaf: Tensor, callback: Callable[..., None]) -> None:
     leaf._register_post_grad_accumulation_hook(callback)
+    if reaches("forward_late_gradients"):
+        notes_on(leaf).setdefault("after_accumulation", []).append(callback)
 
 
 def set_grad(target: Tensor, value: Tensor | None) -> None:

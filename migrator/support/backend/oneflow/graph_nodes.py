@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import threading
+from typing import Any
 
 import oneflow as flow
+
+from ..common.registry import original
+from ..framework import Tensor
 
 _grad_mode = threading.local()
 
@@ -16,3 +20,8 @@ def switch_grad(enabled: bool) -> None:
 
 
 node_key = id  # the graph holds each node's Python object
+
+
+def node_of(tensor: Tensor) -> Any:
+    """The node that takes a tensor's gradient. A leaf has one once it has been used."""
+    return original(Tensor, "grad_fn").__get__(tensor)

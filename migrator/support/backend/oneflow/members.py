@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import oneflow as flow
 
 from ...unsafe.errors import refuse
 from ...unsafe.oneflow_symbols import declare_leaf
-from ...unsafe.references import holders
-from ..common.aliases import VIEWS, note_detached
+from ..common.aliases import VIEWS, note_detached, shared_alias_groups
 from ..common.attributes import attribute
 from ..common.grad_modes import no_grad
 from ..common.registry import original
+from ..common.tensor_notes import notes_on
 from ..framework import Tensor
+from .graph_nodes import node_key, node_of
 from .primitives import native_detach, overwrite, prepare_write, without_offset
 
 Size = flow.Size
@@ -32,16 +33,18 @@ def data(input: Tensor) -> Tensor:
 
 
 def _has_live_alias(target: Tensor, memory: Any) -> bool:
-    return VIEWS.of(target) is not None or any(
-        entry[1].get("_memory", entry) is memory and entry[0] is not target and holders(entry[0]) > 1
-        for entry in list(Attributes.by_tensor.values())
+    if VIEWS.of(target) is not None:
+        return True
+    return memory is not None and any(
+        other is not target and Attributes.find(other).get("_memory") is memory
+        for other in Attributes.owners()
     )
 
 
 def _rebind_leaf(target: Tensor, value: Tensor, memory: Any) -> None:
-    """OneFlow's own assignment drops the gradient, and whatever earlier uses would add to it.
+    """OneFlow's own assignment drops the gradient and some hooks, and forgets earlier uses.
 
-    So a leaf that is in use takes the values in place, if no alias can tell.
+    A leaf that is in use takes the values in place, if no alias can tell.
     """
     alike = value.shape == target.shape and value.dtype == target.dtype and value.device == target.device
     in_use = alike and target.grad_fn is not None and flow.is_grad_enabled()
@@ -56,9 +59,27 @@ def _rebind_leaf(target: Tensor, value: Tensor, memory: Any) -> None:
             stacklevel=4,
         )
     gradient = target.grad if alike else None
+    if alike and target.requires_grad and node_of(target) is not None:
+        forward_late_gradients(target, lambda: target)
+        target.grad = None
     original(Tensor, "data").__set__(target, without_offset(value))
     if gradient is not None:
         target.grad = gradient
+    for hook in getattr(target, "_notes", {}).get("after_accumulation", ()) if target.requires_grad else ():
+        target._register_post_grad_accumulation_hook(hook)
+
+
+def forward_late_gradients(leaf: Tensor, owner: Callable[[], Any]) -> None:
+    """A leaf is about to get a new record of its gradient, and earlier uses go on adding to the old one."""
+
+    def forward(total: Tensor) -> Tensor:
+        if (held := owner()) is not None:
+            with no_grad():
+                held.grad = total.clone() if held.grad is None else held.grad + total
+        return flow.zeros_like(total)
+
+    leaf._register_post_grad_accumulation_hook(forward)
+    notes_on(leaf)["earlier node"] = node_key(node_of(leaf))
 
 
 def set_data(target: Tensor, value: Tensor) -> None:
@@ -66,7 +87,7 @@ def set_data(target: Tensor, value: Tensor) -> None:
     memory = getattr(target, "_memory", None) if target.requires_grad else None
     if memory is not None and getattr(value, "_memory", None) is memory and value.shape == target.shape:
         return  # as after `x.data += 1`
-    Attributes.by_tensor.get(id(target), (target, {}))[1].pop("_memory", None)
+    Attributes.find(target).pop("_memory", None)
     if target.is_leaf:
         _rebind_leaf(target, value, memory)
         return
@@ -101,17 +122,24 @@ def data_address(input: Tensor) -> int:
 class Attributes:
     """What code has set on tensors, which have no `__dict__`. An entry goes once only it holds its tensor."""
 
-    by_tensor: dict[int, tuple[Tensor, dict[str, Any]]] = {}
-    limit = 8
+    groups = shared_alias_groups("attributes")  # each has a tensor, and its attributes as the root
+
+    @classmethod
+    def find(cls, tensor: Tensor) -> dict[str, Any]:
+        group = cls.groups.by_member.get(id(tensor))
+        return {} if group is None else next(iter(group.values()))
 
     @classmethod
     def of(cls, tensor: Tensor) -> dict[str, Any]:
-        if len(cls.by_tensor) > cls.limit:
-            for key, entry in list(cls.by_tensor.items()):
-                if holders(entry[0]) <= 1:
-                    del cls.by_tensor[key]
-            cls.limit = 2 * len(cls.by_tensor) + 8
-        return cls.by_tensor.setdefault(id(tensor), (tensor, {}))[1]
+        if id(tensor) not in cls.groups.by_member:
+            cls.groups.add(tensor, {})
+        return cls.find(tensor)
+
+    @classmethod
+    def owners(cls) -> list[Tensor]:
+        """The tensors that have attributes and are still in use."""
+        cls.groups.sweep(len(cls.groups.recent))
+        return [cls.groups.by_member[key][key] for key in cls.groups.recent]
 
 
 def memory_address(tensor: Tensor) -> int:

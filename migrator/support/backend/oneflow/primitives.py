@@ -12,6 +12,7 @@ import oneflow as flow
 
 from ..common.aliases import ON_ARRAYS
 from ..common.grad_modes import needs_grad, no_grad
+from ..common.recorded_graph import BackwardPass
 from ..common.registry import original
 from ..framework import Tensor, cast
 from .places import HOST
@@ -134,10 +135,10 @@ def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
 _READS_RESULT = re.compile(
     "div|pow|sqrt|exp|sigmoid|tanh|reciprocal|relu|elu|softmax|max|min|prod|pool|norm|hard|shrink"
 )
-_undone: list[tuple[Tensor, Tensor]] = []
+_undone = threading.local()
 
 
-def prepare_write(family: list[Tensor]) -> None:
+def prepare_write(family: list[Tensor], is_whole: bool = True) -> None:
     """OneFlow misses writes to a saved result, so the backward pass is lent the old one."""
     target = family[0]
     if target.is_leaf or not _READS_RESULT.search(target.grad_fn.name()):
@@ -146,7 +147,7 @@ def prepare_write(family: list[Tensor]) -> None:
     old = memory.clone()
 
     def undo(grad: Tensor) -> None:
-        _undone.append((memory, memory.clone()))
+        vars(_undone).setdefault("writes", []).append((memory, memory.clone()))
         with no_grad():
             overwrite(memory, old)
 
@@ -155,8 +156,8 @@ def prepare_write(family: list[Tensor]) -> None:
 
 def finish_backward() -> None:
     """Put back the values that `prepare_write` took out."""
-    while _undone:
-        overwrite(*_undone.pop())
+    for memory, values in reversed(vars(_undone).pop("writes", ())):
+        overwrite(memory, values)
 
 
 class _Bridge(flow.autograd.Function):
@@ -179,7 +180,7 @@ class _Bridge(flow.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
-        return _Bridge.by_context[id(ctx)](*grads)
+        return BackwardPass.call_back(_Bridge.by_context[id(ctx)], *grads)
 
 
 def attach_backward(inputs: list[Tensor], outputs: list[Tensor], backward: Callable[..., Any]) -> Any:

@@ -8,7 +8,7 @@ from typing import Any, Callable
 import paddle
 
 from ..common.callers import is_migrated, is_support
-from ..common.features import SECOND_DERIVATIVES
+from ..common.features import MAY_TAKE_SECOND_DERIVATIVES
 from ..common.higher_derivatives import as_bilinear, by_formulas, when_recorded
 from ..common.registry import original
 from ..framework import TENSOR_TYPES, Tensor
@@ -23,7 +23,7 @@ def _quotient_way(swapped: bool = False) -> Callable[..., Tensor]:
 def native_arithmetic(owner: Any, name: str) -> Any:
     """Division has no third derivative."""
     own = original(owner, name)
-    if SECOND_DERIVATIVES and name in ("__truediv__", "__rtruediv__"):
+    if MAY_TAKE_SECOND_DERIVATIVES and name in ("__truediv__", "__rtruediv__"):
         return when_recorded(_quotient_way(name == "__rtruediv__"), own)
     return own
 

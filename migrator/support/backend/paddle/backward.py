@@ -41,8 +41,9 @@ def native_grad(
     if any(outer.inputs is not None for outer in BackwardPass.running()):
         refuse("Paddle cannot run autograd.grad inside another; start the outer one with backward()")
     try:
-        with _same_grad_mode(), BackwardPass(outputs, inputs):
-            return paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
+        with _same_grad_mode(), BackwardPass(outputs, inputs) as current:
+            found = paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
+            return current.without_unreached(found)
     except RuntimeError as error:
         if missing := re.search(r"The Op (\w+) doesn't have any grad", str(error)):
             refuse(f"Paddle cannot differentiate {missing[1]}; write that step with simpler operators")

@@ -8,14 +8,15 @@ import paddle
 
 from ..common.recorded_graph import BackwardPass
 from ..framework import Tensor
-from .graph_nodes import node_key
+from .graph_nodes import node_key, node_of
 
 
 class _Bridge(paddle.autograd.PyLayer):
     @staticmethod
     def forward(ctx: Any, outputs: Callable[[], Any], backward: Callable[..., Any], *inputs: Tensor) -> Any:
         ctx.run_backward = backward
-        ctx.input_nodes = [None if input.stop_gradient else input.grad_fn for input in inputs]
+        nodes = [None if input.stop_gradient else node_of(input) for input in inputs if len(inputs) > 1]
+        ctx.input_keys = [node and node_key(node) for node in nodes]
         ctx.set_materialize_grads(False)
         return outputs()
 
@@ -23,14 +24,13 @@ class _Bridge(paddle.autograd.PyLayer):
     def backward(ctx: Any, *grads: Any) -> Any:
         if not paddle.is_grad_enabled():
             grads = tuple(None if grad is None else grad.detach() for grad in grads)
-        found = tuple(ctx.run_backward(*grads))
+        found = tuple(BackwardPass.call_back(ctx.run_backward, *grads))
         current = next(reversed(BackwardPass.running()), None)
         if len(found) == 1 or current is None or current.inputs is None:
             return found
         # `paddle.grad` refuses a gradient that leads to none of its inputs.
         return tuple(
-            gradient if node is not None and node_key(node) in current.visited else None
-            for gradient, node in zip(found, ctx.input_nodes)
+            gradient if key in current.visited else None for gradient, key in zip(found, ctx.input_keys)
         )
 
 

@@ -10,17 +10,18 @@ import paddle
 
 from ...unsafe.errors import refuse
 from ..common.aliases import DETACHED
-from ..common.features import SECOND_DERIVATIVES
+from ..common.features import MAY_TAKE_SECOND_DERIVATIVES
 from ..common.grad_modes import needs_grad
 from ..common.registry import original
 from ..common.sizes import as_contiguous
 from ..framework import Tensor, cast
+from .gradients import separate_alias
 from .places import ACCELERATOR_COUNT
 from .subscripts import getitem_at_any_order, setitem_at_any_order
 
 native_detach = original(Tensor, "detach")
-native_getitem = getitem_at_any_order if SECOND_DERIVATIVES else original(Tensor, "__getitem__")
-native_setitem = setitem_at_any_order if SECOND_DERIVATIVES else original(Tensor, "__setitem__")
+native_getitem = getitem_at_any_order if MAY_TAKE_SECOND_DERIVATIVES else original(Tensor, "__getitem__")
+native_setitem = setitem_at_any_order if MAY_TAKE_SECOND_DERIVATIVES else original(Tensor, "__setitem__")
 _native_reshape = original(Tensor, "reshape")
 
 
@@ -99,16 +100,20 @@ def replace_history(target: Tensor, value: Tensor) -> bool:
     return True
 
 
-def prepare_write(family: list[Tensor]) -> None:
+def prepare_write(family: list[Tensor], is_whole: bool = True) -> None:
     """Paddle saves other tensors for the backward pass than PyTorch, so move a root and its views to a copy.
 
-    The views lose their history, which the write gives back.
+    The views lose their history, which the write gives back. If these are not the whole family, all stay on
+    their memory, and only get a new count of writes.
     """
     root, *views = family
     if root.is_leaf or any(map(DETACHED.of, family)) or (views and not root.is_contiguous()):
         return
     offset = root.offset
-    replace_history(root, root)
+    if is_whole:
+        replace_history(root, root)
+    else:
+        separate_alias(root)._share_underline_tensor_to(root)
     for view in views:
         if 0 not in view.shape:
-            view._inplace_assign(_strided(root, view.shape, view.strides, view.offset - offset))
+            view._inplace_assign(_strided(root, view.shape, view.strides, view.offset - offset + root.offset))

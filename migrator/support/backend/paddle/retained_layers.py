@@ -10,7 +10,7 @@ import paddle
 from ...unsafe.paddle_contexts import offset_of_context, refilling_slots
 from ..common.grad_modes import enable_grad
 from ..common.recorded_graph import BackwardPass
-from .graph_nodes import node_key
+from .graph_nodes import node_key, node_of
 
 
 @functools.cache
@@ -25,7 +25,7 @@ def _context_offset() -> int:
             return input.clone()
 
     with enable_grad():
-        node = Probe.apply(paddle.to_tensor(0.0, stop_gradient=False)).grad_fn
+        node = node_of(Probe.apply(paddle.to_tensor(0.0, stop_gradient=False)))
     return offset_of_context(node_key(node), contexts[0])
 
 

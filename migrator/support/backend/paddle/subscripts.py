@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..common.features import SECOND_DERIVATIVES
 from ..common.higher_derivatives import as_linear, needs_any_order
 from ..common.registry import original
 from ..framework import Tensor
@@ -17,6 +18,8 @@ _own_setitem = original(Tensor, "__setitem__")
 
 def getitem_at_any_order(input: Tensor, key: Any) -> Tensor:
     """A slice with a step has no second derivative."""
+    if not SECOND_DERIVATIVES:
+        return _own_getitem(input, key)
     parts = key if isinstance(key, tuple) else (key,)
     has_step = any(isinstance(part, slice) and part.step not in (None, 1) for part in parts)
     return as_linear(_own_getitem, input, key) if has_step else _own_getitem(input, key)

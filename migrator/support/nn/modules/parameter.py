@@ -5,7 +5,9 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from ...autograd.absent_gradients import LIVE_PARAMETERS
 from ...backend import Tensor, native, place_of, replace_data, start_parameter, start_tensor
+from ...backend.common.features import uses
 from ...core.conversion import is_complex, is_floating_point
 from ...core.creation import empty
 from ...unsafe.errors import refuse
@@ -23,6 +25,8 @@ class Parameter(native.nn.Parameter):
             raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
         parameter = native.nn.Parameter.__new__(cls)
         start_parameter(parameter, data, bool(requires_grad))
+        if uses("Function"):
+            LIVE_PARAMETERS[id(parameter)] = parameter
         return parameter
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
