@@ -163,7 +163,8 @@ def _summary_rows(migration: Migration, *, with_bar: bool) -> Iterator[tuple[str
     changed = len(set(migration.changed) - set(migration.support_files))
     files = f"{changed:,} of {migration.files_read:,} {'changed' if migration.out else 'would change'}"
     if migration.support_files:
-        files += f"; support code in {_some(migration.support_files)}"
+        copies = (re.sub(r"(?<=_compat/)[^/]+$", "", path) for path in migration.support_files)
+        files += f"; support code in {_some(list(dict.fromkeys(copies)))}"
     yield "Files", files
     counts = migration.site_counts
     total = sum(counts.values())
