@@ -30,7 +30,6 @@ class Options:
 
     target: str
     source_version: str | None = None  # from the flag or from pins; None: judge by the spellings
-    version_is_pinned: bool = False  # it comes from pins, which a file's own spellings can refute
     jobs: int = 1
     rule_files: tuple[Path, ...] = ()
     keep_support: frozenset[str] = frozenset()  # classes of an earlier run, which saved models may name
@@ -41,6 +40,7 @@ class Options:
     libraries: Libraries = Libraries()
     shared_support: bool = False  # files import the installed support module, and no sites are listed
     earlier_support: tuple[tuple[str, str], ...] = ()  # paths and texts of support modules that edits rely on
+    version_is_pinned: bool = False  # it comes from pins, which a file's own spellings can refute
 
 
 @dataclass(frozen=True)

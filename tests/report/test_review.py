@@ -18,7 +18,7 @@ def test_the_review_goes_by_need_opens_the_editor_and_resumes(migrate, out, tmp_
     )
 
     with Terminal("review", out, EDITOR=f"sh {shlex.quote(str(editor))}") as terminal:
-        terminal.wait_for("c.py:5", "M101 torch.no_such_function", "marks 0/1", "quit")
+        terminal.wait_for("c.py:7", "M101 torch.no_such_function", "marks 0/1", "quit")
         terminal.press("e")
         terminal.wait_for("edited by you", "+     return by_hand(x)", "quit")
         terminal.press("a")
