@@ -7,7 +7,7 @@ import posixpath
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ from migrator.rewrite.bundle import (
     module_name,
 )
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
+from migrator.rewrite.native.families import first_scope, next_scope
+from migrator.rewrite.native.scope import Demands, Scope
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placement, Placer
 from migrator.rewrite.switches import asked_spellings
@@ -69,7 +71,7 @@ class _Converter:
         rule_files = [*target_rule_paths(options.target), *options.rule_files]
         self.table = self.cache.get("table", lambda: load_table(rule_files))
         self.files = {path: FileResult(path, text) for path, text in sources.items()}
-        self.needs = Needs()
+        self.needs, self.demands = Needs(), Demands()
         self.support_name = module_name(options.target)
         self.support_folders: Counter[str] = Counter()  # with the number of files that each serves
 
@@ -83,8 +85,14 @@ class _Converter:
             for path in project.summaries
             if path in with_torch or _imports_dependent(path, project) or _names_torch(self.sources[path])
         }
+        if self.options.evidence:
+            seeds |= self.options.evidence.files_with_tensors() & project.summaries.keys()
         placer = Placer(project, self.options.installable)
-        self._rewrite(project, placer, seeds, dating, progress)
+        scope = first_scope(self.options, self.sources.values())
+        self._rewrite(project, placer, seeds, dating, scope, progress)
+        while (settled := self._next_scope(scope)) != scope:
+            scope, self.needs, self.support_folders = settled, Needs(), Counter()
+            self._rewrite(project, placer, seeds, dating, scope, progress)
         self._note_words()
         self._keep_earlier_support()
         files, classes, reasons = self._support_module()
@@ -98,6 +106,14 @@ class _Converter:
             return date_by_spellings(with_torch, project.imported_files)
         return date_by_pin(given, with_torch if self.options.version_is_pinned else {})
 
+    def _next_scope(self, scope: Scope) -> Scope:
+        """A site that takes a general definition may rule out native spellings in other files."""
+        general: Iterable[str] = ()
+        if self.needs.names and (self.demands.tested or self.demands.valued):
+            self._note_words()
+            general = self._cached_support().classes
+        return next_scope(scope, self.options.target, self.demands, general)
+
     def _summaries(self) -> dict[str, Summary]:
         """A file that cannot be parsed gets a finding instead."""
         summaries = {}
@@ -110,7 +126,13 @@ class _Converter:
         return summaries
 
     def _rewrite(
-        self, project: Project, placer: Placer, seeds: set[str], dating: Dating, progress: Progress | None
+        self,
+        project: Project,
+        placer: Placer,
+        seeds: set[str],
+        dating: Dating,
+        scope: Scope,
+        progress: Progress | None,
     ) -> set[str]:
         """In waves: a file that imports no PyTorch follows once another is seen to hand it tensors."""
         sources, target, is_shared = self.sources, self.options.target, self.options.shared_support
@@ -131,7 +153,16 @@ class _Converter:
             ]
             places = {path: _INSTALLED if is_shared else placer.place(path) for path in paths}
             jobs = [
-                Job(path, sources[path], target, dating.reading(path), *places[path][1:], habits, has_tensors)
+                Job(
+                    path,
+                    sources[path],
+                    target,
+                    dating.reading(path),
+                    *places[path][1:],
+                    habits,
+                    has_tensors,
+                    self._scope_of(path, scope),
+                )
                 for path in paths
             ]
             rewrite = _rewrite_without_sites if is_shared else rewrite_file
@@ -141,6 +172,7 @@ class _Converter:
                 path = outcome.result.path
                 self.files[path] = outcome.result
                 self.needs.update(outcome.needs)
+                self.demands.update(outcome.demands)
                 self.support_folders.update(places[path].folders if outcome.imports_support else ())
                 reached |= {project.files[module] for module in outcome.reached if module in project.files}
                 if progress:
@@ -148,6 +180,10 @@ class _Converter:
             finished |= wave
             wave = reached - finished if has_tensors else set()
         return finished
+
+    def _scope_of(self, path: str, scope: Scope) -> Scope:
+        evidence = self.options.evidence
+        return replace(scope, evidence=evidence.files.get(path, {})) if evidence else scope
 
     def _support_folder(self, path: str) -> str | None:
         """The folder from which a support file is imported, or `None` for another file."""

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from migrator.analysis.evidence import Evidence
+
 MARK = "TODO(migrate)"
+NEVER_RAN, FELL_BACK = "never ran", "fell back"  # how the evidence of a site may start
 
 SiteKind = Literal["native", "support", "marked"]
 
@@ -39,6 +42,7 @@ class Options:
     cache: Path | None = None
     libraries: Libraries = Libraries()
     shared_support: bool = False  # files import the installed support module, and no sites are listed
+    evidence: Evidence | None = None  # what runs of the original showed; None: the default mode
     earlier_support: tuple[tuple[str, str], ...] = ()  # paths and texts of support modules that edits rely on
     version_is_pinned: bool = False  # it comes from pins, which a file's own spellings can refute
 
@@ -53,6 +57,7 @@ class Site:
     kind: SiteKind
     spelling: str  # what it became, such as `paddle.randperm` or `compat.max`
     edited: bool
+    evidence: str = ""  # with `--native`, what the runs showed of its arguments
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,7 @@ class FileResult:
     text: str
     sites: list[Site] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    units: frozenset[str] = frozenset()  # with `--native`, the keys under which its evidence still holds
 
 
 @dataclass

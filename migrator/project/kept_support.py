@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import posixpath
+import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from migrator.project.entries import entry_at
+from migrator.project.entries import Entry, entry_at
 from migrator.project.manifest import Manifest, State
 from migrator.project.settings import Settings
 from migrator.project.support_edits import is_support_path
@@ -22,8 +24,10 @@ class KeptSupport(NamedTuple):
 def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
     if previous is None or previous.target != settings.target:
         return KeptSupport()
+    if settings.facts and not settings.in_place:  # the patches go, so only what edits name can stay
+        return KeptSupport(_names_in_edits(settings.out, previous))
     classes = frozenset(previous.support_classes)
-    if settings.in_place or not _has_hand_written_code(settings.out, previous):
+    if settings.in_place or not any(_hand_written_code(settings.out, previous)):
         return KeptSupport(classes)
     state = State(settings.out)
     modules = [
@@ -36,13 +40,21 @@ def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
     return KeptSupport(classes, tuple(modules))
 
 
-def _has_hand_written_code(out: Path, previous: Manifest) -> bool:
-    """Say whether code was edited or added. Only migrated folders are searched: others may be huge."""
+def _names_in_edits(out: Path, previous: Manifest) -> frozenset[str]:
+    state, names = State(out), set()
+    for path, entry in _hand_written_code(out, previous):
+        base = state.fetch(previous.files[path].output) if path in previous.files else None
+        for line in set(entry.read().splitlines()) - set((base or b"").splitlines()):
+            names.update(name.decode() for name in re.findall(rb"compat\.(\w+)", line))
+    return frozenset(names)
+
+
+def _hand_written_code(out: Path, previous: Manifest) -> Iterator[tuple[str, Entry]]:
+    """Code that was edited or added. Only migrated folders are searched: others may be huge."""
     written = {path: record for path, record in previous.files.items() if path.endswith(_CODE)}
     for folder in {posixpath.dirname(path) for path in written}:
         for file in (out / folder).glob("*"):
             if file.suffix in _CODE and (entry := entry_at(file)):
                 record = written.get(posixpath.join(folder, file.name))
                 if record is None or entry.digest not in (record.output, record.writing):
-                    return True
-    return False
+                    yield posixpath.join(folder, file.name), entry

@@ -47,6 +47,8 @@ class Migration:
     hand_edits: dict[str, str] = field(default_factory=dict)  # kept, merged, deleted or conflict, by path
     out: Path | None = None  # None when nothing was written
     dependencies: list[str] = field(default_factory=list)  # the folders and modules that `--with` brought
+    is_native: bool = False  # made with recorded facts
+    exact_families: dict[str, str] = field(default_factory=dict)  # those that fell back as a whole, and why
 
     @property
     def dependency_findings(self) -> dict[str, list[Finding]]:

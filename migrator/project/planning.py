@@ -29,6 +29,7 @@ from migrator.project.launchers import is_shell_script, rewrite_launchers
 from migrator.project.notices import checkpoint_notice, find_notices, has_notices
 from migrator.project.outcome import Change, Migration
 from migrator.project.settings import Settings
+from migrator.project.stored_facts import StoredFacts
 from migrator.project.text import position, restore_line_ends, skipped_lines, with_line_feeds
 from migrator.targets import TARGETS
 
@@ -50,6 +51,7 @@ class Plan:
     support_classes: list[str]
     migration: Migration
     tree: Tree
+    facts: StoredFacts | None = None  # those that hold for this code
 
     def is_private(self, path: str) -> bool:
         """Say whether what is stored about this file has to stay out of git, and from other users."""
@@ -77,6 +79,7 @@ class _Planner:
         self.documents: dict[str, Document] = {}
         self.code: dict[str, str] = {}
         self.pins: list[Pin] = []
+        self.facts: StoredFacts | None = None
         self.replacements: dict[str, list[str]] = {}
         self.is_installable = self.lists_modules = False
 
@@ -94,6 +97,8 @@ class _Planner:
         pin = governing_pin(pins, self.code)
         conversion = convert(self.code, self._options(pin, kept), progress)
         self.findings += overruled_pins(pins, conversion.source_version)
+        if facts := self.settings.facts:
+            self.facts = facts.only_for({path: each.units for path, each in conversion.files.items()})
         for result in conversion.files.values():
             self._take_result(result)
         for path, text in conversion.support_files.items():
@@ -102,7 +107,15 @@ class _Planner:
         self._check_module_lists(conversion)
         migration = self._summary(conversion, pin)
         classes = sorted(conversion.support_classes)
-        return Plan(self.tree.entries, self.entries, self.tree.empty_folders, classes, migration, self.tree)
+        return Plan(
+            self.tree.entries,
+            self.entries,
+            self.tree.empty_folders,
+            classes,
+            migration,
+            self.tree,
+            self.facts,
+        )
 
     def _bring_packages(self) -> None:
         from migrator.project.vendoring import bring_packages
@@ -207,6 +220,7 @@ class _Planner:
             installable=self.is_installable,
             lists_modules=self.lists_modules,
             cache=_cache_for(settings.source),
+            evidence=settings.facts and settings.facts.evidence,
         )
 
     def _take_result(self, result: FileResult) -> None:
@@ -273,6 +287,8 @@ class _Planner:
             reasons=dict(sorted(conversion.reasons.items())),
             support_files=sorted(conversion.support_files),
             left_out=self.tree.left_out,
+            is_native=self.settings.facts is not None,
+            exact_families=dict(self.settings.facts.evidence.exact_families) if self.settings.facts else {},
         )
 
 

@@ -14,6 +14,7 @@ import tomli
 
 from migrator import codes
 from migrator.model import MigrateError
+from migrator.project.stored_facts import StoredFacts
 from migrator.targets import TARGETS
 
 _KEY_TYPES: dict[str, type] = {
@@ -53,6 +54,8 @@ class Settings:
     rule_files: tuple[Path, ...]
     ignore: frozenset[str]
     wheels: Path | None = None  # absolute
+    facts: StoredFacts | None = None  # None: those that `out` holds, if any
+    forgets_facts: bool = False  # back from `--native` to the default mode
 
     @property
     def root(self) -> Path:

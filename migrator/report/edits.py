@@ -79,7 +79,8 @@ def explain(edit: Edit, change: Change, migration: Migration, new_lines: list[st
     for site in sorted(edit.sites, key=lambda site: KINDS.index(site.kind)):
         if site.kind != "marked":
             reason = support_reason(migration, site.api) if site.kind == "support" else _NATIVE_REASON
-            found.append(Explanation(site.kind, f"{site.api} → {site.spelling}", reason))
+            evidence = f"\nEvidence: {site.evidence}." if site.evidence else ""
+            found.append(Explanation(site.kind, f"{site.api} → {site.spelling}", reason + evidence))
     if found:
         return list(dict.fromkeys(found))
     if change.reason and not any("import " in line for line in new_lines):

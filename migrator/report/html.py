@@ -15,6 +15,7 @@ from migrator.project.entries import Entry, write_atomically
 from migrator.project.outcome import Migration, load_migration
 from migrator.report.edits import Explanation, edits_of, explain, lines_of, support_reason
 from migrator.report.machine import plain
+from migrator.report.native import summary_rows
 from migrator.report.portable import portable
 from migrator.targets import TARGETS
 
@@ -80,6 +81,7 @@ def _migration_data(migration: Migration) -> dict[str, Any]:
         "findings": [vars(each) | {"note": each.code in codes.NOTES} for each in migration.findings],
         "titles": codes.TITLES,
         "support": [[api, count, support_reason(migration, api)] for api, count in sorted(uses.items())],
+        "native": list(summary_rows(migration)),
         "leftOut": migration.left_out,
         "files": files,
         "explanations": [vars(each) for each in explanations],

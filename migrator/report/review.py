@@ -25,6 +25,7 @@ from migrator.report.terminal import KIND_STYLES, conflict_lines, counted, visib
 
 _FILE = "review.json"
 _CONTEXT_LINES = 3
+_LIKE_EDITS_SHOWN = 4
 _KIND_NAMES = {"marked": "mark", "support": "support call", "native": "rename", "other": "other edit"}
 _KEYS = {"a": "accept", "e": "edit", "s": "skip", "b": "back", "A": "accept all {kind}s", "q": "quit"}
 _WORDS = re.compile(r"\w+|\s+|.")
@@ -71,6 +72,31 @@ def steps_of(migration: Migration) -> list[Step]:
     return sorted(steps, key=lambda step: KINDS.index(step.edit.kind))
 
 
+def grouped(steps: list[Step]) -> list[list[Step]]:
+    """An edit whose rules an earlier edit of its kind has shown goes with that one. Marks stand alone."""
+    groups: list[list[Step]] = []
+    first_with: dict[tuple[str, str], list[Step]] = {}
+    for step in steps:
+        rules = [(step.edit.kind, each.rule) for each in step.explanations]
+        if step.edit.kind != "marked" and all(rule in first_with for rule in rules):
+            first_with[rules[0]].append(step)
+        else:
+            groups.append([step])
+            for rule in rules:
+                first_with.setdefault(rule, groups[-1])
+    return groups
+
+
+def _like_edits(steps: list[Step]) -> Text:
+    text = Text(f"Accepting also takes {counted(len(steps), 'like edit')}; x shows them one by one.", "bold")
+    for step in steps[:_LIKE_EDITS_SHOWN]:
+        line = "".join(step.new_lines[:1] or step.old_lines[:1]).strip()
+        text.append(
+            visible(f"{step.path}:{step.edit.new.start + 1}  {line}")[:200].join(("\n", "")), "not bold dim"
+        )
+    return text
+
+
 class Review:
     def __init__(self, out: Path, migration: Migration, console: Console, *, restart: bool) -> None:
         self.out = out
@@ -85,22 +111,24 @@ class Review:
         return [step for step in self.steps if step.key not in self.accepted]
 
     def run(self, read_key: Callable[[], str]) -> None:
-        steps, index = self.open_steps(), 0
-        while index < len(steps):
-            step = steps[index]
+        groups, index = grouped(self.open_steps()), 0
+        while index < len(groups):
+            step, *others = groups[index]
             self.console.clear()
-            self.console.print(self._screen(step))
+            self.console.print(self._screen(step, others))
             key, self.notice = read_key(), ""
             if key == "q":
                 break
             if key in ("a", "\r", "\n", "A"):
-                alike = [each for each in steps[index:] if each.edit.kind == step.edit.kind]
-                chosen = alike if key == "A" else [step]
-                self.accepted.update(each.key for each in chosen)
+                alike = [group for group in groups[index:] if group[0].edit.kind == step.edit.kind]
+                chosen = alike if key == "A" else [groups[index]]
+                self.accepted.update(each.key for group in chosen for each in group)
                 self.state.write_json(_FILE, {"accepted": sorted(self.accepted)})
                 index += len(chosen)
             elif key in ("s", "b"):
                 index = max(0, index + (1 if key == "s" else -1))
+            elif key == "x":
+                groups[index : index + 1] = [[each] for each in groups[index]]
             elif key == "e":
                 self._open_editor(step)
 
@@ -149,7 +177,7 @@ class Review:
         except (OSError, ValueError, IndexError) as error:
             self.notice = f"Could not start the editor `{editor}`: {error}. Set EDITOR."
 
-    def _screen(self, step: Step) -> RenderableType:
+    def _screen(self, step: Step, others: list[Step]) -> RenderableType:
         kind = step.edit.kind
         lines, place = self._on_disk(step)
         title = Text.assemble((visible(step.path), "bold"), (f":{place.start + 1}", "dim"))
@@ -162,6 +190,8 @@ class Review:
             for each in step.explanations
         )
         body = Group(_code(step, lines, place), "", reasons) if step.before or step.after else reasons
+        if others:
+            body = Group(body, "", _like_edits(others))
         keys = Text("  ").join(
             Text.assemble((f" {key} ", "reverse"), " " + action.format(kind=_KIND_NAMES[kind]))
             for key, action in _KEYS.items()

@@ -160,6 +160,8 @@ def print_summary(console: Console, migration: Migration, next_commands: list[st
 
 
 def _summary_rows(migration: Migration, *, with_bar: bool) -> Iterator[tuple[str, str | Text]]:
+    from migrator.report import native
+
     changed = len(set(migration.changed) - set(migration.support_files))
     files = f"{changed:,} of {migration.files_read:,} {'changed' if migration.out else 'would change'}"
     if migration.support_files:
@@ -176,6 +178,7 @@ def _summary_rows(migration: Migration, *, with_bar: bool) -> Iterator[tuple[str
         }
         bar = Text.assemble(*(("━" * width, KIND_STYLES[kind]) for kind, width in widths.items()))
         yield "", bar.append(f" {counts['native'] / total:.0%} native", "dim")
+    yield from ((label, visible(text)) for label, text in native.summary_rows(migration, most_files=6))
     yield "PyTorch", visible(f"{migration.source_version} ({migration.source_version_basis})")
     for label, by_path, names in (
         ("Left out", migration.left_out, {}),

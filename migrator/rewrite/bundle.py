@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from migrator.rewrite import layout
 from migrator.rewrite.definitions import definitions, support_paths
 from migrator.rewrite.linker import Linker
+from migrator.rewrite.thin import link_thin, thin_definitions
 from migrator.table import Rule, Table, load_table
 from migrator.targets import TARGETS
 
@@ -22,6 +23,7 @@ _MEMBER_PATCHES = "patch_members"
 _RECORD = "# Needed by migrated files (format {version}): "
 _RECORD_LINE = re.compile(r"^# Needed by migrated files \(format [12]\): (.*)", re.MULTILINE)
 ANY_USE = "*"
+UNPATCHED = "unpatched"
 MOST_LINES_IN_ONE_FILE = 2500
 
 
@@ -35,6 +37,7 @@ class Needs:
     aliases: set[str] = field(default_factory=set)  # the names under which files import the module
     usage: set[str] = field(default_factory=set)  # what `uses` is true of in the support code, or `ANY_USE`
     layout: set[str] = field(default_factory=set)  # `split` once it is a package, and `unpatched` on request
+    thin: set[str] = field(default_factory=set)  # helpers of `support/native/`
 
     def update(self, other: Needs) -> None:
         for name, values in vars(self).items():
@@ -49,7 +52,12 @@ class Needs:
     def recorded_in(cls, text: str) -> Needs | None:
         """Format 1 lists no usage, as its ports had every patch, and one switch for second derivatives."""
         try:
-            record = {"usage": [ANY_USE], "layout": [], **json.loads(_RECORD_LINE.findall(text)[-1])}
+            record = {
+                "usage": [ANY_USE],
+                "layout": [],
+                "thin": [],
+                **json.loads(_RECORD_LINE.findall(text)[-1]),
+            }
             members = {(namespace, name) for namespace, name in record["members"]}
             others = {name: set(record[name]) for name in vars(cls()) if name != "members"}
             if "SECOND_DERIVATIVES" in others["names"]:
@@ -83,7 +91,7 @@ def bundle(target: str, names: Iterable[str]) -> str:
 
 def docstring(target: str, name: str) -> str:
     """The difference that a support definition exists for."""
-    found = definitions(target)
+    found = thin_definitions(target) | definitions(target)
     rule = load_table().derived.get(name)
     name = name.partition(".")[0]
     definition = found.get(name) or (found.get(rule.derived[1]) if rule and rule.derived else None)
@@ -102,9 +110,12 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
     linker.assign("SUPPORT_ALIASES", repr(tuple(sorted(needs.aliases | {"compat"}))).replace("'", '"'))
     linker.assign("native", "None")  # the layout writes the target's own name in its place
     roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
-    roots += ["TARGET_VERSION", "SUPPORT_VERSION", "shared", "copy_name", "find_in_own_copy", *needs.names]
+    roots += ["TARGET_VERSION", "copy_name", "find_in_own_copy", *needs.names]
+    roots += (
+        ["SUPPORT_VERSION", "shared"] if needs.names or needs.members or UNPATCHED not in needs.layout else []
+    )
     calls = []
-    if "unpatched" not in needs.layout:
+    if UNPATCHED not in needs.layout:
         roots += ["install_patches", "enable_patches"]
         calls.append("install_patches()")
         if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
@@ -112,6 +123,7 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
             calls.append(f"outermost({_MEMBER_PATCHES})")
     chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
     classes = frozenset(definition.name for definition in chosen if definition.is_class)
+    chosen += link_thin(target, needs.thin, {definition.name for definition in chosen})
     name, is_large = (
         module_name(target),
         sum(each.source.count("\n") + 3 for each in chosen) > MOST_LINES_IN_ONE_FILE,
@@ -122,7 +134,7 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
         chosen = [
             replace(each, source=f"{root} = __package__") if each.name == root else each for each in chosen
         ]
-        parts = layout.package(chosen, calls, {*roots, *classes}, TARGETS[target])
+        parts = layout.package(chosen, calls, {*roots, *classes, *needs.thin}, TARGETS[target])
         files = {
             f"{name}/{part}": parts[part] for part in sorted(parts, key=lambda part: part != "__init__.py")
         }

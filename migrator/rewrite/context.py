@@ -13,10 +13,11 @@ from migrator.analysis.habits import Habits
 from migrator.analysis.modules import Project
 from migrator.analysis.summary import Import
 from migrator.model import Finding, Site, SiteKind
-from migrator.rewrite.bundle import Needs
+from migrator.rewrite.bundle import UNPATCHED, Needs
 from migrator.rewrite.edits import Edits
 from migrator.rewrite.fstrings import correct_positions
 from migrator.rewrite.marks import placeholder
+from migrator.rewrite.native.scope import Demands, Scope
 from migrator.table import Rule
 from migrator.targets import TARGETS
 
@@ -27,8 +28,19 @@ _SKIP = re.compile(rb"#\s*migrate:\s*skip\b(?!-)")
 
 class FileContext:
     def __init__(
-        self, path: str, text: str, tree: ast.Module, facts: Facts, project: Project, target: str
+        self,
+        path: str,
+        text: str,
+        tree: ast.Module,
+        facts: Facts,
+        project: Project,
+        target: str,
+        scope: Scope,
     ) -> None:
+        self.scope, self.demands = scope, Demands()
+        self.is_native = scope.evidence is not None  # `--native`, which installs no patch
+        self.bindings: dict[str, str | None] = {}  # what a name from `from torch import ...` now holds
+        self.describe: Callable[[ast.AST], str] = lambda node: ""  # gives a site's evidence
         self.path, self.tree, self.facts, self.project, self.target = path, tree, facts, project, target
         self.table = project.table
         self.edits = Edits(text)
@@ -38,7 +50,7 @@ class FileContext:
         self.sites: list[Site] = []
         self.findings: list[Finding] = []
         self.marks_in_strings = False
-        self.needs = Needs()
+        self.needs = Needs(layout={UNPATCHED} if self.is_native else set())
         self.habits = Habits()
         self.opening_calls: list[str] = []  # statements that follow the import of the support module
         self.title = TARGETS[target].title
@@ -78,6 +90,9 @@ class FileContext:
             found.update(["nn", "F", "optim"], re.findall(r"""["'](\w+)\.""", text))
         return found
 
+    def has_trait(self, name: str) -> bool:
+        return name in self.scope.traits
+
     def is_skipped(self, node: Any) -> bool:
         return node.lineno in self._skipped or node.end_lineno in self._skipped
 
@@ -115,7 +130,7 @@ class FileContext:
         return text.replace('"', "'") if inside_double else text.replace("'", '"')
 
     def site(self, node: Any, api: str, kind: SiteKind, spelling: str, edited: bool) -> None:
-        self.sites.append(Site(*self._position(node), api, kind, spelling, edited))
+        self.sites.append(Site(*self._position(node), api, kind, spelling, edited, self.describe(node)))
 
     def mark(self, node: ast.AST, code: str, message: str, hint: str) -> None:
         """List a finding, and put its comment on the node's line. Call this after the node is rewritten."""

@@ -22,7 +22,7 @@ class SupportFile:
 
     def __init__(self, name: str, text: str) -> None:
         self.name = name
-        self.layer = next((layer for layer in LAYERS if name.startswith(f"{layer}/")), GENERATED)
+        self.layer = next((layer for layer in (*LAYERS, "native") if name.startswith(f"{layer}/")), GENERATED)
         self.definitions: list[Definition] = []
         self.own: set[str] = set()  # defined here, or imported from the support package
         self.imports: dict[str, set[str]] = {}  # the other import statements, by the name that they bind

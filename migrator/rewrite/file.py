@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from migrator import codes
+from migrator.analysis.evidence import units
 from migrator.analysis.habits import Habits
 from migrator.analysis.interpreter import analyse
 from migrator.analysis.modules import Project
@@ -18,6 +19,7 @@ from migrator.rewrite.context import FileContext
 from migrator.rewrite.imports import ImportRewriter
 from migrator.rewrite.legacy import modernise
 from migrator.rewrite.marks import place_marks, placeholder, split_lines
+from migrator.rewrite.native.scope import Demands, Scope
 from migrator.rewrite.parsing import Refused, parse, parse_source, parses_quickly, too_deep
 from migrator.rewrite.sites import rewrite_sites
 from migrator.rewrite.usage import usage_of_file
@@ -38,6 +40,7 @@ class Job(NamedTuple):
     may_run_alone: bool = False  # it lies in a package, and may also be run as a script
     habits: Habits = Habits()
     has_tensors: bool = True  # False: only names are rewritten, and no method or operator
+    scope: Scope = Scope()
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Outcome:
     needs: Needs = field(default_factory=Needs)
     imports_support: bool = False
     reached: set[str] = field(default_factory=set)
+    demands: Demands = field(default_factory=Demands)
 
 
 def rewrite_file(job: Job, project: Project) -> Outcome:
@@ -74,6 +78,8 @@ def _rewrite(job: Job, project: Project) -> Outcome:
         context = _context(job, result.text, parse(result.text), project)
     if job.target == "torch":
         return Outcome(result, reached=context.facts.reached)
+    if job.scope.evidence:
+        result.units = frozenset(key for key, _ in units(context.tree))
     context.facts.computes &= job.has_tensors
     rewrite_sites(context, has_tensors=job.has_tensors)
     context.needs.usage |= usage_of_file(context)
@@ -82,11 +88,13 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     _finish(context, result, keep_sites=True)
     if result.text != job.text or TARGETS[job.target].lacks_our_syntax:
         _check_syntax(job, context, result)
-    return Outcome(result, context.needs, imports.uses_support, context.facts.reached)
+    return Outcome(result, context.needs, imports.uses_support, context.facts.reached, context.demands)
 
 
 def _context(job: Job, text: str, tree: ast.Module, project: Project) -> FileContext:
-    context = FileContext(job.path, text, tree, analyse(tree, job.path, project), project, job.target)
+    context = FileContext(
+        job.path, text, tree, analyse(tree, job.path, project), project, job.target, job.scope
+    )
     context.habits = job.habits
     return context
 

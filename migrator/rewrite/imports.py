@@ -17,6 +17,7 @@ from migrator.rewrite.bundle import EVERY_MEMBER, module_name, namespace_name
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.marks import split_lines
 from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
+from migrator.rewrite.native.api_sites import EXACT_IMPORT
 from migrator.table import is_torch_name
 
 _COMMENT = re.compile(r"#[^\r\n]*")
@@ -47,12 +48,15 @@ class ImportRewriter:
         # Patched operators look for the support module among their caller's globals.
         self.uses_support |= (
             bool(context.support_users)
-            or self.facts.computes
-            or any(
-                site.api.startswith("torch.Tensor.")
-                or site.kind == "support"
-                and site.spelling != "compat.Module"
-                for site in context.sites
+            or not context.is_native
+            and (
+                self.facts.computes
+                or any(
+                    site.api.startswith("torch.Tensor.")
+                    or site.kind == "support"
+                    and site.spelling != "compat.Module"
+                    for site in context.sites
+                )
             )
         )
         first = self._first_statement([*ours, *context.native_users, *context.support_users])
@@ -180,6 +184,9 @@ class ImportRewriter:
         rule = table.find(dotted)
         if local == "Variable" and not self._uses(local) and not context.project.may_take_from_others(local):
             return None  # the first stage has removed its uses
+        if (bound := context.bindings.get(local, EXACT_IMPORT)) != EXACT_IMPORT:
+            module, _, name = (bound or "").replace(context.native_name, context.target, 1).rpartition(".")
+            return bound and (support if module == "compat" else module, name)
         if rule and not rule.spelling(context.target, "unsupported"):
             if native := bound_spelling(rule, context.target):
                 module, _, name = native.text.replace(context.native_name, context.target, 1).rpartition(".")

@@ -133,7 +133,7 @@ def _merged(imports: Iterable[str]) -> list[str]:
 
 def _is_shared(definition: Definition) -> bool:
     """One process must see one class of each name. The lowest layer loads before `shared` does."""
-    return definition.is_class and definition.file.layer != "unsafe"
+    return definition.is_class and definition.file.layer not in ("unsafe", "native")
 
 
 def _text(definition: Definition, visible: Set[str], target: Target) -> str:

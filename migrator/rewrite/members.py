@@ -68,7 +68,7 @@ def _is_foreign_call(call: ast.Call, method: str, facts: Facts) -> bool:
 
 def rewrite_member(context: FileContext, node: ast.Attribute, rule: Rule) -> None:
     facts, call = context.facts, context.facts.call_of(node)
-    if node.attr == "cuda" and call and _move_to_device(context, node, call):
+    if node.attr == "cuda" and call and not context.is_native and _move_to_device(context, node, call):
         return
     kind = receiver_kind(node, facts)
     is_read_method = rule.kind == "function" and not call
@@ -83,7 +83,7 @@ def rewrite_member(context: FileContext, node: ast.Attribute, rule: Rule) -> Non
         _unsupported(context, node, rule, kind)
         return
     for spelling in rule.spellings[context.target]:
-        if spelling.role == "patch":
+        if spelling.role == "patch" and not context.is_native:
             _patch_if_missing(context, node, rule)
             return context.record(node, rule, "support", "a patch", edited=False)
         if not (spelling.is_method and calls.meets(node.value, spelling.receiver, facts)):
@@ -111,7 +111,7 @@ def _is_view_by_sizes(context: FileContext, node: ast.Attribute, call: ast.Call 
 
 
 def _patch_if_missing(context: FileContext, node: ast.AST, rule: Rule) -> None:
-    if rule.spelling(context.target, "patch"):
+    if rule.spelling(context.target, "patch") and not context.is_native:
         context.needs.patches.add(rule.name)
         context.support_users.append(node)
 

@@ -98,7 +98,7 @@ def rewrite_name(context: FileContext, node: ast.Name | ast.Attribute) -> None:
     else:
         # An attribute of `torch.Tensor` that has no rule belongs to the class itself.
         use = "type" if owner is not node and rule.name == TENSOR else use_of(owner, context.facts)
-        _spell(context, owner, rule, use)
+        spell(context, owner, rule, use)
 
 
 def _bound_name(context: FileContext, node: ast.Name, rule: Rule, value: Value) -> None:
@@ -112,10 +112,10 @@ def _bound_name(context: FileContext, node: ast.Name, rule: Rule, value: Value) 
     elif bound.role in _ROLES[use]:
         context.record(node, rule, "native", bound.text, edited=False)
     else:
-        _spell(context, node, rule, use)
+        spell(context, node, rule, use)
 
 
-def _spell(context: FileContext, node: ast.expr, rule: Rule, use: str) -> None:
+def spell(context: FileContext, node: ast.expr, rule: Rule, use: str) -> None:
     call = context.facts.call_of(node)
     if rule.name == f"{TENSOR}.{rule.leaf}" and isinstance(getattr(node, "ctx", None), ast.Store):
         context.replace(node, f"{_native(context, node, context.native_name + '.Tensor')}.{rule.leaf}")

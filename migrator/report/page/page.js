@@ -28,6 +28,7 @@ function summaryView() {
       element("div.bar", Object.entries(sites).map(([kind, count]) => count > 0 && element(`div.${kind}`, { style: `flex: ${count}` }))),
       element("span.faint", `Read as PyTorch ${migration.sourceVersion}`)),
     verification && verdictCard(verification),
+    migration.native.length > 0 && card("Made from recorded facts", table(["", "Lines of the original"], migration.native.map(([label, text]) => [label, prose(text)]))),
     support.length > 0 && card("Why support code is called", table(["API", "Sites", "Difference"], support)),
     leftOut.length > 0 && card("Left out", table(["Path", "Reason"], leftOut)));
 }

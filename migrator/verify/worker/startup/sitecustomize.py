@@ -21,5 +21,6 @@ if _hidden and _hidden.origin:
 # `verify/` becomes a package of its own, without its `__init__.py`, which needs the rest of the tool.
 sys.modules["_migrate"] = types.ModuleType("_migrate")
 sys.modules["_migrate"].__path__ = [os.path.dirname(os.path.dirname(_here))]
+importlib.import_module("_migrate.worker.describing").install()
 if "MIGRATE_VERIFY_RUN" in os.environ:
     importlib.import_module("_migrate.worker.following").start(os.environ["MIGRATE_VERIFY_RUN"])

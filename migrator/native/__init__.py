@@ -1,0 +1,1 @@
+"""`migrate --native`: record facts by running the original, convert with them, verify, and fall back."""

@@ -1,0 +1,179 @@
+"""Give the sites behind a failed check their exact spellings: first its line, then more around it."""
+
+from __future__ import annotations
+
+import ast
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from migrator.analysis.evidence import Evidence, UnitEvidence, units
+from migrator.model import MARK
+from migrator.project.outcome import Migration
+from migrator.verify.results import Check
+
+Statement = tuple[str, str, int]  # a path, a unit's key, and the statement's position in the unit
+Step = Statement | str  # or the name of a family
+
+_ABOUT_OPTIMISERS = re.compile(r"update|parameter group|\blr\b|[oO]ptimi[sz]er|[sS]chedul")
+_NO_SPELLING_HELPS = re.compile(r"fails on the original|ModuleNotFoundError|lacks it")
+
+
+class Fallbacks:
+    """`originals` and `texts` are the source's files as they are, and in current PyTorch."""
+
+    def __init__(self, evidence: Evidence, originals: dict[str, str], texts: dict[str, str]) -> None:
+        self.evidence, self.originals, self.texts = evidence, originals, texts
+        self.trees = {path: ast.parse(text) for path, text in texts.items()}
+        self.addresses = {
+            node: (path, key, index)
+            for path, tree in self.trees.items()
+            for key, nodes in units(tree)
+            for index, node in enumerate(nodes)
+            if isinstance(node, ast.stmt)
+        }
+        self.taken: dict[str, list[Step]] = defaultdict(
+            list
+        )  # for a check's present fault, which they may not mend
+        self.faults: dict[str, object] = {}
+        self.hopeless: set[str] = set()
+
+    def widen(self, check: Check, migration: Migration) -> bool:
+        """Fall back one step further for this check, and say whether there was a step left."""
+        place = check.location.port if check.location else None
+        if (
+            check.name in self.hopeless
+            or _NO_SPELLING_HELPS.search(check.reason)
+            or (place and MARK in place.text)
+        ):
+            return False
+        fault = check.status, check.location and (check.location.source, check.location.step)
+        if self.faults.setdefault(check.name, fault) != fault:
+            self.faults[check.name], self.taken[check.name] = fault, []  # those steps mended an earlier fault
+        busy = {(change.path, site.line) for change in migration.changes for site in change.sites}
+        for steps in self._ladder(check, busy):
+            if new := [step for step in dict.fromkeys(steps) if not self._is_taken(step)]:
+                for step in new:
+                    self._table(step)[_key(step)] = _reason(check)
+                self.taken[check.name] += new
+                return True
+        return self.give_up(check)
+
+    def give_up(self, check: Check) -> bool:
+        """Take back what did not help, and mark the place."""
+        self.hopeless.add(check.name)
+        for step in self.taken.pop(check.name, []):
+            self._table(step).pop(_key(step), None)
+        inside = [
+            node for owner in self._owners(check)[:1] for node in ast.walk(owner) if node in self.addresses
+        ]
+        located = self._located(check)
+        simple = (node for node in inside if not hasattr(node, "body") and not _is_docstring(node))
+        place = located if located in inside or check.kind == "script" else next(simple, None)
+        if place is not None:
+            path, key, index = self.addresses[place]
+            self._unit(path, key).faults[index] = f"{_reason(check)}, which no spelling mended"
+        return True
+
+    def _ladder(self, check: Check, busy: set[tuple[str, int]]) -> Iterator[Iterable[Step]]:
+        located = self._located(check)
+        if located is not None:
+            yield [self.addresses[located]]
+        if _ABOUT_OPTIMISERS.search(check.reason + check.details[-600:]):
+            yield ["optim"]
+
+        def with_sites(owners: Iterable[ast.AST]) -> Iterator[Statement]:
+            for node in (node for owner in owners for node in ast.walk(owner) if node in self.addresses):
+                if any((self.addresses[node][0], line) in busy for line in _own_lines(node)):
+                    yield self.addresses[node]
+
+        owners = self._owners(check)
+        yield with_sites(owners[-1:])
+        yield with_sites(self._with_callees(owners))
+        if check.kind == "script":
+            yield [*with_sites(self.trees.values()), "module", "optim"]
+
+    def _located(self, check: Check) -> ast.AST | None:
+        line = check.location.source if check.location else None
+        if line is None or line.path not in self.trees:
+            return None
+        number = self._in_current_text(line.path, line.number)
+        nodes = ast.walk(self.trees[line.path])
+        return next((node for node in nodes if node in self.addresses and number in _own_lines(node)), None)
+
+    def _in_current_text(self, path: str, number: int) -> int:
+        old, new = (texts[path].splitlines() for texts in (self.originals, self.texts))
+        for _, start, end, low, high in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+            if start < number <= end:
+                return min(low + number - start, high)
+        return number
+
+    def _owners(self, check: Check) -> list[ast.AST]:
+        """The checked class or function, and the one that holds the located line."""
+        module, _, name = check.name.partition(":")
+        stems = {
+            path: "." + path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+            for path in self.trees
+        }
+        paths = [
+            path for path, stem in stems.items() if stem.endswith(f".{module}") or f".{module}".endswith(stem)
+        ]
+        definitions = (node for path in paths for node in ast.walk(self.trees[path]))
+        found = [
+            node
+            for node in definitions
+            if getattr(node, "name", None) == name.rpartition(".")[2] and hasattr(node, "body")
+        ]
+        if (located := self._located(check)) is not None:
+            tops = self.trees[self.addresses[located][0]].body
+            found = [*found[:1], *(top for top in tops if located in ast.walk(top))]
+        return found
+
+    def _with_callees(self, owners: list[ast.AST]) -> list[ast.AST]:
+        by_name = defaultdict(list)
+        for node in (node for tree in self.trees.values() for node in tree.body):
+            by_name[getattr(node, "name", None)].append(node)
+        found = list(owners)
+        for owner in found:
+            named = (
+                each for node in ast.walk(owner) if isinstance(node, ast.Name) for each in by_name[node.id]
+            )
+            found += [each for each in dict.fromkeys(named) if each not in found]
+        return found
+
+    def _unit(self, path: str, key: str) -> UnitEvidence:
+        return self.evidence.files.setdefault(path, {}).setdefault(key, UnitEvidence())
+
+    def _table(self, step: Step) -> dict:  # type: ignore[type-arg]
+        return self.evidence.exact_families if isinstance(step, str) else self._unit(*step[:2]).fallbacks
+
+    def _is_taken(self, step: Step) -> bool:
+        return _key(step) in self._table(step)
+
+
+def _key(step: Step) -> str | int:
+    return step if isinstance(step, str) else step[2]
+
+
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
+def _own_lines(statement: ast.AST) -> range:
+    """Its lines, without those of the block below it."""
+    first = min(part.lineno for part in [statement, *getattr(statement, "decorator_list", [])])  # type: ignore[attr-defined]
+    body = getattr(statement, "body", None)
+    return range(first, max(body[0].lineno, first + 1) if body else statement.end_lineno + 1)  # type: ignore[attr-defined]
+
+
+def _reason(check: Check) -> str:
+    """This is stored, so it holds neither the command's words nor a value."""
+    name = "the command" if check.kind == "script" else check.name
+    if check.status == "error":
+        raised = re.search(r"\b\w*(?:Error|Exception|Crash|Timeout)\b", check.reason)
+        return f"{name} failed" + (f" with {raised[0]}" if raised else "")
+    kinds = (word for word in ("gradient", "update", "initial", "buffer", "loss") if word in check.reason)
+    return (
+        f"{name} gave another {next(kinds, 'result').replace('initial', 'initial state')} than the original"
+    )

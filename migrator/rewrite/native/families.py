@@ -1,0 +1,28 @@
+"""Settle which families of names are native in a project. One file's sites can rule a family out for all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from migrator.model import Options
+from migrator.rewrite.native.scope import Demands, Scope, exact_by_traits, find_traits
+from migrator.table.entries import read_rules
+from migrator.table.native import load_native_table
+
+
+def first_scope(options: Options, texts: Iterable[str]) -> Scope:
+    """Every family is native that neither the project's text nor an earlier verdict rules out."""
+    table = load_native_table(options.target)
+    traits = find_traits(table, texts)
+    exact = exact_by_traits(table, traits).union(options.evidence.exact_families if options.evidence else ())
+    overridden = sorted(rule.name for path in options.rule_files for rule in read_rules(path))
+    return Scope(traits, tuple(sorted(exact)), (), tuple(overridden))
+
+
+def next_scope(scope: Scope, target: str, demands: Demands, general_classes: Iterable[str]) -> Scope:
+    """The scope under which all these demands are met. Both sets only grow, so repeating this ends."""
+    exact = demands.exact(load_native_table(target), general_classes).union(scope.exact)
+    return replace(
+        scope, exact=tuple(sorted(exact)), valued=tuple(sorted(demands.valued.union(scope.valued)))
+    )

@@ -1,0 +1,175 @@
+"""Sites that have no name of PyTorch's: operators, conversions to numbers, and idioms of several parts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from migrator import codes
+from migrator.rewrite.context import Task
+from migrator.rewrite.native import aliasing, writes
+from migrator.rewrite.native.conditions import is_accelerator_choice
+from migrator.rewrite.native.spelling import Speller
+from migrator.rewrite.native.templates import Binding
+
+_OPERATORS: dict[type, tuple[str, str]] = {
+    **{ast.Add: ("add", "+"), ast.Sub: ("sub", "-"), ast.Mult: ("mul", "*"), ast.Div: ("truediv", "/")},
+    **{
+        ast.Mod: ("mod", "%"),
+        ast.FloorDiv: ("floordiv", "//"),
+        ast.Pow: ("pow", "**"),
+        ast.MatMult: ("matmul", "@"),
+    },
+    **{ast.BitAnd: ("and", "&"), ast.BitOr: ("or", "|"), ast.BitXor: ("xor", "^")},
+    **{
+        ast.LShift: ("lshift", "<<"),
+        ast.RShift: ("rshift", ">>"),
+        ast.Eq: ("eq", "=="),
+        ast.NotEq: ("ne", "!="),
+    },
+    **{ast.Lt: ("lt", "<"), ast.LtE: ("le", "<="), ast.Gt: ("gt", ">"), ast.GtE: ("ge", ">=")},
+}
+_NEVER_WITH_TENSORS = ("str", "none", "list", "tuple", "size", "dict", "dtype", "device", "path", "bytes")
+
+
+def tasks(speller: Speller) -> Iterator[Task]:
+    facts = speller.context.facts
+    for node in facts.parents:
+        match node:
+            case ast.BinOp() | ast.Compare(ops=[_]) | ast.AugAssign() if not _is_annotation(speller, node):
+                yield node, partial(_operator, speller, node)
+            case ast.Subscript() if not _is_annotation(speller, node):
+                yield node, partial(writes.rewrite_subscript, speller, node)
+            case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
+                yield node, partial(_as_number, speller, argument)
+            case ast.Attribute(attr="param_groups"):
+                yield from _parameter_groups(speller, node)
+            case ast.Attribute(value=ast.Attribute(attr="dtype"), attr="is_floating_point"):
+                yield node, partial(_is_floating_point, speller, node)
+            case ast.IfExp() if is_accelerator_choice(node, facts) and not isinstance(
+                facts.parents[node], ast.Call
+            ):
+                yield node, partial(_idiom, speller, "accelerator", Binding(node))
+    for statement, fault in speller.known.faults.items():
+        yield statement, partial(_mark_fault, speller, statement, fault)
+
+
+def _is_annotation(speller: Speller, node: ast.AST) -> bool:
+    facts = speller.context.facts
+    return not facts.annotations.isdisjoint((node, *facts.ancestors(node)))
+
+
+def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -> None:
+    known = speller.known
+    match node:
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) | ast.AugAssign(left, op, right):
+            name, symbol = _OPERATORS.get(type(op), ("", ""))
+    is_augmented = isinstance(node, ast.AugAssign)
+    # A number that a caller passes may be a tensor next time, which must then be written in place.
+    is_open = (
+        is_augmented
+        and known.is_parameter(left)
+        and left in known.recorded
+        and known.is_kind(left, "int", "float")
+    )
+    involves_tensor = known.may_be_tensor(left) or known.may_be_tensor(right) or is_open
+    if (
+        not name
+        or not involves_tensor
+        or any(known.is_kind(side, *_NEVER_WITH_TENSORS) for side in (left, right))
+    ):
+        return
+    if (
+        is_augmented
+        and not (known.may_be_tensor(left) or is_open)
+        or is_augmented
+        and not aliasing.is_simple(left)
+    ):
+        return
+    if not known.ran(node) and any(map(_is_python_value, (left, right))):
+        return
+    rule = speller.table.rules[f"operator.{'i' * is_augmented}{name}"]
+    site = Binding(
+        node,
+        {"left": [left], "right": [right]},
+        {"left": None, "right": None},
+        symbol=symbol + "=" * is_augmented,
+    )
+    spellings = list(speller.fitting(rule, site, "call"))
+    if known.fell_back(node):
+        spellings = [each for each in rule.spellings if each.is_thin][-1:] or spellings
+    if is_augmented and isinstance(left, ast.Name):
+        found = writes.hazard(known, left, [right])
+        if found == "guarded":
+            text = speller.context.edits.text_of(right)
+            speller.context.needs.thin.add("checked_operand")
+            helper = speller.context.support(node, "checked_operand", defined=False)
+            speller.context.replace(right, f"{helper}({left.id}, {text})")
+        elif found == "marked":
+            writes.mark(speller, right)
+    speller.write(f"torch.Tensor.__{'i' * is_augmented}{name}__", site, spellings)
+
+
+def _is_python_value(node: ast.expr) -> bool:
+    return isinstance(node, ast.JoinedStr | ast.Set | ast.SetComp | ast.DictComp)
+
+
+def _as_number(speller: Speller, node: ast.expr) -> None:
+    """Paddle converts only tensors without axes."""
+    known, context = speller.known, speller.context
+    if known.is_kind(node, "tensor") and known.ran(node) and not known.always(node, "rank0"):
+        text = context.edits.text_of(node)
+        is_primary = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
+        context.replace(node, f"{text}.item()" if is_primary else f"({text}).item()")
+        context.site(node, "torch.Tensor.__float__", "native", ".item", edited=True)
+
+
+def _is_floating_point(speller: Speller, node: ast.Attribute) -> None:
+    tensor = node.value.value  # type: ignore[attr-defined]
+    if speller.known.may_be_tensor(tensor):
+        speller.context.replace(
+            node, speller.context.edits.text_of(node.value).removesuffix("dtype") + "is_floating_point()"
+        )
+
+
+def _idiom(speller: Speller, name: str, site: Binding) -> None:
+    rule = speller.table.rules[f"idioms.{name}"]
+    api = "torch.optim.Optimizer.param_groups" if rule.families else "torch.device"
+    if not speller.write(api, site, speller.fitting(rule, site, "call")):
+        speller.context.demands.general.update(rule.families)
+
+
+def _rate_of(node: ast.AST) -> ast.expr | None:
+    """The `group` of `group["lr"]`."""
+    is_rate = isinstance(node, ast.Subscript) and getattr(node.slice, "value", None) == "lr"
+    return node.value if is_rate else None  # type: ignore[attr-defined]
+
+
+def _parameter_groups(speller: Speller, groups: ast.Attribute) -> Iterator[Task]:
+    """Reading and setting the rate have native spellings. Anything else needs PyTorch's optimisers."""
+    parents, passed = speller.context.facts.parents, {"self": [groups.value]}
+    use, name, node = parents[groups], "", None
+    match use:
+        case ast.Subscript(slice=ast.Constant(0) | ast.UnaryOp()) if _rate_of(parents[use]):
+            if isinstance(parents[use].ctx, ast.Load):  # type: ignore[attr-defined]
+                name, node = "read_rate", parents[use]
+        case ast.For(
+            ast.Name(group), _, [ast.Assign([target], value) | ast.AugAssign(target, ast.Mult(), value)], []
+        ):
+            mentions_group = any(getattr(part, "id", None) == group for part in ast.walk(value))
+            if getattr(_rate_of(target), "id", None) == group and not mentions_group:
+                name, node = "write_rate" if isinstance(use.body[0], ast.Assign) else "scale_rate", use
+                passed["value"] = [value]
+    if node is None:
+        speller.context.demands.general.add("optim")
+    else:
+        yield node, partial(_idiom, speller, name, Binding(node, passed, dict.fromkeys(passed)))  # type: ignore[arg-type]
+
+
+def _mark_fault(speller: Speller, statement: ast.AST, fault: str) -> None:
+    parts = (part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr))
+    if node := next(parts, None):
+        hint = "compare with what the default mode writes here, or write this part by hand"
+        speller.context.mark(node, codes.KNOWN_DIFFERENCE, fault, hint)
+        speller.context.site(node, "torch", "marked", "", edited=False)

@@ -1,0 +1,111 @@
+"""Subscripts and writes. Both targets leave a write through a view out of the gradient of the view's base."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import Literal
+
+from migrator import codes
+from migrator.rewrite.native import aliasing
+from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.spelling import Speller
+
+Hazard = Literal["safe", "guarded", "marked"]
+
+
+def hazard(known: Knowledge, written: ast.expr, values: Sequence[ast.expr]) -> Hazard:
+    """`guarded`: only a run can tell, so the port checks. `marked`: a run has shown such a write."""
+    if aliasing.is_outside_graph(known, written) or aliasing.is_fresh(known, written):
+        return "safe"
+    if known.ran(written):
+        in_graph = any(known.ever(node, "grad") for node in (written, *values))
+        return "marked" if in_graph and known.ever(written, "aliased") else "safe"
+    return "guarded" if aliasing.looks_like_view(known, written) else "safe"
+
+
+def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: Sequence[ast.expr]) -> Hazard:
+    """Wrap or mark the tensor that a call or an augmented assignment writes to."""
+    context, known = speller.context, speller.known
+    is_initialiser = isinstance(site, ast.Call) and ".init." in str(context.facts.value(site.func).detail)
+    if not (written and context.is_native) or is_initialiser:
+        return "safe"
+    found = hazard(known, written[0], values)
+    if found == "marked":
+        mark(speller, written[0])
+    elif found == "guarded":
+        may_need_gradient = any(map(known.may_be_tensor, values))
+        context.needs.thin.add("writable")
+        helper = context.support(written[0], "writable", defined=False)
+        context.replace(
+            written[0],
+            f"{helper}({context.edits.text_of(written[0])}{', ...' * may_need_gradient}, view=True)",
+        )
+    return found
+
+
+def mark(speller: Speller, node: ast.AST) -> None:
+    hint = (
+        "the gradient of the tensor behind the view misses this write; assign to a subscript of that tensor"
+    )
+    speller.context.mark(node, codes.KNOWN_DIFFERENCE, "a write through a view in the graph", hint)
+    speller.context.site(node, "torch.Tensor.__setitem__", "marked", "", edited=False)
+
+
+def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
+    context, known, owner = speller.context, speller.known, node.value
+    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if not known.may_be_tensor(owner) or any(known.is_kind(part, "str") for part in parts):
+        return
+    advanced = [part for part in parts if not _is_basic(known, part)]
+    needs_helper = any(
+        known.ever(part, "uint8")
+        or known.always(part, "list")
+        and not known.ever(part, "int", "bool", "nested")
+        for part in advanced
+    )
+    needs_helper |= bool(advanced) and (
+        known.fell_back(node) or any(known.is_kind(part, "none") for part in parts)
+    )
+    is_view = False
+    if isinstance(node.ctx, ast.Store):
+        statement = known.statement(node)
+        found = hazard(known, owner, [value] if (value := getattr(statement, "value", None)) else [])
+        if found != "safe" and _join_subscripts(speller, node):
+            return
+        if found == "marked":
+            mark(speller, owner)
+        is_view = found == "guarded"
+        is_strided = known.ever(owner, "strided") or (
+            known.ran(owner) and aliasing.looks_like_view(known, owner)
+        )
+        needs_helper |= is_view or known.fell_back(node) or bool(advanced and is_strided)
+    if needs_helper:
+        context.needs.thin.add("indexed")
+        helper = context.support(node, "indexed", defined=False)
+        context.replace(owner, f"{helper}({context.edits.text_of(owner)}{', view=True' * is_view})")
+        context.site(node, "torch.Tensor.__getitem__", "support", "compat.indexed", edited=True)
+
+
+def _is_basic(known: Knowledge, part: ast.expr) -> bool:
+    return known.is_kind(part, "int", "slice", "none", "ellipsis", "numpy") or (
+        known.always(part, "rank0") and not known.ever(part, "bool")
+    )
+
+
+def _join_subscripts(speller: Speller, node: ast.Subscript) -> bool:
+    """`x[i][j] = y` becomes `x[i, j] = y`, which is in the gradient."""
+    inner, known, edits = node.value, speller.known, speller.context.edits
+    if not (
+        isinstance(inner, ast.Subscript)
+        and known.is_kind(inner.value, "tensor")
+        and known.is_kind(inner.slice, "int")
+    ):
+        return False
+    if hazard(known, inner.value, [node]) != "safe" or not _is_basic(known, node.slice):
+        return False
+    speller.context.replace(
+        node, f"{edits.text_of(inner.value)}[{edits.text_of(inner.slice)}, {edits.text_of(node.slice)}]"
+    )
+    speller.context.site(node, "torch.Tensor.__setitem__", "native", "written out", edited=True)
+    return True

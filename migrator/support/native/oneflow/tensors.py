@@ -1,0 +1,42 @@
+"""Devices and layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import oneflow as flow
+
+
+def device_named(type: Any = None, index: int | None = None) -> Any:
+    """A device. Without a GPU `cuda` is the CPU, where OneFlow would end the process."""
+    name = f"cuda:{type}" if isinstance(type, int) else str(type or "cpu")
+    if not (name.startswith("cuda") and flow.cuda.is_available()):
+        return flow.device("cpu" if name.startswith("cuda") else name)
+    return flow.device(name if index is None else f"{name}:{index}")
+
+
+class Linear(flow.nn.Linear):
+    """OneFlow's linear layer, which by itself multiplies a single vector from the wrong side."""
+
+    def forward(self, input: Any) -> Any:
+        if input.ndim == 1:
+            return flow.nn.Linear.forward(self, input.unsqueeze(0)).squeeze(0)
+        return flow.nn.Linear.forward(self, input)
+
+
+def detached_state(module: Any) -> Any:
+    """`state_dict`, whose tensors need no gradient."""
+    state = module.state_dict()
+    state.update({name: value.detach() for name, value in state.items()})
+    return state
+
+
+class cudnn_flags:
+    """OneFlow's eager mode has no such switches. They choose kernels, and change no result."""
+
+    benchmark = deterministic = False
+
+
+def device_text(device: Any) -> str:
+    """OneFlow would write `cpu:0`."""
+    return "cpu" if str(device) == "cpu:0" else str(device)

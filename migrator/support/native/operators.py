@@ -1,0 +1,151 @@
+"""Python's operators and subscripts with PyTorch's meaning, for sites where the target's own may differ."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..backend.framework import native
+
+_FUNCTION_NAMES = {
+    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow"},
+    **{"&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift", "@": "matmul"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+}
+_VIEW_STEPS = ("view", "slice", "transpose", "squeeze", "reshape", "flatten", "strided", "diagonal", "unbind")
+
+
+def require(holds: Any, what: str) -> None:
+    """Stop where a thin helper would otherwise give another result than PyTorch."""
+    if not holds:
+        raise NotImplementedError(
+            f"TODO(migrate): M102 {what}; run `migrate --native` with a command that reaches this line"
+        )
+
+
+def _dtype_level(value: Any) -> tuple[int, int]:
+    """The category (bool, integer, float or complex) and the width of a tensor or a number."""
+    if not isinstance(value, native.Tensor):
+        return [isinstance(value, kind) for kind in (bool, int, float, complex)].index(True), 0
+    name = str(value.dtype).rpartition(".")[2].lower()
+    category = 0 if name == "bool" else 1 if "int" in name else 2 if "float" in name else 3
+    return category, int("".join(filter(str.isdigit, name)) or 1)
+
+
+def _common_dtype(left: Any, right: Any) -> Any:
+    """The highest category wins. Within it, tensors with axes come before those without, then numbers."""
+
+    def weight(value: Any) -> tuple[int, int, int]:
+        category, width = _dtype_level(value)
+        return category, 1 + bool(value.ndim) if isinstance(value, native.Tensor) else 0, width
+
+    winner = left if weight(left) >= weight(right) else right
+    if isinstance(winner, native.Tensor):
+        return winner.dtype
+    return native.float32 if isinstance(winner, float) else native.int64
+
+
+def operate(left: Any, symbol: str, right: Any) -> Any:
+    """A binary or augmented operator with PyTorch's type promotion, rounding and writes in place."""
+    is_augmented = symbol not in _FUNCTION_NAMES
+    name = _FUNCTION_NAMES[symbol[:-1] if is_augmented else symbol]
+    operands = (native.Tensor, int, float, np.number, np.bool_, np.ndarray)
+    tensor = left if isinstance(left, native.Tensor) else right
+    if not (isinstance(tensor, native.Tensor) and isinstance(left, operands) and isinstance(right, operands)):
+        return getattr(operator, f"__{'i' * is_augmented}{name}__")(left, right)
+    if is_augmented and tensor is left:
+        # The backward pass may need the old values.
+        old = left.clone() if name not in ("add", "sub") and native.is_grad_enabled() else left
+        left[...] = operate(old, symbol[:-1], right).to(left.dtype)
+        return left
+    left, right = (value.item() if isinstance(value, np.generic) else value for value in (left, right))
+    left, right = (native.tensor(each) if isinstance(each, np.ndarray) else each for each in (left, right))
+    dtype = _common_dtype(left, right)
+    if name == "truediv" and _dtype_level(left)[0] < 2 and _dtype_level(right)[0] < 2:
+        dtype = native.float32
+    left, right = (
+        each.to(dtype) if isinstance(each, native.Tensor) else tensor.new_ones(()).to(dtype) * (each + 0)
+        for each in (left, right)
+    )
+    return _on_one_dtype(name, left.to(dtype), right.to(dtype))
+
+
+def _on_one_dtype(name: str, left: Any, right: Any) -> Any:
+    if name == "matmul" and left.ndim == right.ndim == 1:
+        return (left * right).sum()
+    if (
+        _dtype_level(left)[0] == 1
+        and name
+        in (
+            "and",
+            "or",
+            "xor",
+            "lshift",
+            "rshift",
+            "mod",
+            "floordiv",
+            "pow",
+        )
+        and native.__name__ == "oneflow"
+    ):  # its integer kernels truncate, or are logical
+        values = getattr(operator, f"__{name}__")(left.numpy(), right.numpy())
+        return native.tensor(np.asarray(values), dtype=left.dtype, device=left.device)
+    return getattr(operator, f"__{name}__")(left, right)
+
+
+def writable(tensor: Any, *values: Any, view: bool = False) -> Any:
+    """The tensor itself. A write through a view raises if the target would leave it out of the gradient."""
+    if isinstance(tensor, native.Tensor) and native.is_grad_enabled():
+        step = tensor.grad_fn.name().lower() if tensor.requires_grad and not tensor.is_leaf else ""
+        is_view = view or not tensor.is_contiguous() or any(word in step for word in _VIEW_STEPS)
+        in_graph = any(getattr(value, "requires_grad", value is ...) for value in (tensor, *values))
+        require(not (is_view and in_graph), "a write through a view would be missing from the gradient")
+    return tensor
+
+
+def checked_operand(view: Any, value: Any) -> Any:
+    """The right side of an augmented assignment to a view, once `writable` has allowed it."""
+    writable(view, value, view=True)
+    return value
+
+
+class _Indexed:
+    def __init__(self, tensor: Any, view: bool) -> None:
+        self.tensor, self.view = tensor, view
+
+    def _split(self, key: Any) -> tuple[Any, tuple[Any, ...]]:
+        """The tensor with the new axes of a key, and the rest of the key."""
+        parts = list(key) if isinstance(key, tuple) else [key]
+        for place, part in enumerate(parts):
+            if isinstance(part, (list, np.ndarray)):
+                part = native.tensor(np.array(part, None if len(part) else "int64"))
+            is_bytes = isinstance(part, native.Tensor) and part.dtype == native.uint8
+            parts[place] = part != 0 if is_bytes else part
+        if not any(part is None for part in parts):
+            return self.tensor, tuple(parts)
+        axes: list[Any] = []
+        for part in parts:
+            is_mask = isinstance(part, native.Tensor) and part.dtype == native.bool
+            axes += [part] if part is None or part is ... else [slice(None)] * (part.ndim if is_mask else 1)
+        return self.tensor[tuple(axes)], tuple(slice(None) if part is None else part for part in parts)
+
+    def __getitem__(self, key: Any) -> Any:
+        tensor, parts = self._split(key)
+        return tensor[parts]
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        writable(self.tensor, value, view=self.view)
+        tensor, parts = self._split(key)
+        if any(isinstance(part, native.Tensor) and 0 in part.shape for part in parts):
+            return
+        dense = tensor if tensor.is_contiguous() else tensor.detach().clone().contiguous()
+        dense[parts] = value.to(dense.dtype) if isinstance(value, native.Tensor) else value
+        if dense is not tensor:
+            tensor[...] = dense
+
+
+def indexed(value: Any, *, view: bool = False) -> Any:
+    """Subscripts that mix new axes, lists and byte masks, or write through a view. Other objects pass."""
+    return _Indexed(value, view) if isinstance(value, native.Tensor) else value

@@ -1,0 +1,1 @@
+"""Thin helpers for Paddle."""
