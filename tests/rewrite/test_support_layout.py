@@ -42,7 +42,7 @@ def test_scripts_in_other_folders_reach_one_copy(tmp_path):
         ("x @ y", '"matmul"', '"floordiv"'),
         ("sum(parts)", '"add"', '"matmul"'),
         ("import operator\nreduce(operator.floordiv, parts)", '"floordiv"', None),
-        ("sorted(parts)", '"lt"', '"add"'),
+        ("sorted(parts)", '"lt"', 'arithmetic("matmul"'),
         ("x[mask]", "patch_reading_subscripts", "patch_writing_subscripts"),
         ("x[0] = y", "track_views", None),
         ("torch.nn.ReLU(flag)", "track_views", None),
@@ -96,7 +96,8 @@ def test_a_script_inside_a_package_starts_in_both_ways(tmp_path, installable):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_two_ports_on_one_path_each_get_their_own_copy(tmp_path, target):
-    second = "import torch\nfrom torch import hstack\nprint('result', (hstack([torch.tensor([-7])]) // 2).tolist())\n"
+    second = "import torch\nfrom torch import hstack\n"
+    second += "print('result', (hstack([torch.tensor([-7])]) // 2).tolist())\n"
     write_tree(tmp_path / "first", migrated({"one.py": ALIASED}, target))
     write_tree(tmp_path / "second", migrated({"two.py": second + TRAINS}, target))
     both = "import sys; sys.path += ['first', 'second']; import one, two"

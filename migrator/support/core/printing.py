@@ -6,9 +6,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import Tensor, native, on_accelerator, to_numpy
-from .devices import device_of
-from .dtypes import dtype_name, get_default_dtype
+from ..backend import Tensor, native, on_accelerator, place_index, place_of, to_numpy
+from ..backend.common.accelerator import Accelerator
 
 
 class _PrintOptions:
@@ -55,12 +54,12 @@ def tensor_text(input: Tensor) -> str:
     values, notes = to_numpy(input), []
     summarised = values.size > _PrintOptions.threshold
     if on_accelerator(input):
-        notes.append(f"device='{device_of(input)}'")
+        notes.append(f"device='{Accelerator.name}:{place_index(place_of(input))}'")
     if values.size == 0 and values.ndim != 1:
         notes.append(f"size={values.shape}")
-    implied = (get_default_dtype(), native.int64, native.bool) if values.size else (get_default_dtype(),)
-    if input.dtype not in implied and dtype_name(input.dtype) != "complex64":
-        notes.append(f"dtype=torch.{dtype_name(input.dtype)}")
+    name, default = (str(dtype).rpartition(".")[2] for dtype in (input.dtype, native.get_default_dtype()))
+    if name not in (default, "complex64") and not (values.size and name in ("int64", "bool")):
+        notes.append(f"dtype=torch.{name}")
     if input.requires_grad:
         notes.append("requires_grad=True")
     if values.size == 0:
