@@ -7,7 +7,7 @@ import importlib.util
 import re
 import sys
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -24,9 +24,16 @@ _TOP_IMPORT = re.compile(r"(?m)^(?:from +([\w.]+) +import +(\([^)]*|.*)|import +
 _NEVER_FOLLOWED = frozenset(
     {*sys.stdlib_module_names, "numpy", *TARGETS, *(root.partition(".")[0] for root in TORCH_ROOTS)}
 )
+_MODELS = re.compile(r"torchvision\.models|from +torchvision +import +(\([^)]*|.*)\bmodels\b")
+
+Wheels = dict[str, tuple[str, set[str]]]
 
 
-def wheels_in(folder: Path, target: str) -> dict[str, tuple[str, set[str]]]:
+def uses_models(text: str) -> bool:
+    return "torchvision" in text and _MODELS.search(text) is not None
+
+
+def wheels_in(folder: Path, target: str) -> Wheels:
     """The version and the import names of each library that has a wheel for the target."""
     found = {}
     for path in sorted(folder.glob("*.whl")):
@@ -46,7 +53,7 @@ def wheels_in(folder: Path, target: str) -> dict[str, tuple[str, set[str]]]:
     return found
 
 
-def find_libraries(settings: Settings, code: dict[str, str], migrated: Iterable[str]) -> Libraries:
+def find_libraries(settings: Settings, code: dict[str, str], wheels: Wheels) -> Libraries:
     own = {part.removesuffix(".py") for path in code for part in path.split("/")[:1]}
     imported = {name for text in code.values() for name in _imports(_ANY_IMPORT, text, "")}
     unknown = [
@@ -61,6 +68,7 @@ def find_libraries(settings: Settings, code: dict[str, str], migrated: Iterable[
         given = [Path(each).resolve().parent for each in settings.with_packages if "/" in each]
         graph = _ImportGraph([*given, *search_folders(settings.root)])
         found = {_root(name) for name in unknown if graph.loads_pytorch(name)}
+    migrated = {name for _, names in wheels.values() for name in names}
     return Libraries(migrated=tuple(sorted(migrated)), needing_pytorch=tuple(sorted(found)))
 
 

@@ -26,6 +26,7 @@ from migrator.project.documents import MAX_TEXT_BYTES, Document, Refusal, is_cod
 from migrator.project.entries import Entry, digest_of
 from migrator.project.kept_support import KeptSupport
 from migrator.project.launchers import is_shell_script, rewrite_launchers
+from migrator.project.libraries import find_libraries, uses_models, wheels_in
 from migrator.project.notices import checkpoint_notice, find_notices, has_notices
 from migrator.project.outcome import Change, Migration
 from migrator.project.settings import Settings
@@ -80,6 +81,8 @@ class _Planner:
         self.code: dict[str, str] = {}
         self.pins: list[Pin] = []
         self.facts: StoredFacts | None = None
+        self.wheels = wheels_in(settings.wheels, settings.target) if settings.wheels else {}
+        self.dependencies: list[str] = []
         self.replacements: dict[str, list[str]] = {}
         self.is_installable = self.lists_modules = False
 
@@ -124,6 +127,7 @@ class _Planner:
         self.entries |= vendored.entries
         self.findings += vendored.findings
         self.replacements |= vendored.replacements
+        self.dependencies = vendored.homes
 
     def _read_code(self, path: str) -> bool:
         """Say whether the file is code, and read it if it is."""
@@ -156,6 +160,8 @@ class _Planner:
             "torch": [*TARGETS[self.settings.target].requirements, *extra],
             "torchvision": ["pillow"],
         }
+        if "torchvision" not in self.settings.with_packages and any(map(uses_models, self.code.values())):
+            del self.replacements["torchvision"]  # It stays, and is reported until it has a wheel.
 
     def _migrate_other_file(self, path: str) -> None:
         entry, target = self.entries[path], self.settings.target
@@ -180,6 +186,11 @@ class _Planner:
         skipped = skipped_lines(text)
         if rewrite := dependency_format(path, text):
             replacer = Replacer(path, target, self.replacements, skipped)
+            if self.settings.wheels:
+                replacer.wheels = {name: version for name, (version, _) in self.wheels.items()}
+                replacer.wheel_folder = os.path.relpath(
+                    self.settings.wheels, (self.settings.out / path).parent
+                )
             text, findings = rewrite(text, replacer), replacer.findings
             self.pins += replacer.pins
             self.is_installable |= _declares_packages(path, text)
@@ -221,6 +232,7 @@ class _Planner:
             lists_modules=self.lists_modules,
             cache=_cache_for(settings.source),
             evidence=settings.facts and settings.facts.evidence,
+            libraries=find_libraries(settings, self.code, self.wheels),
         )
 
     def _take_result(self, result: FileResult) -> None:
@@ -289,6 +301,7 @@ class _Planner:
             left_out=self.tree.left_out,
             is_native=self.settings.facts is not None,
             exact_families=dict(self.settings.facts.evidence.exact_families) if self.settings.facts else {},
+            dependencies=self.dependencies,
         )
 
 

@@ -185,9 +185,20 @@ def count_module_method(context: FileContext, node: ast.Attribute) -> None:
 
 def rewrite_unknown_member(context: FileContext, node: ast.Attribute) -> None:
     """A method of a known tensor that has no rule; a native one of that name may mean something else."""
-    name = f"torch.Tensor.{node.attr}"
-    context.mark(node, *context.lack(name, None))
-    context.site(node, name, "marked", "", edited=False)
+    if not _is_known_by_annotation(node.value, context.facts):
+        name = f"torch.Tensor.{node.attr}"
+        context.mark(node, *context.lack(name, None))
+        context.site(node, name, "marked", "", edited=False)
+
+
+def _is_known_by_annotation(receiver: ast.expr, facts: Facts) -> bool:
+    """Every method of PyTorch's tensors has a rule. So a parameter with another one is of another class."""
+    while isinstance(receiver, ast.Subscript):
+        receiver = receiver.value
+    functions = (outer for outer in facts.ancestors(receiver) if isinstance(outer, ast.FunctionDef))
+    signatures = [function.args for function in functions]
+    named = (each.arg for args in signatures for each in (*args.posonlyargs, *args.args, *args.kwonlyargs))
+    return isinstance(receiver, ast.Name) and receiver.id in named
 
 
 def _move_to_device(context: FileContext, node: ast.Attribute, call: ast.Call) -> bool:

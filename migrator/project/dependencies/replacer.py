@@ -124,7 +124,7 @@ class Replacer:
 
     def _check(self, name: str, specifiers: SpecifierSet, text: str, line: int) -> None:
         if needs_pytorch(name):
-            self.lacking_wheels.append(name)
+            self.lacking_wheels += [name] if line not in self.skipped and name != "torch" else []
             hint = (
                 f"run `{dependents.wheel_command(name, self.target)}` and pass `--wheels wheels`, "
                 "bring its source along with --with, or drop it if nothing imports it"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ..backend import HOST, TENSOR_TYPES, Tensor, moved, native, on_accelerator, place_index, place_of, settle
+from ..backend.common.features import META
+from ..backend.common.meta import OnMeta, meta_tensor
 from .devices import as_device, cuda_device_or_cpu, device_at
 from .dispatch import op
 from .dtypes import as_dtype, converted, dtype_kind, dtype_size
@@ -45,6 +47,8 @@ def to(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Takes each of PyTorch's forms, and a cast to integers leaves the graph."""
     device, dtype, non_blocking, copy = _destination(*args, **kwargs)
     result = moved(input, device, non_blocking)
+    if META and isinstance(result, OnMeta) and dtype not in (None, result.dtype):
+        return meta_tensor(result.shape, dtype, result.requires_grad and dtype_kind(dtype) >= 2)
     if dtype is not None:
         result = converted(result, dtype)
     if result is input:

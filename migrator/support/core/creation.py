@@ -8,7 +8,7 @@ from ..backend import TENSOR_TYPES, Tensor, native, native_full, place_of
 from ..backend.common.features import OUT_KEYWORD
 from ..backend.common.sizes import sizes_of
 from ..unsafe.errors import refuse
-from .devices import as_device
+from .devices import creation_place
 from .dispatch import op_named
 from .dtypes import DTYPE_FACTS, as_dtype, dtype_kind, dtype_name, get_default_dtype, number_dtype
 from .scalars import as_element, as_number, as_sizes
@@ -55,7 +55,7 @@ def full(size: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, *
     for length in sizes:
         if type(length) is int and length < 0:
             raise RuntimeError(f"Trying to create tensor with negative dimension {length}: {sizes}")
-    result = native_full(sizes, as_element(value, dtype), dtype, as_device(device))
+    result = native_full(sizes, as_element(value, dtype), dtype, creation_place(device))
     return finish_creation(result, **options) if options else result
 
 

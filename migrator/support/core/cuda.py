@@ -26,8 +26,10 @@ from ..backend import (
     wait_for_accelerator,
 )
 from ..backend.common.accelerator import Accelerator, cuda_current_device
+from ..backend.common.features import META
+from ..backend.common.meta import is_meta_default
 from .conversion import get_device
-from .devices import cuda_device_count, cuda_is_available, device, device_at, device_index
+from .devices import cuda_device_count, cuda_is_available, device, device_at, device_index, meta_device
 from .dispatch import op
 from .sampling import default_generator
 
@@ -237,7 +239,7 @@ def pin_memory(input: Tensor, device: Any = None) -> Tensor:
 
 def get_default_device() -> Any:
     """Where a tensor is made if no device is named."""
-    return device_at(default_place())
+    return meta_device() if META and is_meta_default() else device_at(default_place())
 
 
 def call_now(callable: Any, **options: Any) -> None:

@@ -23,6 +23,8 @@ from ..backend import (
 )
 from ..backend.common.accelerator import Accelerator, cuda_current_device
 from ..backend.common.attributes import attribute
+from ..backend.common.features import META
+from ..backend.common.meta import Meta, is_meta_default
 from ..unsafe.errors import refuse
 
 
@@ -41,7 +43,7 @@ def _parse_device(name: Any) -> tuple[str, int | None]:
     parts = re.fullmatch(r"([a-z]+)(?::(\d+))?", name if isinstance(name, str) else f"cuda:{int(name)}")
     if parts is None:
         raise RuntimeError(f"Invalid device string: '{name}'")
-    if parts[1] not in ("cpu", "cuda", "xpu", "npu"):
+    if parts[1] not in ("cpu", "cuda", "xpu", "npu") and not (META and parts[1] == "meta"):
         refuse(f"{TARGET_NAME} has no '{parts[1]}' device; use 'cpu', or 'cuda' for any accelerator")
     return parts[1], int(parts[2]) if parts[2] else None
 
@@ -53,6 +55,8 @@ def as_device(where: Any) -> Any:
     kind, index = (where.type, where.index) if isinstance(where, NATIVE_DEVICE) else _parse_device(where)
     if kind == "cpu":
         return HOST
+    if META and kind == "meta":
+        return meta_device()
     if ACCELERATOR_COUNT:
         if isinstance(where, str):  # a bare index names no kind
             Accelerator.name = kind
@@ -63,10 +67,23 @@ def as_device(where: Any) -> Any:
     return HOST
 
 
+def meta_device() -> Any:
+    if Meta.device is None:
+        Meta.device = named_device("meta", None)
+    return Meta.device
+
+
+def creation_place(where: Any) -> Any:
+    """Like `as_device`, for a tensor that is being made."""
+    return meta_device() if META and where is None and is_meta_default() else as_device(where)
+
+
 def device_at(place: Any) -> Any:
     """PyTorch's device for one of the target's places."""
     if place is None:
         return None
+    if META and place is Meta.device:
+        return place
     index = -1 if place is HOST else place_index(place)
     return _cached_device("cpu", None) if index < 0 else _cached_device(Accelerator.name, index)
 

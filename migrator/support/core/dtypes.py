@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import TARGET_NAME, TENSOR_TYPES, Tensor, cast, native
+from ..backend.common.features import uses
 from ..unsafe.errors import refuse
 from .stand_ins import UnsupportedType
 
@@ -135,10 +136,28 @@ def result_type(*operands: Any, **named: Any) -> Any:
     return result
 
 
+# Epsilon, and the smallest normal and the largest value. Libraries read these when they are imported.
+_FLOAT8_LIMITS = {
+    "float8_e4m3fn": (2.0**-3, 2.0**-6, 448.0),
+    "float8_e4m3fnuz": (2.0**-3, 2.0**-7, 240.0),
+    "float8_e5m2": (2.0**-2, 2.0**-14, 57344.0),
+    "float8_e5m2fnuz": (2.0**-3, 2.0**-15, 57344.0),
+    "float8_e8m0fnu": (1.0, 2.0**-127, 2.0**127),
+}
+
+
 class finfo:
     """The limits of a floating dtype, for bfloat16 and the default dtype too."""
 
     def __init__(self, type: Any = None) -> None:
+        if (
+            uses("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu")
+        ) and (facts := _FLOAT8_LIMITS.get(dtype_name(type))):
+            self.dtype, self.bits = dtype_name(type), 8
+            self.eps, self.tiny, self.max = facts
+            self.smallest_normal, self.resolution = self.tiny, 1.0
+            self.min = self.tiny if self.dtype == "float8_e8m0fnu" else -self.max
+            return
         name = dtype_name(as_dtype(type) if type is not None else get_default_dtype())
         if DTYPE_FACTS[name][0] < 2:
             raise TypeError("finfo() requires a floating point input type. Use iinfo to handle integers.")
@@ -157,8 +176,8 @@ class iinfo:
     """The limits of an integer dtype, as Python numbers."""
 
     def __init__(self, type: Any) -> None:
-        self.dtype = dtype_name(as_dtype(type))
-        if DTYPE_FACTS[self.dtype][0] != 1:
+        self.dtype = dtype_name(type if isinstance(type, UnsupportedType) else as_dtype(type))
+        if "int" not in self.dtype:
             raise TypeError("iinfo() requires an integer input type. Use finfo to handle floats.")
         limits = np.iinfo(np.dtype(self.dtype))
         self.bits, self.min, self.max = int(limits.bits), int(limits.min), int(limits.max)

@@ -21,7 +21,7 @@ from ..backend import (
 )
 from .conversion import to
 from .creation import finish_creation, like
-from .devices import as_device
+from .devices import creation_place
 from .dispatch import op
 from .dtypes import as_dtype, dtype_name, number_dtype, promote_types
 
@@ -72,7 +72,7 @@ def tensor(
             dtype = promote_types(dtype, as_dtype(other))
     name = dtype_name(dtype)
     array = np.asarray(values).astype("float32" if name == "bfloat16" else name, order="C", copy=False)
-    result = moved(cast(copy_of_array(array), dtype), as_device(device))
+    result = moved(cast(copy_of_array(array), dtype), creation_place(device))
     return finish_creation(result, requires_grad, **options)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, moved, native, native_arange
+from ..backend import TENSOR_TYPES, Tensor, cast, native, native_arange
 from .creation import creation_dtype, finish_creation, zeros
-from .devices import as_device
+from .devices import creation_place
 from .dtypes import as_dtype, dtype_kind, number_dtype
 from .from_data import tensor
 from .scalars import as_number
@@ -43,9 +43,9 @@ def arange(
     if count == 0:
         return zeros(0, dtype=dtype, device=device, **options)
     if whole:
-        values = native_arange(int(start), start + count * step, int(step), as_device(device))
+        values = native_arange(int(start), start + count * step, int(step), creation_place(device))
     else:
-        values = moved(tensor(start + step * np.arange(count, dtype="float64")), as_device(device))
+        values = tensor(start + step * np.arange(count, dtype="float64"), device=device)
     return finish_creation(cast(values, dtype), **options)
 
 

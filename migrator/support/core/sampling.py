@@ -19,9 +19,11 @@ from ..backend import (
     set_rng_state,
     to_numpy,
 )
+from ..backend.common.features import META
+from ..backend.common.meta import Meta, meta_tensor
 from ..backend.common.sizes import sizes_of
 from .creation import creation_dtype, finish_creation, like, zeros
-from .devices import as_device
+from .devices import as_device, creation_place
 from .dtypes import dtype_kind, finfo
 from .from_data import tensor
 from .scalars import as_number, as_sizes
@@ -106,9 +108,11 @@ def initial_seed() -> int:
 
 
 def _draw_floats(name: str, sizes: list[Any], generator: Any, dtype: Any, options: dict[str, Any]) -> Tensor:
-    dtype, device = creation_dtype(dtype, options), as_device(options.pop("device", None))
+    dtype, device = creation_dtype(dtype, options), creation_place(options.pop("device", None))
     if dtype_kind(dtype) < 2:
         raise RuntimeError(f"{name} needs a floating dtype")
+    if META and device is not None and device is Meta.device:
+        return finish_creation(meta_tensor(sizes, dtype), **options)
     if dtype_kind(dtype) == 3:
         part = native.float64 if dtype == native.complex128 else native.float32
         pairs = _draw_floats(name, [*sizes, 2], generator, part, {"device": device})
@@ -157,7 +161,7 @@ def randint(
     else:
         values = native.randint(low, high, tuple(sizes))
     values = cast(values, creation_dtype(dtype, options, native.int64))
-    return finish_creation(moved(values, as_device(device)), **options)
+    return finish_creation(moved(values, creation_place(device)), **options)
 
 
 def randperm(
@@ -170,7 +174,7 @@ def randperm(
     else:
         values = native.randperm(n) if n > 0 else zeros(n)
     values = cast(values, creation_dtype(dtype, options, native.int64))
-    return finish_creation(moved(values, as_device(device)), **options)
+    return finish_creation(moved(values, creation_place(device)), **options)
 
 
 def rand_like(input: Tensor, **options: Any) -> Tensor:

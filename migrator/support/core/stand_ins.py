@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import sys
+import types
 import warnings
 from typing import Any, Callable, NoReturn
 
@@ -33,6 +35,14 @@ class UnsupportedType(type):
         raise NotImplementedError(_no_equivalent(cls._api))
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        leaf = cls._api.rpartition(".")[2]
+        if leaf in ("is_available", "is_built", "is_initialized"):
+            return False
+        if (leaf[:1].isupper() or "register" in leaf or leaf == "impl") and _is_importing(vars(cls)):
+            if leaf[:1].isupper():
+                return _Declared(cls._api)
+            is_decorating = len(args) == 1 and isinstance(args[0], types.FunctionType) and not kwargs
+            return args[0] if is_decorating else _registration
         if not vars(cls).get("_deferred"):
             cls._fail()
         warnings.warn(_no_equivalent(cls._api), stacklevel=2)
@@ -53,6 +63,37 @@ class UnsupportedType(type):
     __bool__ = __iter__ = __enter__ = __exit__ = __index__ = __float__ = __lt__ = __gt__ = _fail
 
 
+def _is_importing(members: Any) -> bool:
+    """Say whether a module is being loaded. The script itself is being run."""
+    frame: Any = sys._getframe(2)
+    while frame and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
+    return "_api" in members and frame is not None and frame.f_globals.get("__name__") != "__main__"
+
+
+def _registration(function: Any) -> Any:
+    """Only the feature that is missing would look the function up, so it stays as it is."""
+    return function
+
+
+class _Declared:
+    """An object of a class that the target lacks, made while a module loads. It fails when it is used."""
+
+    def __init__(self, api: str) -> None:
+        self._api = api
+
+    def _fail(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(_no_equivalent(self._api))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return unsupported(f"{self._api}.{name}")
+
+    __call__ = __iter__ = __enter__ = __exit__ = __getitem__ = _fail
+
+
+@functools.cache
 def unsupported(name: str, deferred: bool = False) -> Any:
     """An API that the target lacks. With `deferred`, a call only warns, so that the file can be imported."""
     return UnsupportedType(name.rpartition(".")[2], (), {"_api": name, "_deferred": deferred})

@@ -9,7 +9,8 @@ import re
 import types
 from typing import Any, Union
 
-from ..backend import TARGET_NAME, apply_switch, cuda_release
+from ..backend import TARGET_NAME, apply_switch, cuda_release, native
+from ..unsafe.errors import refuse
 from .devices import cuda_is_available
 
 
@@ -165,3 +166,33 @@ class profile(no_effect):
 
 
 ProfilerActivity = types.SimpleNamespace(CPU="cpu", CUDA="cuda")
+
+
+def config_show() -> str:
+    """Names the target, since there is no build of PyTorch to describe."""
+    return f"PyTorch {torch_version} built with:\n  - {TARGET_NAME} {native.__version__}, through migrate\n"
+
+
+def parallel_info() -> str:
+    """Gives the number of threads."""
+    return f"ATen/Parallel:\n\tat::get_num_threads() : {get_num_threads()}\n"
+
+
+NOT_A_DEBUG_BUILD = False
+UNKNOWN_REVISION = "Unknown"
+
+
+class FlopCounterMode:
+    """Can be made, as libraries do in case it is wanted. Only counting is refused."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def __enter__(self) -> Any:
+        refuse(f"{TARGET_NAME} cannot count the operations of any code; use its own `flops` on the model")
+
+    def __exit__(self, *exception: Any) -> None:
+        pass
+
+    def get_total_flops(self) -> int:
+        return 0

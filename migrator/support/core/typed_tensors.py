@@ -8,6 +8,8 @@ from typing import Any, Union
 import numpy as np
 
 from ..backend import SIZE_TYPES, TENSOR_TYPES, Tensor, choose_default_place, on_accelerator, place_of
+from ..backend.common.features import META
+from ..backend.common.meta import default_stack
 from .conversion import to
 from .creation import zeros
 from .devices import as_device, cuda_device_or_cpu, cuda_is_available
@@ -171,6 +173,10 @@ def set_default_tensor_type(t: Any) -> None:
 
 def set_default_device(device: Any) -> None:
     """Without a GPU everything is on the CPU already."""
+    if META:
+        default_stack()[0] = str(device) == "meta"
+        if str(device) == "meta":
+            return
     if cuda_is_available():
         choose_default_place(as_device(device or "cpu"))
 

@@ -22,7 +22,9 @@ from ..backend import (
     storage_layout,
 )
 from ..backend.common.aliases import VIEWS, is_alone
+from ..backend.common.features import META
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
+from ..backend.common.meta import OnMeta, no_values
 from .dtypes import converted
 from .scalars import as_element, as_number
 from .view_charts import chart_if_crowded, charted_family
@@ -35,6 +37,8 @@ def assign(target: Tensor, value: Any, *, unrelated: bool = False) -> Tensor:
     """
     if value is target:
         return target
+    if META and (isinstance(target, OnMeta) or isinstance(value, OnMeta)):
+        return target if isinstance(target, OnMeta) else no_values()
     if not isinstance(target, Tensor):  # traced: there is no memory to write to
         target[...] = value
         return native.jit.dy2static.Ld(target)  # the value that now stands for it

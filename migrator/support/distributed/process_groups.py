@@ -16,7 +16,11 @@ from ..core.devices import cuda_is_available
 from ..unsafe.errors import refuse
 
 
-class ReduceOp(enum.Enum):
+class _OwnType(enum.EnumMeta):
+    RedOpType = property(lambda cls: cls)
+
+
+class ReduceOp(enum.Enum, metaclass=_OwnType):
     """Has PyTorch's members, whichever the target's engine lacks."""
 
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)

@@ -6,25 +6,36 @@ from typing import Any, Callable
 
 from ..backend import Tensor
 from ..core.devices import device_of
+from ..core.tensor_members import clone
 from ..core.writes import assign
 from ..numerics.linalg_norms import linalg_vector_norm
+from ..numerics.special_functions import erfc, lgamma
 from ..operators.arithmetic import add, addcdiv, addcmul, div, lerp, mul, pow, sub
 from ..operators.elementwise import (
+    acos,
+    asin,
+    atan,
     cos,
+    cosh,
     erf,
     exp,
     expm1,
     log,
     log1p,
+    log2,
+    log10,
     reciprocal,
     rsqrt,
     sigmoid,
     sin,
+    sinh,
     sqrt,
+    tan,
     tanh,
 )
-from ..operators.reductions import amax
-from ..operators.rounding import abs, ceil, clamp_max, clamp_min, floor, neg, round, sign
+from ..operators.products import mm
+from ..operators.reductions import amax, sum
+from ..operators.rounding import abs, ceil, clamp_max, clamp_min, floor, frac, neg, round, sign, trunc
 
 
 def _for_each_tensor(function: Callable[..., Tensor], in_place: bool = False) -> Callable[..., Any]:
@@ -122,6 +133,33 @@ _foreach_sin = _for_each_tensor(sin)
 _foreach_sin_ = _for_each_tensor(sin, in_place=True)
 _foreach_sqrt = _for_each_tensor(sqrt)
 _foreach_sqrt_ = _for_each_tensor(sqrt, in_place=True)
+_foreach_acos = _for_each_tensor(acos)
+_foreach_acos_ = _for_each_tensor(acos, in_place=True)
+_foreach_asin = _for_each_tensor(asin)
+_foreach_asin_ = _for_each_tensor(asin, in_place=True)
+_foreach_atan = _for_each_tensor(atan)
+_foreach_atan_ = _for_each_tensor(atan, in_place=True)
+_foreach_cosh = _for_each_tensor(cosh)
+_foreach_cosh_ = _for_each_tensor(cosh, in_place=True)
+_foreach_erfc = _for_each_tensor(erfc)
+_foreach_erfc_ = _for_each_tensor(erfc, in_place=True)
+_foreach_frac = _for_each_tensor(frac)
+_foreach_frac_ = _for_each_tensor(frac, in_place=True)
+_foreach_lgamma = _for_each_tensor(lgamma)
+_foreach_lgamma_ = _for_each_tensor(lgamma, in_place=True)
+_foreach_log10 = _for_each_tensor(log10)
+_foreach_log10_ = _for_each_tensor(log10, in_place=True)
+_foreach_log2 = _for_each_tensor(log2)
+_foreach_log2_ = _for_each_tensor(log2, in_place=True)
+_foreach_sinh = _for_each_tensor(sinh)
+_foreach_sinh_ = _for_each_tensor(sinh, in_place=True)
+_foreach_tan = _for_each_tensor(tan)
+_foreach_tan_ = _for_each_tensor(tan, in_place=True)
+_foreach_trunc = _for_each_tensor(trunc)
+_foreach_trunc_ = _for_each_tensor(trunc, in_place=True)
+_foreach_clone = _for_each_tensor(clone)
+_foreach_mm = _for_each_tensor(mm)
+_foreach_powsum = _for_each_tensor(lambda input, ord=2, dtype=None: sum(pow(abs(input), ord), dtype=dtype))
 _foreach_tanh = _for_each_tensor(tanh)
 _foreach_tanh_ = _for_each_tensor(tanh, in_place=True)
 

@@ -8,6 +8,7 @@ from ..backend.common.features import (
     COMPUTES,
     LATE_OPERATORS,
     MAY_TAKE_SECOND_DERIVATIVES,
+    META,
     READS_ENVIRONMENT,
     WATCHES_GRADIENTS,
     WRITES_IN_PLACE,
@@ -15,6 +16,7 @@ from ..backend.common.features import (
     uses,
 )
 from .freezing import patch_freezing
+from .meta_device import patch_meta_device
 from .oneflow_arrays import wait_for_arrays
 from .oneflow_members import patch_devices, patch_tensor_objects
 from .oneflow_process import hide_engine_variables, survive_forks
@@ -60,6 +62,8 @@ def install_patches() -> None:
         patch_copying()
     if uses("is_floating_point", "is_complex", "is_signed", "itemsize"):
         patch_dtype_facts()
+    if META:
+        patch_meta_device()
     if ON_PADDLE:
         if uses("def", "lambda") or COMPUTES:
             trace_support_code_as_it_is()

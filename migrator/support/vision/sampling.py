@@ -12,6 +12,7 @@ from ..autograd.formula_gradients import array_beside
 from ..backend import Tensor, cast, native, place_of, to_numpy
 from ..backend.common.sizes import as_contiguous
 from ..core.creation import zeros
+from ..core.stand_ins import unsupported
 from ..nn.functional.padding import pad
 from ..nn.layers.convolution import Conv2d
 from ..nn.modules.module import Module
@@ -256,3 +257,29 @@ class DeformConv2d(Module):
         return deform_conv2d(
             input, offset, self.weight, self.bias, self.stride, self.padding, self.dilation, mask
         )
+
+
+def vision_roi_align(
+    input: Tensor,
+    rois: Tensor,
+    spatial_scale: float,
+    height: int,
+    width: int,
+    sampling_ratio: int,
+    aligned: bool,
+) -> Tensor:
+    """torchvision's compiled operator, by its own order of arguments."""
+    return roi_align(input, rois, (height, width), spatial_scale, sampling_ratio, aligned)
+
+
+def vision_roi_pool(input: Tensor, rois: Tensor, spatial_scale: float, height: int, width: int) -> Any:
+    """torchvision's compiled operator. Its second result, the places of the maxima, fails when it is used."""
+    return roi_pool(input, rois, (height, width), spatial_scale), unsupported("the indices of roi_pool")
+
+
+def vision_deform_conv2d(
+    input: Tensor, weight: Tensor, offset: Tensor, mask: Tensor, bias: Any, *sizes: Any
+) -> Any:
+    """torchvision's compiled operator, by its own order of arguments."""
+    stride, padding, dilation, use_mask = sizes[0:2], sizes[2:4], sizes[4:6], sizes[8]
+    return deform_conv2d(input, offset, weight, bias, stride, padding, dilation, mask if use_mask else None)

@@ -53,3 +53,5 @@ READS_ENVIRONMENT = uses("environ", "getenv") or reaches("distributed/")
 
 # Code can ask for the gradient of a result, and so tell a view of a whole tensor from the tensor.
 WATCHES_GRADIENTS = uses(".register_hook", ".retain_grad") or (uses("autograd") and uses("grad"))
+# The word counts in a string, as in `device="meta"`.
+META = uses("meta=")

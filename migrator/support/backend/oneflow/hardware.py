@@ -7,6 +7,7 @@ from typing import Any
 import oneflow as flow
 
 from ...unsafe.errors import refuse
+from ..common.features import META
 from ..framework import Tensor
 from .places import HOST, accelerator_place
 from .primitives import finish_pending_work
@@ -21,8 +22,34 @@ class _CurrentGpu(flow.device):
     index: Any = None
 
 
+class _MetaDevice(flow.device):
+    """OneFlow would take it for the CPU."""
+
+    type, index = "meta", None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _MetaDevice)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash("meta")
+
+    def __str__(self) -> str:
+        return "meta"
+
+    def __repr__(self) -> str:
+        return "device(type='meta')"
+
+    def __reduce__(self) -> Any:
+        return _MetaDevice, ("cpu",)
+
+
 def named_device(kind: str, index: int | None) -> Any:
     """OneFlow knows one kind of accelerator, so `xpu` and `npu` are its `cuda` too."""
+    if META and kind == "meta":
+        return _MetaDevice("cpu")
     if kind == "cpu":
         return flow.device(kind)
     return _CurrentGpu("cuda") if index is None else flow.device("cuda", index)

@@ -7,6 +7,8 @@ from typing import Any
 
 import oneflow as flow
 
+from ..common.features import META
+from ..common.meta import Meta, OnMeta, moved_with_meta
 from ..common.registry import original
 from ..framework import Tensor
 
@@ -21,6 +23,8 @@ def default_to_host() -> None:
 
 def place_of(tensor: Any) -> Any:
     """The target's own name for a tensor's device."""
+    if META and isinstance(tensor, OnMeta):
+        return Meta.device
     return tensor.device if ACCELERATOR_COUNT else HOST
 
 
@@ -46,6 +50,8 @@ def place_index(place: Any) -> int:
 
 def moved(tensor: Tensor, place: Any, non_blocking: bool = False) -> Tensor:
     """Move to a place, and keep the graph. A tensor that is there already is returned itself."""
+    if META and place is not None and (place is Meta.device or isinstance(tensor, OnMeta)):
+        return moved_with_meta(tensor, place)
     if not ACCELERATOR_COUNT or place is None or tensor.device == place:
         return tensor
     return _native_to(tensor, place)

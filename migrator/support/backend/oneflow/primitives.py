@@ -11,7 +11,9 @@ import numpy as np
 import oneflow as flow
 
 from ..common.aliases import ON_ARRAYS
+from ..common.features import META
 from ..common.grad_modes import needs_grad, no_grad
+from ..common.meta import Meta, meta_tensor
 from ..common.recorded_graph import BackwardPass
 from ..common.registry import original
 from ..framework import Tensor, cast
@@ -42,12 +44,16 @@ def finish_pending_work() -> None:
 
 
 def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor:
+    if META and device is not None and device is Meta.device:
+        return meta_tensor(sizes, dtype)
     if dtype in (flow.float16, flow.bfloat16):
         return cast(native_full(sizes, value, flow.float32, device), dtype)
     return flow._C.constant(sizes, value, dtype=dtype, device=HOST if device is None else device)
 
 
 def native_arange(start: int, end: int, step: int, device: Any) -> Tensor:
+    if META and device is not None and device is Meta.device:
+        return meta_tensor([len(range(start, end, step))], flow.int64)
     return flow.arange(start, end, step, dtype=flow.int64, device=device)
 
 

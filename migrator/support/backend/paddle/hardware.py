@@ -8,6 +8,8 @@ from typing import Any
 import paddle
 
 from ..common.accelerator import cuda_current_device
+from ..common.features import META
+from ..common.meta import default_stack
 from ..framework import Tensor
 from .generators import accelerator_generator, generator_state, restore_generator
 from .places import ACCELERATOR_COUNT, HOST, accelerator_kind, accelerator_place, place_index
@@ -20,7 +22,7 @@ class NamedDevice(paddle.device.Device):
     """A device as the program names it. Paddle's functions read it as a string, which is Paddle's name."""
 
     def __new__(cls, kind: str, index: int | None = None) -> Any:
-        there = kind != "cpu" and ACCELERATOR_COUNT
+        there = kind not in ("cpu", "meta") and ACCELERATOR_COUNT
         self: Any = str.__new__(cls, f"{accelerator_kind()}:{index or 0}" if there else "cpu")
         self._dev_type, self._index = kind, index
         return self
@@ -48,9 +50,18 @@ class NamedDevice(paddle.device.Device):
 
     def __enter__(self) -> Any:
         self._DEFAULT_DEVICE_STACK.append(paddle.device.get_device())
+        if META:
+            default_stack().append(self.type == "meta")
+            if self.type == "meta":
+                return self
         index = cuda_current_device() if self.index is None else self.index
         choose_default_place(accelerator_place(index) if self.type != "cpu" and ACCELERATOR_COUNT else HOST)
         return self
+
+    def __exit__(self, *error: Any) -> None:
+        paddle.device.set_device(self._DEFAULT_DEVICE_STACK.pop())
+        if META:
+            default_stack().pop()
 
 
 def named_device(kind: str, index: int | None) -> Any:

@@ -7,11 +7,15 @@ from typing import Any
 import numpy as np
 import paddle
 
+from ..common.features import META
+from ..common.meta import OnMeta
 from ..framework import Tensor, cast
 
 
 def is_readable(input: Any) -> bool:
     """Say whether values can be read at no cost: not while tracing, and not from another device."""
+    if META and isinstance(input, OnMeta):
+        return False
     return isinstance(input, paddle.Tensor) and input.place.is_cpu_place()
 
 

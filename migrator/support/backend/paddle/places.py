@@ -7,6 +7,8 @@ from typing import Any
 
 import paddle
 
+from ..common.features import META
+from ..common.meta import Meta, OnMeta, moved_with_meta
 from ..common.registry import process_wide
 from ..framework import Tensor
 
@@ -22,6 +24,8 @@ def default_to_host() -> None:
 
 def place_of(tensor: Any) -> Any:
     """The target's own name for a tensor's device. A traced tensor has none."""
+    if META and isinstance(tensor, OnMeta):
+        return Meta.device
     if not isinstance(tensor, Tensor):
         return None
     return tensor.place if ACCELERATOR_COUNT and on_accelerator(tensor) else HOST
@@ -59,6 +63,8 @@ def place_index(place: Any) -> int:
 
 def moved(tensor: Tensor, place: Any, non_blocking: bool = False) -> Tensor:
     """Move to a place, and keep the graph. A tensor that is there already is returned itself."""
+    if META and place is not None and (place is Meta.device or isinstance(tensor, OnMeta)):
+        return moved_with_meta(tensor, place)
     if not ACCELERATOR_COUNT or place is None or (source := place_of(tensor)) is None or source == place:
         return tensor
     copy = tensor._copy_to(place, not non_blocking)

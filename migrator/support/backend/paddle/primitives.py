@@ -10,8 +10,9 @@ import paddle
 
 from ...unsafe.errors import refuse
 from ..common.aliases import DETACHED
-from ..common.features import MAY_TAKE_SECOND_DERIVATIVES
+from ..common.features import MAY_TAKE_SECOND_DERIVATIVES, META
 from ..common.grad_modes import needs_grad
+from ..common.meta import Meta, meta_tensor
 from ..common.registry import original
 from ..common.sizes import as_contiguous
 from ..framework import Tensor, cast
@@ -26,10 +27,14 @@ _native_reshape = original(Tensor, "reshape")
 
 
 def native_full(sizes: list[Any], value: Any, dtype: Any, place: Any) -> Tensor:
+    if META and place is not None and place is Meta.device:
+        return meta_tensor(sizes, dtype)
     return paddle.full(sizes, value, dtype, device=place if ACCELERATOR_COUNT else None)
 
 
 def native_arange(start: int, end: int, step: int, place: Any) -> Tensor:
+    if META and place is not None and place is Meta.device:
+        return meta_tensor([len(range(start, end, step))], paddle.int64)
     return paddle.arange(start, end, step, paddle.int64, device=place if ACCELERATOR_COUNT else None)
 
 

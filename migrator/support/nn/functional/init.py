@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...backend import Tensor, native, to_numpy
+from ...backend.common.features import META
 from ...backend.common.grad_modes import no_grad
+from ...backend.common.meta import OnMeta
 from ...core.creation import like
 from ...core.sampling import rand, randn
 from ...core.writes import assign
@@ -23,6 +25,8 @@ def _fill_unrecorded(tensor: Tensor, values: Any) -> Tensor:
 
 
 def _draw_like(draw: Any, tensor: Tensor, generator: Any, dtype: Any = None) -> Tensor:
+    if META and isinstance(tensor, OnMeta):  # One value will do, since none is kept.
+        return draw([1], dtype=dtype or native.float32, device="cpu") * 0
     wide = native.float64 if tensor.dtype == native.float64 else native.float32
     return draw(list(tensor.shape), generator=generator, **like(tensor, {"dtype": dtype or wide}))
 

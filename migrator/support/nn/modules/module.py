@@ -14,7 +14,9 @@ from ...backend import (
     place_of,
     replace_data,
 )
+from ...backend.common.features import META
 from ...backend.common.grad_modes import no_grad
+from ...backend.common.meta import OnMeta
 from ...core.conversion import is_complex, is_floating_point, to
 from ...core.creation import empty_like
 from ...core.dtypes import as_dtype
@@ -22,7 +24,7 @@ from ...core.typed_tensors import tensor_type
 from ...unsafe.errors import refuse
 from .module_state import ModuleState
 from .native_names import MODULE_REGISTRIES, yields_native_methods
-from .parameter import is_lazy
+from .parameter import Parameter, is_lazy
 
 
 def _restore_module_state(module: Any, saved: dict[str, Any]) -> None:
@@ -39,8 +41,14 @@ def _restore_module_state(module: Any, saved: dict[str, Any]) -> None:
 def _convert_tensors(module: Any, convert: Callable[[Tensor], Tensor]) -> None:
     """Convert a module's own tensors. Parameters keep their identity, which optimisers and ties rely on."""
     with no_grad():
-        for parameter in module._parameters.values():
+        for name, parameter in module._parameters.items():
             if parameter is not None and (converted := convert(parameter)) is not parameter:
+                if META and isinstance(parameter, OnMeta) != isinstance(converted, OnMeta):
+                    module._parameters[name] = Parameter(converted, parameter.requires_grad)
+                    continue
+                if META and isinstance(parameter, OnMeta):
+                    parameter.data = converted
+                    continue
                 gradient = parameter.grad
                 gradient = None if gradient is None else convert(gradient.clone())
                 parameter.grad = None

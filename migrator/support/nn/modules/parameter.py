@@ -7,7 +7,8 @@ from typing import Any
 
 from ...autograd.absent_gradients import LIVE_PARAMETERS
 from ...backend import Tensor, native, place_of, replace_data, start_parameter, start_tensor
-from ...backend.common.features import uses
+from ...backend.common.features import META, uses
+from ...backend.common.meta import OnMeta, meta_tensor
 from ...core.conversion import is_complex, is_floating_point
 from ...core.creation import empty
 from ...unsafe.errors import refuse
@@ -23,6 +24,8 @@ class Parameter(native.nn.Parameter):
             raise TypeError(f"Parameter takes a tensor, not {type(data).__name__}")
         if requires_grad and not (is_floating_point(data) or is_complex(data)):
             raise RuntimeError("Only Tensors of floating point and complex dtype can require gradients")
+        if META and isinstance(data, OnMeta):
+            return meta_tensor(data.shape, data.dtype, bool(requires_grad), cls)
         parameter = native.nn.Parameter.__new__(cls)
         start_parameter(parameter, data, bool(requires_grad))
         if uses("Function"):
