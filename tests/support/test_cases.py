@@ -51,7 +51,12 @@ def test_case(request, case, target):
 # A port that takes second derivatives anywhere runs other code for layers, views and patched methods.
 UNFUSED = {
     name: MODULES[name] + "\n\ndef unused(y, x):\n    return torch.autograd.grad(y, x, create_graph=True)\n"
-    for name in ("functional_layers_cases", "tensor_operators_cases", "view_writes_cases")
+    for name in (
+        "functional_layers_cases",
+        "tensor_operators_cases",
+        "view_writes_cases",
+        "extreme_values_cases",
+    )
 }
 UNFUSED_RUNS = Runs(UNFUSED)
 

@@ -19,11 +19,11 @@ from ..backend import (
     set_rng_state,
     to_numpy,
 )
-from ..backend.common.features import META
+from ..backend.common.features import META, uses
 from ..backend.common.meta import Meta, meta_tensor
 from ..backend.common.sizes import sizes_of
 from .creation import creation_dtype, finish_creation, like, zeros
-from .devices import as_device, creation_place
+from .devices import as_device, creation_place, device_at
 from .dtypes import dtype_kind, finfo
 from .from_data import tensor
 from .scalars import as_number, as_sizes
@@ -37,7 +37,8 @@ class _DefaultGenerator:
     last_seed = 67280421310721
 
     def __init__(self) -> None:
-        self.device = as_device("cpu")
+        if uses(".device"):
+            self.device = device_at(as_device("cpu"))
 
     def manual_seed(self, seed: int) -> Any:
         _DefaultGenerator.last_seed = int(seed) % 2**64
@@ -62,7 +63,7 @@ class Generator(metaclass=abc.ABCMeta):  # noqa: B024
     """A stream of its own, which gives the draws of PyTorch's CPU generator on every device."""
 
     def __init__(self, device: Any = "cpu") -> None:
-        self.device = as_device(device)
+        self.device = device_at(as_device(device))
         self.manual_seed(67280421310721)
 
     @classmethod

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..autograd.function import Function
-from ..backend import Tensor, after_backward, cast, native, on_gradient_stored, place_of
+from ..backend import Tensor, after_backward, cast, kernel_sum, native, on_gradient_stored, place_of
 from ..backend.common.grad_modes import is_grad_enabled
 from ..core.creation import full
 from ..core.devices import device_of
@@ -221,11 +221,11 @@ class SyncBatchNorm(_BatchNorm):
         x = input if input.dtype == native.float64 else cast(input, native.float32)
         axes = [0, *range(2, x.ndim)]
         own = full((1,), x.shape[0] * math.prod(x.shape[2:]), dtype=x.dtype, device=place_of(x))
-        sums = _SumOverProcesses.apply(native.concat([x.sum(axes), own], 0), group)
+        sums = _SumOverProcesses.apply(native.concat([kernel_sum(x, axes, False), own], 0), group)
         count = sums[-1:].detach()
         mean = sums[:-1] / count
         centred = scale_channels(x, None, -mean)
-        squares = _SumOverProcesses.apply((centred * centred).sum(axes), group)
+        squares = _SumOverProcesses.apply(kernel_sum(centred * centred, axes, False), group)
         if self.track_running_stats:
             assign(self.num_batches_tracked, self.num_batches_tracked + 1)
             momentum = 1 / self.num_batches_tracked.item() if self.momentum is None else self.momentum

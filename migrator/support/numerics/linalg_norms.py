@@ -9,6 +9,7 @@ import numpy as np
 
 from ..autograd.formula_gradients import array_beside
 from ..backend import Tensor, cast, native, to_numpy
+from ..backend.common.long_sums import for_long_sum, terms_along
 from ..core.conversion import is_complex, is_floating_point
 from ..core.creation import ones_like
 from ..core.dispatch import op
@@ -250,5 +251,7 @@ def dist(input: Tensor, other: Tensor, p: Any = 2) -> Tensor:
 @op
 def renorm(input: Tensor, p: Any, dim: int, maxnorm: float) -> Tensor:
     """Shrink the slices along an axis whose norm is above `maxnorm`."""
-    norms = norm(input, p, [axis for axis in range(input.ndim) if axis != axis_index(dim, input.ndim)], True)
-    return mul(input, where(gt(norms, maxnorm), true_divide(maxnorm, add(norms, 1e-7)), 1))
+    axes = [axis for axis in range(input.ndim) if axis != axis_index(dim, input.ndim)]
+    wide = for_long_sum(input, terms_along(input, axes))
+    norms = norm(wide, p, axes, True)
+    return cast(mul(wide, where(gt(norms, maxnorm), true_divide(maxnorm, add(norms, 1e-7)), 1)), input.dtype)

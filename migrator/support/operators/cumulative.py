@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Callable
 
 from ..backend import TENSOR_TYPES, Tensor, cast, native
+from ..backend.common.long_sums import for_long_sum
 from ..core.dispatch import op
 from ..core.dtypes import as_float
 from .arithmetic import add, logaddexp, mul, sub, true_divide
@@ -22,10 +23,14 @@ def _running(kernel: Callable[[Tensor, int], Tensor], tensor: Tensor, dim: int) 
     return tensor.clone() if has_at_most_one(tensor) else run_wide(kernel, tensor, axis)
 
 
+def _running_total(tensor: Tensor, axis: int) -> Tensor:
+    return native.cumsum(for_long_sum(tensor, tensor.shape[axis]), axis)
+
+
 @op
 def cumsum(input: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
-    """PyTorch's `cumsum` adds bool and any integers as int64."""
-    return _running(native.cumsum, accumulable(input, dtype), dim)
+    """PyTorch's `cumsum` adds bool and any integers as int64, and keeps its digits over many terms."""
+    return _running(_running_total, accumulable(input, dtype), dim)
 
 
 @op

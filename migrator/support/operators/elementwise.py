@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..backend import Tensor, kernel_sqrt, native
+from ..backend import Tensor, kernel_exp, kernel_sqrt, native
 from ..core.creation import full_like
 from ..core.dispatch import op
 from ..core.dtypes import as_float
@@ -68,8 +68,8 @@ def erf(input: Tensor) -> Tensor:
 
 @op
 def exp(input: Tensor) -> Tensor:
-    """The native `exp` lacks kernels for some dtypes."""
-    return run_float(native.exp, input)
+    """The native `exp` lacks kernels for some dtypes, and Paddle's never reaches zero."""
+    return run_float(kernel_exp, input)
 
 
 @op

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Callable
 
-from ..backend import TENSOR_TYPES, Tensor, cast, is_readable, kernel_amax, kernel_sum, native
+from ..backend import TENSOR_TYPES, Tensor, cast, is_readable, kernel_amax, kernel_mean, kernel_sum, native
 from ..backend.common.dtype_groups import WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.sizes import element_count, is_void
@@ -68,11 +68,13 @@ def nansum(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any 
 
 @op
 def mean(input: Tensor, dim: Any = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
-    """PyTorch's `mean` is NaN over nothing, and takes `dtype` and 0-d tensors."""
+    """PyTorch's `mean` keeps its digits over many terms, is NaN over nothing, and takes `dtype`."""
+    if dim is dtype is None and not keepdim and input.dtype is native.float32 and 0 not in input.shape:
+        return kernel_mean(input, list(range(input.ndim)), False) if input.ndim else input.clone()
     input = input if dtype is None else cast(input, as_dtype(dtype))
     if input.dtype in WHOLE_DTYPES:
         raise RuntimeError(f"mean(): the dtype must be floating point or complex, and is {input.dtype}")
-    return run_wide(lambda wide: _reduce_axes(native.mean, wide, dim, keepdim, math.nan), input)
+    return run_wide(lambda wide: _reduce_axes(kernel_mean, wide, dim, keepdim, math.nan), input)
 
 
 @op
@@ -209,7 +211,7 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
 
 def _log_of_exponentials(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
     peak = amax(tensor.detach(), axes, True)
-    # Adding the true peak back keeps an infinite one, although Paddle's `exp` never quite reaches 0.
+    # Adding the true peak back keeps an infinite one, although Paddle's own `exp` never quite reaches 0.
     result = native.log(sum(native.exp(tensor - masked_fill(peak, isinf(peak), 0)), axes, True)) + peak
     return result if keepdim else squeeze(result, axes)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native, place_of, to_numpy
+from ..backend import TENSOR_TYPES, Tensor, cast, kernel_step, native, place_of, to_numpy
 from ..backend.common.dtype_groups import FULL_FLOATS, WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
 from ..core.conversion import is_complex
@@ -22,16 +22,20 @@ from .gathering import masked_fill, where
 from .operands import kernel_ready, named_result, run_wide
 
 
+def _stepped(kernel: Any, input: Tensor) -> Tensor:
+    return cast(kernel_step(kernel, kernel_ready(input)), input.dtype)
+
+
 @op
 def ceil(input: Tensor) -> Tensor:
     """The native `ceil` lacks kernels for some dtypes."""
-    return input.clone() if input.dtype in WHOLE_DTYPES else run_wide(native.ceil, input)
+    return input.clone() if input.dtype in WHOLE_DTYPES else _stepped(native.ceil, input)
 
 
 @op
 def floor(input: Tensor) -> Tensor:
     """The native `floor` lacks kernels for some dtypes."""
-    return input.clone() if input.dtype in WHOLE_DTYPES else run_wide(native.floor, input)
+    return input.clone() if input.dtype in WHOLE_DTYPES else _stepped(native.floor, input)
 
 
 @op
@@ -46,9 +50,9 @@ def round(input: Tensor, *, decimals: int = 0) -> Tensor:
     if input.dtype in WHOLE_DTYPES:
         return input.clone()
     if not decimals:
-        return run_wide(native.round, input)
+        return _stepped(native.round, input)
     wide, scale = promote(kernel_ready(input), 10.0 ** max(decimals, -decimals))
-    result = native.round(wide * scale) / scale if decimals > 0 else native.round(wide / scale) * scale
+    result = round(wide * scale) / scale if decimals > 0 else round(wide / scale) * scale
     return cast(result, input.dtype)
 
 
@@ -94,7 +98,7 @@ def sign(input: Tensor) -> Tensor:
     if input.dtype in WHOLE_DTYPES:
         wide = cast(input, native.int64)
         return cast(cast(wide > 0, native.int64) - cast(wide < 0, native.int64), input.dtype)
-    return run_wide(native.sign, masked_fill(input, isnan(input), 0))
+    return _stepped(native.sign, masked_fill(input, isnan(input), 0))
 
 
 @op

@@ -6,11 +6,12 @@ import math
 from typing import Any
 
 from ..backend import Tensor, cast, native
+from ..nn.functional.losses import mean_of_all
 from .optimizer_steps import RuleOptimizer, blend, given_options
 
 
 def _root_mean_square(x: Tensor) -> Tensor:
-    return (x * x).mean().sqrt()
+    return mean_of_all(x * x).sqrt()
 
 
 class Adafactor(RuleOptimizer):

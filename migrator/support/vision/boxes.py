@@ -10,7 +10,7 @@ import numpy as np
 from ..autograd.formula_gradients import array_beside
 from ..backend import Tensor, native, to_numpy
 from ..core.dtypes import as_float
-from ..nn.functional.losses import binary_cross_entropy_with_logits
+from ..nn.functional.losses import binary_cross_entropy_with_logits, mean_of_all
 from ..operators.arithmetic import maximum, minimum, pow
 from ..operators.elementwise import sigmoid
 from ..operators.joining import cat, stack
@@ -128,7 +128,7 @@ def sigmoid_focal_loss(
     losses = binary_cross_entropy_with_logits(inputs, targets, reduction="none") * pow(miss, gamma)
     if alpha >= 0:
         losses = losses * (alpha * targets + (1 - alpha) * (1 - targets))
-    return losses.mean() if reduction == "mean" else _detection_loss(losses, reduction)
+    return mean_of_all(losses) if reduction == "mean" else _detection_loss(losses, reduction)
 
 
 def clip_boxes_to_image(boxes: Tensor, size: Any) -> Tensor:

@@ -12,7 +12,7 @@ from ..common.features import SECOND_DERIVATIVES
 from ..common.fusing import fusable, scale_and_shift
 from ..common.grad_modes import needs_grad
 from ..framework import Tensor, cast
-from .host_values import is_readable
+from .host_values import is_readable, readable_values
 from .row_kernels import log_softmax_of_rows, standardised_rows, suits_row_products
 
 kernels = flow._C
@@ -61,7 +61,13 @@ def fused_hardsigmoid(input: Tensor) -> Tensor:
     return kernels.hardsigmoid(input)
 
 
+def fused_hardswish(input: Tensor) -> Tensor:
+    return kernels.hardswish(input)
+
+
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:
+    if is_readable(input) and not readable_values(input).max() < math.inf:
+        return None  # the CPU kernel keeps NaN to its own entry
     return kernels.softmax(input, axis).contiguous()  # other axes than the last come back transposed
 
 
@@ -69,7 +75,7 @@ def fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
     """The CPU kernel is off by about 1e-6, so that a certain class gets a log-probability above zero."""
     if input.is_cuda and not SECOND_DERIVATIVES:
         return kernels.log_softmax(input, axis).contiguous()
-    return log_softmax_of_rows(input) if axis == input.ndim - 1 and suits_row_products(input) else None
+    return log_softmax_of_rows(input) if axis == input.ndim - 1 and suits_row_products(input, axis) else None
 
 
 def fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
@@ -149,7 +155,7 @@ def fused_batch_norm(
 def fused_layer_norm(
     input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if suits_row_products(input):  # there is no CPU kernel
+    if suits_row_products(input, axis):  # there is no CPU kernel
         return scale_and_shift(standardised_rows(input, axis, eps), weight, bias)
     if not input.is_cuda or axis == 0:
         return None

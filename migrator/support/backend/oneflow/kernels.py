@@ -22,6 +22,14 @@ def kernel_sqrt(tensor: Tensor) -> Tensor:
     return flow.sqrt(tensor)
 
 
+def kernel_exp(tensor: Tensor) -> Tensor:
+    return flow.exp(tensor)
+
+
+def kernel_step(kernel: Any, tensor: Tensor) -> Tensor:
+    return kernel(tensor)
+
+
 def kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
     if needs_grad(base) or needs_grad(exponent):  # the native gradient of 0 ** 0 is NaN
         base = flow.where(flow.logical_and(base == 0, exponent == 0), flow.ones_like(base), base)
@@ -57,12 +65,19 @@ def kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
 
 
 def kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:
-    best = (flow.amax if largest else flow.amin)(tensor, axes, keepdim)
+    reduce = flow.amax if largest else flow.amin
     if tensor.dtype in WHOLE_DTYPES:
-        return best
+        return reduce(tensor, axes, keepdim)
     # The native kernel starts from the last finite value, and passes over NaN.
     edge = -math.inf if largest else math.inf
-    best = best.masked_fill(flow.all(tensor == edge, axes, keepdim), edge)
+    at_edge = flow.all(tensor == edge, axes, True)
+    if needs_grad(tensor):
+        best = flow.where(
+            at_edge, tensor.mean(axes, True), reduce(tensor.masked_fill(at_edge, 0), axes, True)
+        )
+    else:
+        best = reduce(tensor, axes, True).masked_fill(at_edge, edge)
+    best = best if keepdim else flow.squeeze(best, axes)
     return best.masked_fill(flow.any(flow.isnan(tensor), axes, keepdim), math.nan)
 
 
@@ -144,6 +159,10 @@ def kernel_permute_in_place(tensor: Tensor, order: list[int]) -> Tensor:
 
 def kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
     return flow.sum(tensor, axes, keepdim)
+
+
+def kernel_mean(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
+    return flow.mean(tensor, axes, keepdim)
 
 
 def kernel_nonzero(mask: Tensor) -> Tensor:

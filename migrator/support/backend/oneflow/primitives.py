@@ -54,6 +54,8 @@ def native_full(sizes: list[Any], value: Any, dtype: Any, device: Any) -> Tensor
 def native_arange(start: int, end: int, step: int, device: Any) -> Tensor:
     if META and device is not None and device is Meta.device:
         return meta_tensor([len(range(start, end, step))], flow.int64)
+    if max(abs(start), abs(end)) > 2**53:  # the kernel counts in float64
+        return flow.tensor(list(range(start, end, step)), device=device)
     return flow.arange(start, end, step, dtype=flow.int64, device=device)
 
 

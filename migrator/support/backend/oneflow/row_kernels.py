@@ -6,12 +6,14 @@ import math
 
 import oneflow as flow
 
+from ..common.long_sums import LANES, would_drift
 from ..framework import Tensor
 from .host_values import is_readable
 
 
-def suits_row_products(input: Tensor) -> bool:
-    return input.dtype == flow.float32 and is_readable(input)
+def suits_row_products(input: Tensor, axis: int) -> bool:
+    width = math.prod(input.shape[axis:])
+    return input.dtype == flow.float32 and is_readable(input) and not would_drift(input, width // LANES)
 
 
 def _row_sums(rows: Tensor) -> Tensor:

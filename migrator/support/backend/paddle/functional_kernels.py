@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Callable
 
+import numpy as np
 import paddle
 
 from ..common.aliases import is_alone
@@ -39,13 +40,29 @@ def all_or_no_gradients(*tensors: Tensor) -> Sequence[Tensor]:
     return all_with_gradients(list(tensors)) if is_mixed else tensors
 
 
+def _just_inside(bound: float, direction: int) -> float:
+    """The next float32 number, passing over the subnormal ones."""
+    return float(np.nextafter(np.float32(bound), np.float32(direction * math.inf))) + direction * 2.0**-126
+
+
 def fused_hardtanh(input: Tensor, low: float, high: float) -> Tensor:
-    return kernels.hardtanh(input, low, high)
+    """The CPU gradient multiplies by a mask, which turns infinity into NaN; that of `clip` selects."""
+    if not isinstance(input, paddle.Tensor):  # exporters read every `hardtanh` as one from -1 to 1
+        return kernels.relu6(input) if (low, high) == (0, 6) else paddle.clip(input, low, high)
+    if not (needs_grad(input) and is_readable(input) and low < high):
+        return kernels.hardtanh(input, low, high)
+    result = kernels.clip(input, _just_inside(low, 1), _just_inside(high, -1))  # no gradient on the bounds
+    kernels.assign_out_(kernels.hardtanh(native_detach(input), low, high), native_detach(result))
+    return result
 
 
 def fused_relu(input: Tensor) -> Tensor | None:
-    """Paddle's `relu` turns NaN into zero, and its `hardtanh` does not."""
-    if SECOND_DERIVATIVES or (input.dtype != paddle.float32 and input.dtype not in FLOAT_DTYPES):
+    """Paddle's `relu` turns NaN into zero, and its `hardtanh` does not. Exporters and fusers need `relu`."""
+    if input.dtype != paddle.float32 and input.dtype not in FLOAT_DTYPES:
+        return None
+    if not isinstance(input, paddle.Tensor):
+        return kernels.relu(input)
+    if SECOND_DERIVATIVES:
         return None
     if not (needs_grad(input) and is_readable(input)):
         return kernels.hardtanh(input, 0.0, math.inf)
@@ -96,8 +113,17 @@ def fused_silu(input: Tensor) -> Tensor | None:
     return None if overflows else kernels.silu(input)
 
 
+def _flat_outside(input: Tensor, low: float, high: float) -> Tensor:
+    """Stop the gradient where an activation is flat. See `fused_hardtanh`."""
+    return fused_hardtanh(input, low, high) if needs_grad(input) and is_readable(input) else input
+
+
 def fused_hardsigmoid(input: Tensor) -> Tensor:
-    return kernels.hardsigmoid(input, 1 / 6, 0.5)
+    return kernels.hardsigmoid(_flat_outside(input, -3.0, 3.0), 1 / 6, 0.5)
+
+
+def fused_hardswish(input: Tensor) -> Tensor:
+    return kernels.hardswish(_flat_outside(input, -3.0, math.inf))
 
 
 @functools.cache
@@ -116,25 +142,34 @@ def softmax_is_exact(input: Tensor) -> bool:
     return isinstance(input, paddle.Tensor) and not _accelerator_floors_softmax(place_index(input.place))
 
 
+def _is_masked_or_near(input: Tensor) -> bool:
+    """Say whether each score is either within the kernel's reach of the largest, or far below any such."""
+    values = readable_values(input)
+    near = values.max() - (_SOFTMAX_REACH - 1)
+    return near > -4000 and np.count_nonzero(values < near) == np.count_nonzero(values < -5000)
+
+
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:
+    if not isinstance(input, paddle.Tensor):
+        return kernels.softmax(input, axis)
     if SECOND_DERIVATIVES:
         return None
     if softmax_is_exact(input):
         return kernels.softmax(input, axis)
-    floor = math.exp(-_SOFTMAX_REACH) * 1.01
-    if not isinstance(input, paddle.Tensor):
-        return kernels.thresholded_relu(kernels.softmax(input, axis), floor, 0.0)
-    if input.dtype != paddle.float32 or not is_readable(input) or not readable_values(input).min() <= -1e4:
+    if input.dtype != paddle.float32 or not is_readable(input) or not _is_masked_or_near(input):
         return None
     # Masked scores: clear the floor through an alias, which leaves the fused gradient in place.
     result, alias = kernels.softmax(input, axis), paddle.empty_like(input)
     result._share_buffer_to(alias)
-    kernels.thresholded_relu_(alias, floor, 0.0)
+    kernels.thresholded_relu_(alias, math.exp(-_SOFTMAX_REACH) * 1.01, 0.0)
     return result
 
 
 def fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
-    return kernels.log_softmax(input, axis) if not SECOND_DERIVATIVES and softmax_is_exact(input) else None
+    """The CPU kernel takes time in the square of the length."""
+    if SECOND_DERIVATIVES or (input.shape[axis] > 32 and is_readable(input)):
+        return None
+    return kernels.log_softmax(input, axis) if softmax_is_exact(input) else None
 
 
 def fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import functools
+import math
 
 import numpy as np
 import paddle
 
 from ..common.features import SECOND_DERIVATIVES
-from ..common.fusing import class_shares
+from ..common.fusing import class_shares, per_channel
 from ..common.grad_modes import needs_grad
-from ..framework import Tensor
+from ..common.long_sums import LANES, LONG_SUM
+from ..framework import Tensor, cast
 from .functional_kernels import all_or_no_gradients, kernels, softmax_is_exact
 from .host_values import is_readable, readable_values
+from .kernels import kernel_mean
 from .places import place_of
 from .primitives import native_detach
 
@@ -48,9 +51,13 @@ def fused_batch_norm(
     # The kernel's own update of the variance is biased on some devices, so it goes to a scratch tensor.
     scratch = paddle.zeros_like(weight)
     means = paddle.zeros_like(weight) if mean is None else mean
-    result, _, _, _, inverse_std, _ = kernels.batch_norm(
+    result, _, _, centre, inverse_std, _ = kernels.batch_norm(
         input, means, scratch, weight, bias, False, 1 - momentum, eps, "NCHW", False, False
     )
+    if is_readable(input) and np.abs(centre.numpy() * inverse_std.numpy()).max() > 32:
+        # The mean dwarfs the spread, as in a flat image, so its rounding shows. A second pass removes it.
+        centred, unused = input - per_channel(centre.detach(), input), (scratch, paddle.zeros_like(weight))
+        result = kernels.batch_norm(centred, *unused, weight, bias, False, 0.9, eps, "NCHW", False, False)[0]
     if variance is not None:
         count = input.size // input.shape[1]
         share = momentum * count / (count - 1)
@@ -62,7 +69,11 @@ def fused_batch_norm(
 def fused_layer_norm(
     input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if axis == 0 or not 0 <= eps <= 1e-3:
+    if (
+        axis == 0
+        or not 0 <= eps <= 1e-3
+        or (math.prod(input.shape[axis:]) > 8 * LONG_SUM and is_readable(input))
+    ):
         return None
     if axis < input.ndim - 1:
         weight, bias = (part if part is None else part.flatten() for part in (weight, bias))
@@ -72,11 +83,11 @@ def fused_layer_norm(
     return result[0] if isinstance(result, (tuple, list)) else result
 
 
-def _is_far_from_zero(input: Tensor, groups: int) -> bool:
-    """Say whether a group's mean dwarfs its spread, so that the CPU kernel's sum of squares would cancel."""
+def _loses_digits(input: Tensor, groups: int) -> bool:
+    """The CPU kernel's sum of squares drifts over a long group, and cancels if the mean dwarfs the spread."""
     rows = readable_values(input).reshape(input.shape[0] * groups, -1)
     sample = rows[:, :: rows.shape[1] // 32 | 1]
-    return bool((np.abs(sample[:, 0]) > 3 * np.ptp(sample, 1)).any())
+    return rows.shape[1] > 4 * LONG_SUM or bool((np.abs(sample[:, 0]) > 3 * np.ptp(sample, 1)).any())
 
 
 def _is_faint(weight: Tensor, bias: Tensor | None) -> bool:
@@ -88,12 +99,17 @@ def _is_faint(weight: Tensor, bias: Tensor | None) -> bool:
 def fused_group_norm(
     input: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if not 3 <= input.ndim <= 5 or (is_readable(input) and _is_far_from_zero(input, groups)):
+    if not 3 <= input.ndim <= 5:
         return None
     if weight is not None and needs_grad(weight) and is_readable(weight) and _is_faint(weight, bias):
         return None
-    result = kernels.group_norm(input, *_affine_or_identity(input, weight, bias), eps, groups, "NCHW")
-    return result[0] if isinstance(result, (tuple, list)) else result
+    operands = [input, *_affine_or_identity(input, weight, bias)]
+    widened = is_readable(input) and (_loses_digits(input, groups) or input.shape[0] > LONG_SUM)
+    if widened:
+        operands = [cast(operand, paddle.float64) for operand in operands]
+    result = kernels.group_norm(*operands, eps, groups, "NCHW")
+    result = result[0] if isinstance(result, (tuple, list)) else result
+    return cast(result, input.dtype) if widened else result
 
 
 def fused_nll_loss(
@@ -108,6 +124,8 @@ def fused_nll_loss(
 
 def fused_cross_entropy(input: Tensor, target: Tensor, ignore_index: int, reduction: str) -> Tensor | None:
     if SECOND_DERIVATIVES or input.dtype != paddle.float32 or not softmax_is_exact(input):
+        return None
+    if input.shape[1] > 2 * LANES * LONG_SUM and is_readable(input):
         return None
     shares, losses = kernels.cross_entropy_with_softmax(
         input, target.unsqueeze(1), False, True, True, ignore_index, 1
@@ -125,7 +143,7 @@ def _reduced_over_targets(
     if reduction != "mean":
         return losses if reduction == "none" else losses.sum()
     if weight is None and is_readable(target) and ignore_index not in readable_values(target):
-        return losses.mean()
+        return kernel_mean(losses, [0], False)
     return losses.sum() / class_shares(losses, target, weight, ignore_index).sum()
 
 

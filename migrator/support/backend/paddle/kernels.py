@@ -8,19 +8,34 @@ from typing import Any
 
 import paddle
 
+from ..common.dtype_groups import FULL_FLOATS
+from ..common.features import SECOND_DERIVATIVES
 from ..common.grad_modes import needs_grad
 from ..common.higher_derivatives import as_linear, by_formulas, needs_any_order
-from ..common.sizes import element_count
+from ..common.long_sums import LONG_SUM, terms_along, would_drift
 from ..framework import Tensor, cast
 from .host_values import is_readable, readable_values
 
 _PADDLE_MAX_RANK = 6
-LONG_SUM = 1024  # terms; up to here the error stays near 1e-5
 
 
 def kernel_sqrt(tensor: Tensor) -> Tensor:
     # The float32 kernel gives NaN for infinity.
     return paddle.where(tensor >= math.inf, tensor.detach(), paddle.sqrt(tensor))
+
+
+def kernel_exp(tensor: Tensor) -> Tensor:
+    """The CPU kernel stops just above zero, even for minus infinity. The square of a root does not."""
+    if is_readable(tensor) and tensor.dtype in FULL_FLOATS and (readable_values(tensor) < -87).any():
+        return paddle.square(paddle.exp(tensor * 0.5))
+    return paddle.exp(tensor)
+
+
+def kernel_step(kernel: Any, tensor: Tensor) -> Tensor:
+    """Run `round` or the like. The CPU multiplies their gradient by zero, which turns infinity into NaN."""
+    if not (needs_grad(tensor) and is_readable(tensor)):
+        return kernel(tensor)
+    return paddle.where(paddle.zeros_like(tensor, paddle.bool), tensor, kernel(tensor.detach()))
 
 
 def kernel_pow(base: Tensor, exponent: Tensor) -> Tensor:
@@ -52,7 +67,14 @@ def kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
 
 def kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:
     reduce = paddle.amax if largest else paddle.amin
-    if not needs_any_order(tensor):
+    if needs_grad(tensor) and is_readable(tensor):  # the CPU gradient takes time in the square of the length
+        best = reduce(tensor.detach(), axes, True)
+        chosen = tensor >= best if largest else tensor <= best
+        base = paddle.where(paddle.isfinite(best), best, paddle.zeros_like(best))
+        excess = paddle.where(chosen, tensor - base, paddle.zeros_like(tensor)).sum(axes, keepdim=True)
+        result = base + excess / cast(chosen.sum(axes, keepdim=True), tensor.dtype)
+        return result if keepdim else result.squeeze(axes)
+    if not (SECOND_DERIVATIVES and needs_any_order(tensor)):
         return reduce(tensor, axes, keepdim)
     best = reduce(tensor.detach(), axes, True)
     chosen = cast(tensor == best, tensor.dtype)
@@ -134,15 +156,19 @@ def kernel_permute_in_place(tensor: Tensor, order: list[int]) -> Tensor:
 
 
 def kernel_sum(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
-    """Along some of the axes, the CPU adds terms one by one, so that a long float32 sum loses digits."""
-    is_long = (
-        tensor.dtype == paddle.float32
-        and is_readable(tensor)
-        and len(axes) < tensor.ndim
-        and element_count(tensor, axes) > LONG_SUM
-    )
-    terms = cast(tensor, paddle.float64) if is_long else tensor
-    return cast(paddle.sum(terms, axes, keepdim=keepdim), tensor.dtype)
+    """Along some of the axes, the CPU adds terms one by one. Only over all of them does it add in pairs."""
+    if len(axes) == tensor.ndim or not would_drift(tensor, terms_along(tensor, axes)):
+        return paddle.sum(tensor, axes, keepdim=keepdim)
+    if tensor.shape[axes[-1]] <= LONG_SUM:  # this leaves less to copy
+        tensor = paddle.sum(tensor, axes[-1], keepdim=True)
+    return cast(paddle.sum(cast(tensor, paddle.float64), axes, keepdim=keepdim), paddle.float32)
+
+
+def kernel_mean(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
+    """The CPU adds terms one by one, over any axes."""
+    if would_drift(tensor, count := terms_along(tensor, axes)):
+        return kernel_sum(tensor, axes, keepdim) / count
+    return paddle.mean(tensor, axes, keepdim)
 
 
 def kernel_nonzero(mask: Tensor) -> Tensor:

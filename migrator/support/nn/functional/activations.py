@@ -10,6 +10,7 @@ from ...backend import (
     cast,
     fused_gelu,
     fused_hardsigmoid,
+    fused_hardswish,
     fused_hardtanh,
     fused_leaky_relu,
     fused_log_softmax,
@@ -18,10 +19,13 @@ from ...backend import (
     fused_relu_,
     fused_silu,
     fused_softmax,
+    kernel_exp,
+    kernel_sum,
     native,
 )
 from ...backend.common.features import SECOND_DERIVATIVES
 from ...backend.common.fusing import fusable, per_channel
+from ...backend.common.long_sums import LANES, would_drift
 from ...core.conversion import is_floating_point
 from ...core.creation import zeros_like
 from ...core.dispatch import op
@@ -213,7 +217,9 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """Has a second derivative; takes `inplace`."""
     if inplace:
         return applied_in_place(input, hardswish)
-    return native.nn.functional.hardswish(input) if fusable(input) else input * hardsigmoid(input)
+    if fusable(input):
+        return fused_hardswish(input)
+    return masked_fill(input * hardsigmoid(input), input <= -3, 0)
 
 
 @op
@@ -264,18 +270,15 @@ def _normalised_exponential(input: Tensor, dim: int | None, dtype: Any, log: boo
         return _normalised_exponential(input.reshape([1]), 0, None, log).reshape([])
     if 0 in input.shape:
         return input.clone()
+    if would_drift(input, input.shape[dim] // (2 * LANES if dim % rank == rank - 1 else 1)):
+        return cast(_normalised_exponential(input, dim, native.float64, log), native.float32)
     result = (fused_log_softmax if log else fused_softmax)(input, dim % rank)
     if result is not None:
         return result
     shifted = input - amax(input.detach(), dim, True)
-    powers = shifted.exp()
-    if log:
-        return shifted - powers.sum(dim, keepdim=True).log()
-    underflows = shifted < (
-        -746 if input.dtype == native.float64 else -104
-    )  # Paddle's `exp` stays above zero
-    powers = native.where(underflows, native.zeros_like(powers), powers)
-    return powers / powers.sum(dim, keepdim=True)
+    powers = kernel_exp(shifted)
+    totals = kernel_sum(powers, [dim % rank], True)
+    return shifted - totals.log() if log else powers / totals
 
 
 def _softmax_dtype(third: Any, dtype: Any) -> Any:

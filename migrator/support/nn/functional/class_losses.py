@@ -5,7 +5,16 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...backend import Tensor, cast, fused_cross_entropy, fused_nll_loss, is_readable, native, readable_values
+from ...backend import (
+    Tensor,
+    cast,
+    fused_cross_entropy,
+    fused_nll_loss,
+    is_readable,
+    kernel_sum,
+    native,
+    readable_values,
+)
 from ...backend.common.fusing import class_shares, per_channel
 from ...core.conversion import is_floating_point
 from ...operators.gathering import gather, masked_fill
@@ -61,7 +70,9 @@ def _negative_log_likelihood(
     ignored, shares = target == ignore_index, class_shares(scores, target, weight, ignore_index)
     losses = -gather(scores, 1, masked_fill(target, ignored, 0).unsqueeze(1)).squeeze(1) * shares
     if smoothing:
-        losses = losses * (1 - smoothing) - weighted(scores, weight).sum(1) * (smoothing / classes)
+        losses = losses * (1 - smoothing) - kernel_sum(weighted(scores, weight), [1], False) * (
+            smoothing / classes
+        )
     losses = masked_fill(losses, ignored, 0)
     return losses.sum() / shares.sum() if reduction == "mean" else reduced(losses, reduction)
 
@@ -100,7 +111,7 @@ def _soft_cross_entropy(
     if smoothing:
         target = target * (1 - smoothing) + smoothing / input.shape[1]
     terms = weighted(log_softmax(input, 1) * target, None if weight is None else per_channel(weight, input))
-    return reduced(-terms.sum(1), reduction)
+    return reduced(-kernel_sum(terms, [1], False), reduction)
 
 
 def cross_entropy(

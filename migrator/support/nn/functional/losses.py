@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...backend import Tensor, cast, fused_binary_cross_entropy, native
+from ...backend import Tensor, cast, fused_binary_cross_entropy, kernel_mean, native
 from ...backend.common.features import SECOND_DERIVATIVES
 from ...backend.common.fusing import fusable, host_range
 from ...backend.common.grad_modes import needs_grad
@@ -46,13 +46,19 @@ def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: 
     return _Reduction.legacy_get_string(size_average, reduce)
 
 
+def mean_of_all(losses: Tensor) -> Tensor:
+    if 0 in losses.shape:
+        return losses.sum() * math.nan
+    return kernel_mean(losses, list(range(losses.ndim)), False) if losses.ndim else losses
+
+
 def reduced(losses: Tensor, reduction: str, size_average: Any = None, reduce: Any = None) -> Tensor:
     reduction = chosen_reduction(size_average, reduce, reduction)
     if reduction == "none":
         return losses
     if reduction == "sum":
         return losses.sum()
-    return losses.sum() * math.nan if 0 in losses.shape else losses.mean()
+    return mean_of_all(losses)
 
 
 def full_precision(input: Tensor) -> Tensor:
@@ -291,4 +297,6 @@ def multilabel_soft_margin_loss(
     """Takes a single sample, integer targets, `size_average` and `reduce`."""
     input, target = loss_operands(input, target)
     losses = (target - 1) * logsigmoid(-input) - target * logsigmoid(input)
-    return reduced(weighted(losses, weight).mean(input.ndim - 1), reduction, size_average, reduce)
+    return reduced(
+        kernel_mean(weighted(losses, weight), [input.ndim - 1], False), reduction, size_average, reduce
+    )

@@ -5,9 +5,19 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...backend import Tensor, cast, fused_batch_norm, fused_group_norm, fused_layer_norm, native
+from ...backend import (
+    ON_PADDLE,
+    Tensor,
+    cast,
+    fused_batch_norm,
+    fused_group_norm,
+    fused_layer_norm,
+    kernel_mean,
+    native,
+)
 from ...backend.common.fusing import fusable, per_channel, scale_and_shift
 from ...backend.common.grad_modes import no_grad
+from ...backend.common.long_sums import LANES, for_long_sum, terms_along, would_drift
 from ...core.conversion import is_floating_point
 from ...core.dtypes import as_float, finfo
 from ...core.writes import assign
@@ -21,14 +31,17 @@ def _widened(input: Tensor) -> Tensor:
 
 
 def _standardise(input: Tensor, axes: list[int], eps: float) -> tuple[Tensor, Tensor, Tensor]:
-    """The standardised values, with the mean and the biased variance."""
+    """The standardised values, with the mean and the biased variance. They may have a wider dtype."""
     wide = _widened(input)
-    mean = wide.mean(axes, keepdim=True)
-    if 0 in axes:  # Paddle's sum across a batch loses digits, which a second pass finds
-        mean = mean + (wide - mean).detach().mean(axes, keepdim=True)
+    if ON_PADDLE:  # the gradient of a broadcast is a sum too
+        wide = for_long_sum(wide, terms_along(wide, axes))
+    mean = kernel_mean(wide, axes, True)
     centred = wide - mean
-    variance = (centred * centred).mean(axes, keepdim=True)
-    return cast(centred * native.rsqrt(variance + eps), input.dtype), mean, variance
+    if ON_PADDLE:  # a second pass finds what the first lost, which would be all of a flat image's spread
+        rest = kernel_mean(centred.detach(), axes, True)
+        mean, centred = mean + rest, centred - rest
+    variance = kernel_mean(centred * centred, axes, True)
+    return centred * native.rsqrt(variance + eps), mean, variance
 
 
 def scale_channels(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
@@ -73,7 +86,8 @@ def batch_norm(
         raise ValueError(f"Expected more than 1 value per channel when training, got input size {shape}")
     if not training and (running_mean is None or running_var is None):
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
-    if fusable(input) and (running_mean is None) == (running_var is None):
+    is_long = training and would_drift(input, shape[0] + count // shape[0] // LANES)
+    if fusable(input) and (running_mean is None) == (running_var is None) and not is_long:
         result = fused_batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
         if result is not None:
             return result
@@ -84,7 +98,7 @@ def batch_norm(
     else:
         scale = native.rsqrt(running_var + eps)  # type: ignore[operator]
         result = scale_channels(scale_channels(input, None, -running_mean), scale, None)  # type: ignore[operator]
-    return scale_channels(result, weight, bias)
+    return cast(scale_channels(result, weight, bias), input.dtype)
 
 
 def instance_norm(
@@ -110,7 +124,7 @@ def instance_norm(
     count = math.prod(shape[2:])
     track(running_mean, mean.mean(0), momentum)
     track(running_var, variance.mean(0) * (count / (count - 1)), momentum)
-    return scale_channels(result, weight, bias)
+    return cast(scale_channels(result, weight, bias), input.dtype)
 
 
 def group_norm(
@@ -134,7 +148,7 @@ def group_norm(
     if result is not None:
         return result
     grouped = input.reshape([shape[0], num_groups, math.prod(shape[1:]) // num_groups])
-    return scale_channels(_standardise(grouped, [2], eps)[0].reshape(shape), weight, bias)
+    return cast(scale_channels(_standardise(grouped, [2], eps)[0].reshape(shape), weight, bias), input.dtype)
 
 
 def _normalised_axes(input: Tensor, normalized_shape: Any, *vectors: Tensor | None) -> list[int]:
@@ -163,7 +177,9 @@ def layer_norm(
     if 0 in input.shape:
         return empty_result(list(input.shape), input, weight, bias)
     result = fused_layer_norm(input, axes[0], weight, bias, eps) if fusable(input) else None
-    return scale_and_shift(_standardise(input, axes, eps)[0], weight, bias) if result is None else result
+    if result is None:
+        return cast(scale_and_shift(_standardise(input, axes, eps)[0], weight, bias), input.dtype)
+    return result
 
 
 def rms_norm(
@@ -175,7 +191,9 @@ def rms_norm(
         return empty_result(list(input.shape), input, weight)
     wide = _widened(input)
     eps = finfo(wide.dtype).eps if eps is None else eps
-    result = wide * native.rsqrt((wide * wide).mean(axes, keepdim=True) + eps)
+    if ON_PADDLE:
+        wide = for_long_sum(wide, terms_along(wide, axes) // 8)
+    result = wide * native.rsqrt(kernel_mean(wide * wide, axes, True) + eps)
     return scale_and_shift(cast(result, input.dtype), weight, None)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...backend import Tensor, fused_adaptive_avg_pool, fused_avg_pool, native
+from ...backend import Tensor, fused_adaptive_avg_pool, fused_avg_pool, kernel_mean, native
 from ...backend.common.fusing import fusable
+from ...backend.common.long_sums import would_drift
 from ...backend.common.windows import PoolAxis
 from ...core.conversion import is_floating_point
 from ...core.dispatch import op
@@ -91,7 +92,8 @@ def _average_pooling(dims: int) -> Any:
         axes = pool_axes(input, kernel_size, stride, padding, 1, ceil_mode)
         if 0 in input.shape:
             return empty_result([*list(input.shape)[:2], *(axis.windows(ceil_mode) for axis in axes)], input)
-        if input.dtype != native.float32 and not is_floating_point(input):
+        is_long = would_drift(input, math.prod(axis.kernel for axis in axes))
+        if is_long or (input.dtype != native.float32 and not is_floating_point(input)):
             return through_float(lambda wide: pool(wide, *settings), input)
         overhangs = ceil_mode and any(axis.windows(True) != axis.windows(False) for axis in axes)
         result = (
@@ -112,6 +114,10 @@ avg_pool3d = _average_pooling(3)
 def adaptive_average(input: Tensor, sizes: list[int]) -> Tensor:
     if 0 in input.shape or 0 in sizes:
         return empty_result([*list(input.shape)[:2], *sizes], input)
+    if would_drift(input, math.prod(input.shape[2:]) // math.prod(sizes)):
+        if set(sizes) == {1}:
+            return kernel_mean(input, list(range(2, input.ndim)), True)
+        return through_float(lambda wide: adaptive_average(wide, sizes), input)
     if fusable(input) or (len(sizes) == 2 and set(sizes) == {1}):
         return fused_adaptive_avg_pool(input, sizes)
     for place, count in enumerate(sizes, 2):

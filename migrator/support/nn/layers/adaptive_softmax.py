@@ -10,6 +10,7 @@ from ...operators.gathering import gather, nonzero
 from ...operators.joining import cat
 from ...operators.reductions import argmax
 from ..functional.activations import log_softmax
+from ..functional.losses import mean_of_all
 from ..modules.containers import ModuleList, Sequential
 from ..modules.module import Module
 from .linear import Linear
@@ -79,7 +80,7 @@ class AdaptiveLogSoftmaxWithLoss(Module):
                 # Each row reads its own score, and a row of another cluster the zero before them.
                 scores.append(cat([native.zeros_like(found[:1]), found])[native.cumsum(member, 0) * member])
         output = sum(scores, _score_of_each(self.head(input), head_class))
-        return _ASMoutput(output.reshape(list(target_.shape)), -output.mean())
+        return _ASMoutput(output.reshape(list(target_.shape)), -mean_of_all(output))
 
     def log_prob(self, input: Tensor) -> Tensor:
         head, size = log_softmax(self.head(input), 1), self.shortlist_size

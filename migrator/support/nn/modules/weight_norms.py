@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...backend import Tensor, native, place_of
+from ...backend import Tensor, kernel_sum, native, place_of
 from ...backend.common.grad_modes import no_grad
 from ...core.sampling import randn
 from ...core.writes import assign
@@ -16,7 +16,7 @@ def norm_except_dim(v: Tensor, pow: float = 2, dim: int = 0) -> Tensor:
     """The norm of each slice along `dim`, or of everything if `dim` is -1."""
     powers = v * v if pow == 2 else v.abs() ** pow
     axes = [axis for axis in range(v.ndim) if axis != dim % v.ndim] if dim != -1 else []
-    total = powers.sum() if dim == -1 else powers.sum(axes, keepdim=True) if axes else powers
+    total = powers.sum() if dim == -1 else kernel_sum(powers, axes, True) if axes else powers
     return native.sqrt(total) if pow == 2 else total ** (1 / pow)
 
 
