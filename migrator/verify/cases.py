@@ -106,11 +106,10 @@ class Pair:
 
     def _fails_when_large(self, subject: Subject, cases: list[Case], check: Check) -> bool:
         """Add a large input for each reduction. One that the original cannot take proves nothing."""
-        for case in cases:
-            for size, factor in case.growth:
-                large = replace(case, calls=[enlarged(case.calls[0], size, factor)], origin=_LARGE)
-                with contextlib.suppress(WorkerLost):
-                    _CaseCheck(self, subject, large, check).run()
+        with contextlib.suppress(WorkerLost):
+            for growth in self.original.ask("apply", "finding.trials.enlarging:find_growth", cases[0]):
+                large = replace(cases[0], calls=[enlarged(cases[0].calls[0], *growth)], origin=_LARGE)
+                _CaseCheck(self, subject, large, check).run()
                 if check.status in ("mismatch", "error"):
                     return True
         return False
@@ -153,7 +152,7 @@ class _CaseCheck:
             lambda seed: _by_number(self.pair.port.ask("run", bare, self.leader, Variant(weights_seed=seed))),
         )
         comparison.forgive_initial_values(self.pair.is_forgiven)
-        if self.case.origin == _LARGE and self.pair.port.setup.direct:
+        if self.case.origin == _LARGE:
             comparison.forgive_long_sums()
         comparison.calibrate(
             lambda variant: _by_number(self.pair.original.ask("run", self.case, self.leader, variant))

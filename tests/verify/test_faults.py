@@ -41,6 +41,12 @@ ORIGINAL = """
 
     def marked(x):
         return torch.relu(x)
+
+    def average(x):
+        return x.flatten().mean()
+
+    def borrows(x):
+        return torch.relu(x)
 """
 # PyTorch's own float32 norm of so many values is further from the truth than a correct port's.
 LARGE_NORM = """
@@ -86,6 +92,12 @@ REST = """
 
         def marked(x):
             raise NotImplementedError("TODO(migrate): M101 it has no equivalent")
+
+        def average(x):
+            return x.flatten()[:1_000_000].mean()
+
+        def borrows(x):
+            return __import__("runpy").run_path(HELPER)["positive"](x)
 """
 
 
@@ -98,8 +110,11 @@ def outcome(request, tmp_path_factory):
         write(folder / side, {"large.py": LARGE_NORM})
     migrate(folder / "faulty", request.param, out=folder / "port", jobs=1)
     shutil.rmtree(folder / "port" / ".migrate")
-    write(folder / "original", {"by_hand.py": ORIGINAL})
-    write(folder / "port", {"by_hand.py": BY_HAND[request.param].rstrip(" ") + REST})
+    write(
+        folder / "original", {"by_hand.py": ORIGINAL, "helper.py": "positive = lambda x: (x + abs(x)) / 2\n"}
+    )
+    rest = REST.replace("HELPER", repr(str(folder / "original" / "helper.py")))
+    write(folder / "port", {"by_hand.py": BY_HAND[request.param].rstrip(" ") + rest})
     only = ("blocks:*", "by_hand:*", "large:*", *(name for name, _ in planted))
     result = verify(folder / "original", folder / "port", Settings(only=only, jobs=1))
     return {check.name: check for check in result.checks}, planted, result
@@ -150,6 +165,16 @@ def test_rounding_of_the_originals_own_norm_is_no_mismatch(outcome):
 def test_buffer_can_be_resized_after_it_was_read(outcome):
     check = outcome[0]["large:Growing"]
     assert (check.status, check.reason) == ("match", "")
+
+
+def test_fault_that_only_a_large_input_shows_is_caught(outcome):
+    check = outcome[0]["by_hand:average"]
+    assert check.status == "mismatch" and "[:1_000_000]" in check.location.port.text
+
+
+def test_call_that_runs_code_of_the_original_fails(outcome):
+    check = outcome[0]["by_hand:borrows"]
+    assert check.status == "error" and "runs helper.py from the original" in check.reason
 
 
 def test_mark_is_an_error_that_says_so(outcome):

@@ -116,9 +116,14 @@ def test_marks_are_ranked_by_what_the_original_reached(training, tmp_path):
 
 
 ENDLESS = """
-import numpy as np
-net = nn.Linear(2, 1)
+class Net(nn.Linear):
+    def forward(self, x):
+        return super().forward(x)
+
+net = Net(2, 1)
 optimiser = torch.optim.SGD(net.parameters(), lr=0.1)
+for rows in (2, 3, 4, 5000):
+    net(torch.ones(rows, 2))
 while True:
     net(torch.ones(2)).sum().backward()
     optimiser.step()
@@ -130,6 +135,8 @@ def test_an_endless_command_is_cut_short_and_says_so(tmp_path, monkeypatch):
     source = write(tmp_path / "repo", {"train.py": HEADER + ENDLESS})
     with leading(source, "train.py", steps=3) as judge:
         check = judge(ported(source, "oneflow"), "oneflow")
+        recorded = [case.calls[0].args[0].array.shape[0] for case in judge.leader.read("calls")]
+    assert recorded == [2, 3, 5000]  # the first calls are replayed, and the largest
     assert (check.status, check.cut_short) == ("match", True)
     assert check.notes[0].startswith("Cut short after step 3")
 

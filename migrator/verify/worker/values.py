@@ -97,7 +97,6 @@ class Case:
     subject: Built | Ref
     calls: list[Call]
     origin: str = "found"
-    growth: list[tuple[int, int]] = field(default_factory=list)  # sizes that can grow, and by what factor
 
     @property
     def owner(self) -> Ref:

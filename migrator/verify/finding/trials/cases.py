@@ -16,7 +16,6 @@ from ...worker.runtime import Runtime
 from ...worker.tracing import traced
 from ...worker.values import Built, Case, Found, Ref, calls_from
 from .choices import Default, Fill
-from .enlarging import find_growth
 from .moves import Move, in_turn
 from .search import LIGHT, lighten, search
 from .trial import Problem, Trial
@@ -71,7 +70,6 @@ def find_cases(
         Case(found.subject, calls_from(found.call, problem.is_module, thorough=found is trial))
         for found in trials
     ]
-    cases[0].growth = find_growth(runtime, cases[0])
     cases += _other_methods(trial, methods, seconds / 10)
     for refusal in [*refusals, *rejected][:2]:
         cases.append(Case(refusal.subject, [replace(refusal.call, raises=True)]))

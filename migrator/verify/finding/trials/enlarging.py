@@ -15,8 +15,11 @@ from ...worker.running import hooked
 from ...worker.runtime import Runtime
 from ...worker.values import Built, Call, Case, TensorValue, leaves, transform
 
-_LARGE_INPUT = 5_000_000  # values
-_MOST_WORK = 60_000_000  # values that all operations together may produce
+_LARGE_INPUT = 12_000_000  # values
+# The values that all operations together may produce. Layers cost far more for each.
+_MOST_WORK, _MOST_WORK_OF_LAYERS = 40_000_000, 8_000_000
+_NOISE = 100_003  # a prime, so that its repetitions line up with no axis
+_NARROW = 0.03
 _WORK_OF_A_CALL = 3000
 _SECONDS = 2.0
 _REDUCTION = re.compile(
@@ -44,27 +47,34 @@ def _tensors(call: Call) -> list[TensorValue]:
     return [leaf for leaf in leaves((call.args, call.kwargs)) if isinstance(leaf, TensorValue)]
 
 
-def enlarged(call: Call, size: int, factor: int) -> Call:
-    """Stretch each axis of this size. Signed values are drawn anew off zero, so that errors add up."""
-    picks = generator("enlarged", size).randint(size, size=size * factor)
+def enlarged(call: Call, size: int, factor: int, is_narrow: bool = False) -> Call:
+    """Stretch each axis of this size. Its two halves differ, so that a sum over a part of it shows.
+
+    Signed values are drawn anew, around a level above zero. If `is_narrow` they keep close to it: a sum
+    that adds its terms one by one then rounds each in the same direction.
+    """
+    picks = np.sort(generator("enlarged", size).randint(size, size=size * factor))
 
     def stretch(value: Any) -> Any:
         if not isinstance(value, TensorValue) or size not in value.array.shape:
             return value
-        array = value.array
-        for axis in (axis for axis, length in enumerate(array.shape) if length == size):
+        array, axes = value.array, [axis for axis, length in enumerate(value.array.shape) if length == size]
+        for axis in axes:
             array = np.take(array, picks, axis)
         if array.dtype.kind == "f" and (value.array < 0).any() and np.isfinite(value.array).all():
-            source = generator("enlarged", value.array.tobytes()[:64])
-            array = ((source.standard_normal(array.shape) + 1) * value.array.std()).astype(array.dtype)
+            noise = generator("enlarged", value.array.tobytes()[:64]).standard_normal(_NOISE)
+            levels = np.where(np.arange(len(picks)) < len(picks) // 2, 0.7, 1.3)
+            levels = levels.reshape([-1 if axis == axes[0] else 1 for axis in range(array.ndim)])
+            noise = np.resize((noise * (_NARROW if is_narrow else 1)).astype(array.dtype), array.shape)
+            array = (noise + levels.astype(array.dtype)) * value.array.std()
         return replace(value, array=array)
 
     args, kwargs = transform((call.args, call.kwargs), stretch)
     return replace(call, args=args, kwargs=kwargs, gradients=False, jitter=False)
 
 
-def find_growth(runtime: Runtime, case: Case) -> list[tuple[int, int]]:
-    """At most two sizes in the first call's inputs, each with the factor by which it can grow."""
+def find_growth(runtime: Runtime, case: Case) -> list[tuple[int, int, bool]]:
+    """At most two sizes in the first call's inputs, as the arguments with which `enlarged` grows them."""
     call = case.calls[0]
     if call.raises or not hasattr(getattr(runtime.framework.native, "overrides", None), "TorchFunctionMode"):
         return []
@@ -72,7 +82,9 @@ def find_growth(runtime: Runtime, case: Case) -> list[tuple[int, int]]:
     base = _measure(runtime, case, call) if tensors and not any(each.sparse for each in tensors) else None
     if not base or not base.terms or base.work > _MOST_WORK / 50:
         return []
-    found = []
+    found, most = [], _MOST_WORK_OF_LAYERS if base.has_layers else _MOST_WORK
+    # Narrow values would make a norm, or a difference of two inputs, ill-conditioned.
+    is_narrow = len(tensors) == 1 and not (base.has_layers or base.normalised)
     for size in dict.fromkeys(size for each in tensors for size in each.array.shape if size > 1):
         power = max(each.array.shape.count(size) for each in tensors)
         largest = max(each.array.size for each in tensors if size in each.array.shape)
@@ -83,10 +95,10 @@ def find_growth(runtime: Runtime, case: Case) -> list[tuple[int, int]]:
             # The work may grow with the square of a size, as attention's does, and still be small here.
             square = max(four_times.work - 3 * twice.work + 2 * base.work, 0) / 6
             linear = max(twice.work - base.work - 3 * square, 1)
-            limits = (_LARGE_INPUT / largest) ** (1 / power), _MOST_WORK / linear
-            factor = int(min(*limits, math.sqrt(_MOST_WORK / square) if square else math.inf))
-            found += [(size, factor)] * (factor > 8)
-    return list(dict.fromkeys(found[:1] + found[-1:]))
+            limits = (_LARGE_INPUT / largest) ** (1 / power), most / linear
+            factor = int(min(*limits, math.sqrt(most / square) if square else math.inf))
+            found += [(size, factor, is_narrow)] * (factor > 8)
+    return found[:1] if base.has_layers else list(dict.fromkeys(found[:1] + found[-1:]))
 
 
 def _measure(runtime: Runtime, case: Case, call: Call) -> _Cost | None:

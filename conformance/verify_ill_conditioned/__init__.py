@@ -1,0 +1,1 @@
+"""Correct ports of models that amplify rounding must raise no alarm."""
