@@ -35,6 +35,8 @@ def raises(function):
     try:
         function()
     except Exception as error:
+        if isinstance(error, RuntimeError) and not isinstance(error, NotImplementedError):
+            return "RuntimeError"
         return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
     return "nothing"
 

@@ -16,6 +16,9 @@ _EXPECTS_ERROR = frozenset({"raises", "assertRaises", "assertRaisesRegex", "supp
 
 
 def exception_tasks(context: FileContext) -> Iterator[Task]:
+    for test in context.facts.of_type(ast.Call):
+        if "RuntimeError" in _named(test.args[1:]) and dotted_name(test.func) == "isinstance":
+            yield test.func, partial(_rewrite_test, context, test.func)
     for block in context.facts.of_type(ast.Try, ast.With):
         if isinstance(block, ast.Try):
             clauses = [handler.type for handler in block.handlers if handler.type and _named([handler.type])]
@@ -65,6 +68,10 @@ def _rewrite_clause(context: FileContext, clause: ast.expr) -> None:
     text = context.edits.text_of(clause)
     arguments = text if isinstance(clause, ast.Tuple) and text.startswith("(") else f"({text})"
     context.replace(clause, context.support(clause, "as_in_pytorch") + arguments)
+
+
+def _rewrite_test(context: FileContext, function: ast.expr) -> None:
+    context.replace(function, context.support(function, "is_error_of"))
 
 
 def _translate_errors(context: FileContext, last: ast.expr) -> None:

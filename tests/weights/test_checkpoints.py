@@ -46,6 +46,12 @@ def case_one_after_another():
 def case_write():
     torch.save(read("zip.pt"), f"{FOLDER}/written.pt")
 
+def case_results():
+    found = read("results.pt")
+    torch.save([torch.__version__, found["best"], found["base"], found["base"][1]], f"{FOLDER}/again.pt")
+    again = read("again.pt")
+    return str(found["version"]), found["version"] > "2.9", again[1].indices, again[0] > "2.9"
+
 def case_converted():
     path = f"{FOLDER}/converted"
     return torch.load(path), importlib.import_module(TARGET).load(path)
@@ -95,7 +101,7 @@ def run_program(folder, framework):
     names = [*range(len(STATES)), "whole", "one_after_another"]
     files = {"program.py": text}
     if framework != "torch":
-        names, files = [*names, "write", "converted", "failures"], migrated(files, framework)
+        names, files = [*names, "results", "write", "converted", "failures"], migrated(files, framework)
     return run_cases(files, [f"program:case_{name}" for name in names], framework)
 
 
@@ -104,6 +110,8 @@ def folder_of_samples(factory):
     bad = {name: data for name, (data, _) in BAD.items()}
     for name, data in {**FILES, **bad, "code": saved([torch.ones(1), MakesFolder(folder / "ran")])}.items():
         (folder / name).write_bytes(data)
+    base = torch.arange(6.0).view(2, 3)
+    torch.save({"version": torch.__version__, "best": base.max(1), "base": base}, folder / "results.pt")
     return folder
 
 
@@ -134,6 +142,14 @@ def test_pytorch_reads_what_save_wrote(run):
     written = torch.load(run[0] / "written.pt", weights_only=False)
     assert_same(encode(plain(training_state(), torch)), encode(plain(written, torch)))
     assert isinstance(written["views"][-1], torch.nn.Parameter)
+
+
+def test_versions_named_results_and_views_pass_both_ways_without_trust(run):
+    indices = encode(plain(torch.tensor([2, 2]), torch))
+    assert_same([str(torch.__version__), True, indices, True], value_of(run[1]["program:case_results"]))
+    version, best, base, row = torch.load(run[0] / "again.pt", weights_only=False)
+    assert (type(version), type(best)) == (type(torch.__version__), torch.return_types.max)
+    assert row.data_ptr() == base[1].data_ptr()
 
 
 def test_both_loaders_read_converted_weights(run):

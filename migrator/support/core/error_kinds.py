@@ -45,6 +45,11 @@ def as_in_pytorch(*kinds: Any) -> Any:
     return type(error) if issubclass(Exception if is_refusal else _kind_in_pytorch(error), kinds) else ()
 
 
+def is_error_of(error: Any, kinds: Any) -> bool:
+    """`isinstance`, which takes an error of the target for the kind that PyTorch raises."""
+    return issubclass(_kind_in_pytorch(error) if isinstance(error, Exception) else type(error), kinds)
+
+
 @contextlib.contextmanager
 def pytorch_errors() -> Iterator[None]:
     """Raises the target's errors again as the kind that PyTorch raises."""

@@ -12,6 +12,7 @@ from typing import Any, Callable
 
 from ..backend import Tensor, cast, place_of
 from ..backend.common.grad_modes import no_grad
+from ..backend.common.sizes import as_contiguous
 from ..core.conversion import is_floating_point, to
 from ..core.writes import assign
 from ..nn.modules.module_hooks import RemovableHandle
@@ -63,6 +64,7 @@ def _with_step_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
 def _placed_like(param: Tensor, value: Any) -> Any:
     """Move saved state to its parameter's device and floating dtype."""
     if isinstance(value, Tensor):
+        value = as_contiguous(value)  # the fused kernels ignore strides
         return to(cast(value, param.dtype) if is_floating_point(param) else value, place_of(param))
     if isinstance(value, dict):
         return {key: item if key == "step" else _placed_like(param, item) for key, item in value.items()}

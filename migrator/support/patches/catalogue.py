@@ -15,6 +15,7 @@ from ..backend.common.features import (
     reaches,
     uses,
 )
+from .copying import patch_copying
 from .freezing import patch_freezing
 from .meta_device import patch_meta_device
 from .oneflow_arrays import wait_for_arrays
@@ -23,13 +24,7 @@ from .oneflow_process import hide_engine_variables, survive_forks
 from .operators import patch_operators
 from .paddle_members import patch_contiguous, trace_support_code_as_it_is
 from .paddle_process import adopt_launcher, restore_root_logger
-from .protocols import (
-    patch_conversions,
-    patch_copying,
-    patch_dtype_facts,
-    patch_membership,
-    patch_numpy_hooks,
-)
+from .protocols import patch_conversions, patch_dtype_facts, patch_membership, patch_numpy_hooks
 from .second_derivatives import allow_second_derivatives
 from .subscripts import patch_reading_subscripts, patch_writing_subscripts
 from .text import patch_text

@@ -74,7 +74,8 @@ def patch_freezing() -> None:
             _freeze(tensor)
         elif ON_ONEFLOW and requires_grad and getattr(tensor, "_notes", {}).pop("frozen in use", False):
             _thaw(tensor)
-        own.__set__(tensor, bool(requires_grad))
+        if tensor.requires_grad != bool(requires_grad):
+            own.__set__(tensor, bool(requires_grad))
         return tensor
 
     original(Tensor, "requires_grad_")

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import Tensor, native, set_grad, to_numpy
-from ..backend.common.callers import called_for_migrated_code, called_from_migrated_code, called_from_port
+from ..backend import Tensor, native, to_numpy
+from ..backend.common.callers import called_from_migrated_code, called_from_port
 from ..backend.common.registry import original
 from ..core.dtypes import dtype_kind, dtype_name, dtype_size
 from ..core.from_data import tensor
@@ -74,31 +73,6 @@ def patch_numpy_hooks() -> None:
         return (_as_array if ours else own)(self, *args, **kwargs)
 
     Tensor.__array__ = array
-
-
-def rebuild_tensor(values: np.ndarray, dtype: str, device: str, requires_grad: bool) -> Tensor:
-    """What a pickled tensor that requires gradients is loaded with."""
-    return tensor(values, dtype, device, requires_grad)
-
-
-def patch_copying() -> None:
-    """A copy of a leaf requires gradients as the leaf does, and a deep copy has its gradient."""
-    own_reduce, own_copy = original(Tensor, "__reduce_ex__"), original(Tensor, "__deepcopy__")
-
-    def reduce(self: Tensor, protocol: int) -> Any:
-        if type(self) is Tensor and self.requires_grad and called_for_migrated_code("copy", "pickle"):
-            return rebuild_tensor, (to_numpy(self), dtype_name(self.dtype), self.device.type, True)
-        return own_reduce(self, protocol)
-
-    def deep_copy(self: Tensor, memo: dict[int, Any]) -> Tensor:
-        if type(self) is Tensor and self.requires_grad and called_for_migrated_code("copy", "pickle"):
-            result = tensor(self, requires_grad=True)
-            if self.is_leaf and self.grad is not None:
-                set_grad(result, tensor(self.grad))
-            return result
-        return own_copy(self, memo) if own_copy else copy._reconstruct(self, memo, *self.__reduce_ex__(4))  # type: ignore[attr-defined]
-
-    Tensor.__reduce_ex__, Tensor.__deepcopy__ = reduce, deep_copy
 
 
 def patch_conversions() -> None:

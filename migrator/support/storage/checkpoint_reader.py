@@ -71,6 +71,9 @@ class CheckpointReader:
     def parameter(self, data: Any, requires_grad: bool, attributes: Any = None) -> Any:
         return data
 
+    def with_attributes(self, tensor: Any, attributes: Any) -> Any:
+        return tensor
+
     def other_global(self, module: str, name: str, importing: Callable[[str, str], Any]) -> Any:
         raise RefusedPickle(f"{self.name} holds a {module}.{name}, which is not on the allow-list")
 
@@ -140,7 +143,7 @@ class CheckpointReader:
         return self.parameter(data, bool(requires_grad), attributes)
 
     def _rebuild_subclass(self, rebuild: Any, cls: Any, arguments: Any, attributes: Any) -> Any:
-        return rebuild(*arguments)
+        return self.with_attributes(rebuild(*arguments), attributes)
 
     def _old_variable(self, *arguments: Any) -> AwaitsState:
         """Before PyTorch 0.4 the state of a variable was its data, gradient, hooks and two flags."""

@@ -1,6 +1,9 @@
 """What training loops do between the forward and the backward pass, and the errors that they catch."""
 
 import contextlib
+import gc
+import itertools
+import weakref
 
 import numpy as np
 import torch
@@ -259,3 +262,42 @@ def case_handlers_take_the_kinds_that_pytorch_raises():
     with contextlib.suppress(RuntimeError):
         x.reshape(5)
     return kinds
+
+
+class Keepsake:
+    """Lives as long as the graph whose context holds it."""
+
+
+class Keeping(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, y, keepsake, in_place):
+        ctx.keepsake = keepsake
+        result = x.mul_(2) if in_place else x * 2
+        ctx.mark_dirty(*[x] * in_place)
+        ctx.save_for_backward(result)
+        return result
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient * 2, gradient, None, None
+
+
+def case_graphs_are_freed():
+    weight, freed = sample(3).requires_grad_(), []
+    uses = [
+        lambda y: None,
+        lambda y: y.grad_fn,
+        lambda y: Keeping.apply(y, y, None, False),
+        lambda y: y.sum().backward(retain_graph=True),
+        lambda y: torch.autograd.grad(y.sum(), weight, retain_graph=True),
+        lambda y: (y.data, y.view(3, 1).data, setattr(y[1:], "label", "tail")),
+    ]
+    for in_place, use in itertools.product((False, True), uses):
+        keepsake = Keepsake()
+        freed.append(weakref.ref(keepsake))
+        use(Keeping.apply(weight * 2, weight, keepsake, in_place))
+    del keepsake
+    for _ in range(300):  # tables of aliases are swept as they are used
+        (weight * 2).view(3, 1).data.label = "other"
+    gc.collect()
+    return [reference() is None for reference in freed]
