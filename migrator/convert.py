@@ -7,7 +7,7 @@ import posixpath
 import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -108,10 +108,10 @@ class _Converter:
 
     def _next_scope(self, scope: Scope) -> Scope:
         """A site that takes a general definition may rule out native spellings in other files."""
-        general: Iterable[str] = ()
-        if self.needs.names and (self.demands.tested or self.demands.valued):
+        general = set(self.needs.names) if self.options.evidence else set()
+        if general and (self.demands.tested or self.demands.valued):
             self._note_words()
-            general = self._cached_support().classes
+            general |= self._cached_support().classes
         return next_scope(scope, self.options.target, self.demands, general)
 
     def _summaries(self) -> dict[str, Summary]:

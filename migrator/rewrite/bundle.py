@@ -121,6 +121,9 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
         if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
             roots += ["outermost", linker.add("\n    ".join([f"def {_MEMBER_PATCHES}() -> None:", *patches]))]
             calls.append(f"outermost({_MEMBER_PATCHES})")
+    elif needs.names:
+        roots.append("prepare_process")
+        calls.append("prepare_process()")
     chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
     classes = frozenset(definition.name for definition in chosen if definition.is_class)
     chosen += link_thin(target, needs.thin, {definition.name for definition in chosen})

@@ -11,12 +11,15 @@ from migrator.analysis.modules import Project
 from migrator.analysis.second_derivatives import find_second_derivatives
 from migrator.analysis.summary import Import, imported
 from migrator.rewrite.context import FileContext, Task
+from migrator.rewrite.native.scope import GENERAL
 from migrator.targets import TARGETS
 
 
 def process_tasks(context: FileContext) -> Iterator[Task]:
     found = find_second_derivatives(context.edits.source.decode(), context.tree, context.target)
-    if found.elsewhere or _imports_second_derivatives_late(context):
+    if context.is_native and GENERAL not in context.scope.exact:
+        pass  # only the general definitions have other kernels for second derivatives
+    elif found.elsewhere or _imports_second_derivatives_late(context):
         first = context.tree.body[-1]
         context.opening_calls.append(f"{context.support(first, 'allow_second_derivatives')}()")
     else:
@@ -55,6 +58,8 @@ def _logging_tasks(context: FileContext) -> Iterator[Task]:
     if not all(_is_configured_once(project, path) for path in project.logging_files):
         if context.project.imports_torch(context.path):
             context.support_users.append(context.tree.body[-1])
+            if context.is_native:
+                context.opening_calls.append(f"{context.support(context.tree.body[-1], 'restore_root_logger')}()")
     elif context.path in project.logging_files:
         for call in context.facts.of_type(ast.Call):
             if context.facts.value(call.func).detail == "logging.basicConfig":

@@ -324,7 +324,7 @@ class Tests:
         node, parent, facts = self.site.node, self._parent, self.context.facts
         if self.project("forward_hooks"):
             return False
-        items = [*getattr(parent, "args", ()), *getattr(parent, "elts", ())]
+        items = parent.args if isinstance(parent, ast.Call) else getattr(parent, "elts", [])
         is_sequence = isinstance(parent, ast.List) or (
             isinstance(parent, ast.Call) and facts.value(parent.func).detail == "torch.nn.Sequential"
         )

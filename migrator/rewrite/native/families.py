@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from migrator.model import Options
-from migrator.rewrite.native.scope import Demands, Scope, exact_by_traits, find_traits
+from migrator.rewrite.native.scope import GENERAL, Demands, Scope, exact_by_traits, find_traits
 from migrator.table.entries import read_rules
 from migrator.table.native import load_native_table
 
@@ -20,9 +20,11 @@ def first_scope(options: Options, texts: Iterable[str]) -> Scope:
     return Scope(traits, tuple(sorted(exact)), (), tuple(overridden))
 
 
-def next_scope(scope: Scope, target: str, demands: Demands, general_classes: Iterable[str]) -> Scope:
+def next_scope(scope: Scope, target: str, demands: Demands, general: Collection[str]) -> Scope:
     """The scope under which all these demands are met. Both sets only grow, so repeating this ends."""
-    exact = demands.exact(load_native_table(target), general_classes).union(scope.exact)
+    exact = demands.exact(load_native_table(target), general).union(scope.exact)
+    if general and "second_derivatives" in scope.traits:
+        exact.add(GENERAL)
     return replace(
         scope, exact=tuple(sorted(exact)), valued=tuple(sorted(demands.valued.union(scope.valued)))
     )

@@ -9,6 +9,9 @@ from migrator.analysis.evidence import FileEvidence
 from migrator.table.native import NativeTable
 
 
+GENERAL = "general"  # in `Scope.exact`: the port takes second derivatives, and has general definitions
+
+
 @dataclass(frozen=True)
 class Scope:
     """What one file's rewriting is told. `evidence` is None in the default mode."""

@@ -89,8 +89,8 @@ class Renderer:
             raise DoesNotFit
         text = self.context.quote(self.site.node, ast.unparse(tree))
         parent = self.context.facts.parents[self.site.node]
-        stands_alone = isinstance(parent, _TAKES_ANY_EXPRESSION) or self.site.node in getattr(
-            parent, "args", ()
+        stands_alone = isinstance(parent, _TAKES_ANY_EXPRESSION) or (
+            isinstance(parent, ast.Call) and self.site.node is not parent.func
         )
         if not (
             isinstance(tree, _PRIMARY) or stands_alone or isinstance(self.site.node, ast.BinOp | ast.stmt)
