@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from migrator.analysis.evidence import Evidence, UnitEvidence, units
 from migrator.model import MARK
 from migrator.project.outcome import Migration
+from migrator.table import load_table
 from migrator.verify.results import Check
 
 Statement = tuple[str, str, int]  # a path, a unit's key, and the statement's position in the unit
@@ -36,6 +37,7 @@ class Fallbacks:
         self.taken: dict[str, list[Step]] = defaultdict(
             list
         )  # for a check's present fault, which they may not mend
+        self.layers = {name.rpartition(".")[2] for name in load_table().rules if name.startswith("torch.nn.")}
         self.faults: dict[str, object] = {}
         self.hopeless: set[str] = set()
 
@@ -77,17 +79,18 @@ class Fallbacks:
         return True
 
     def _ladder(self, check: Check, busy: set[tuple[str, int]]) -> Iterator[Iterable[Step]]:
-        located = self._located(check)
-        if located is not None:
-            yield [self.addresses[located]]
-        if _ABOUT_OPTIMISERS.search(check.reason + check.details[-600:]):
-            yield ["optim"]
-
         def with_sites(owners: Iterable[ast.AST]) -> Iterator[Statement]:
             for node in (node for owner in owners for node in ast.walk(owner) if node in self.addresses):
                 if any((self.addresses[node][0], line) in busy for line in _own_lines(node)):
                     yield self.addresses[node]
 
+        located = self._located(check)
+        submodule = check.location.submodule if check.location else None
+        yield (each.kind for each in check.layers if each.name == submodule and each.kind in self.layers)
+        if located is not None:
+            yield (step for step in with_sites([located]) if step == self.addresses[located])
+        if _ABOUT_OPTIMISERS.search(check.reason + check.details[-600:]):
+            yield ["optim"]
         owners = self._owners(check)
         yield with_sites(owners[-1:])
         yield with_sites(self._with_callees(owners))

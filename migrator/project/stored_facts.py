@@ -26,6 +26,11 @@ class StoredFacts:
         return StoredFacts(Evidence(files, self.evidence.exact_families), self.verified_runs)
 
 
+def is_native_port(out: Path) -> bool:
+    """Such a port has the target's own kernels and optimisers."""
+    return (State(out).folder / _FILE).is_file()
+
+
 def load_facts(out: Path) -> StoredFacts | None:
     state = State(out)
     document = state.read_json(_FILE) if state.folder.is_dir() else None

@@ -59,7 +59,9 @@ def _logging_tasks(context: FileContext) -> Iterator[Task]:
         if context.project.imports_torch(context.path):
             context.support_users.append(context.tree.body[-1])
             if context.is_native:
-                context.opening_calls.append(f"{context.support(context.tree.body[-1], 'restore_root_logger')}()")
+                context.opening_calls.append(
+                    f"{context.support(context.tree.body[-1], 'restore_root_logger')}()"
+                )
     elif context.path in project.logging_files:
         for call in context.facts.of_type(ast.Call):
             if context.facts.value(call.func).detail == "logging.basicConfig":

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from migrator.model import MARK
+from migrator.project.stored_facts import is_native_port
 from migrator.verify.cases import MOST_DIFFERENCES, record_failure, record_mismatch
 from migrator.verify.comparison import MISSING, Comparison, Suspect
 from migrator.verify.delivery import lacking_files
@@ -153,7 +154,9 @@ class CommandCheck:
 
     def _judge_outputs(self, port: Recording) -> None:
         check = self.check
-        outputs = OutputComparison(self.leader, port, self.lines, self.port.direct)
+        outputs = OutputComparison(
+            self.leader, port, self.lines, self.port.direct or is_native_port(self.lines.port.root)
+        )
         outputs.calibrate(lambda variant: self._follow(self.original, variant=variant))
         check.compared += len(outputs.pairs)
         if faults := outputs.faults:

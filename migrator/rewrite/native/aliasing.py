@@ -96,6 +96,21 @@ def is_fresh(known: Knowledge, node: ast.AST) -> bool:
     return True
 
 
+def is_disposable(known: Knowledge, node: ast.AST) -> bool:
+    """Say whether nothing can read this tensor after this use, so that a write to it could not show."""
+    if not is_fresh(known, node):
+        return False
+    if not isinstance(node, ast.Name) or isinstance(node.ctx, ast.Store):
+        return True
+    statement = known.statement(node)
+    others = [each for each in known.occurrences(node) if each is not node]
+    here = [each for each in others if known.statement(each) is statement]
+    if any(isinstance(each.ctx, ast.Load) for each in here):
+        return False
+    is_last = all(each.lineno < node.lineno for each in others) and _was_just_made(known, node)
+    return bool(here) or isinstance(statement, ast.Return) or is_last
+
+
 def _was_just_made(known: Knowledge, name: ast.Name) -> bool:
     """The last statement of this block that mentions the variable gave it a fresh value."""
     statement = known.statement(name)

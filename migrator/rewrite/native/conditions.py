@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -262,6 +263,11 @@ class Tests:
                 return False
         return True
 
+    def adds_few(self, node: ast.expr, axes: ast.expr) -> bool:
+        """Neither large, nor a statistic over the first axis of data, which may be long in another run."""
+        is_statistic = "0" in re.findall(r"-?\w+", ast.unparse(axes)) and not self.known.ever(node, "grad")
+        return not (is_statistic or self.known.ever(node, "large"))
+
     def fed(self, *traits: str) -> bool:
         """The layer was called, and each input had one of these traits."""
         inputs = self.known.layer_inputs(self.site.node)
@@ -276,7 +282,7 @@ class Tests:
         return aliasing.is_simple(node)
 
     def fresh(self, node: ast.expr) -> bool:
-        return aliasing.is_fresh(self.known, node)
+        return aliasing.is_disposable(self.known, node)
 
     def temporary(self, node: ast.expr) -> bool:
         """An array that a call has just made."""
@@ -291,7 +297,9 @@ class Tests:
         """Its elements lie in order: a weight, a gradient, or a new tensor."""
         while aliasing.member_name(node) == "data":
             node = node.value  # type: ignore[attr-defined]
-        is_made = aliasing.member_name(node) not in aliasing.VIEW_MAKERS and self.fresh(node)
+        is_made = aliasing.member_name(node) not in aliasing.VIEW_MAKERS and aliasing.is_fresh(
+            self.known, node
+        )
         return (
             is_made
             or aliasing.member_name(node) in ("weight", "bias", "grad")

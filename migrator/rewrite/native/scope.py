@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from migrator.analysis.evidence import FileEvidence
 from migrator.table.native import NativeTable
 
-
 GENERAL = "general"  # in `Scope.exact`: the port takes second derivatives, and has general definitions
 
 

@@ -75,6 +75,8 @@ def operate(left: Any, symbol: str, right: Any) -> Any:
 def _on_one_dtype(name: str, left: Any, right: Any) -> Any:
     if name == "matmul" and left.ndim == right.ndim == 1:
         return (left * right).sum()
+    if name == "mod" and _dtype_level(left)[0] == 2:
+        return left - native.floor(left / right) * right
     if (
         _dtype_level(left)[0] == 1
         and name

@@ -72,9 +72,9 @@ def cast_like(input: Any, kind: Any) -> Any:
 
 def typed_tensor(dtype: str, *args: Any) -> Any:
     """`FloatTensor(...)` and the like: whole numbers are sizes, and data is cast."""
-    if isinstance(args[0] if args else 0, (int, np.integer)) or isinstance(args[0], paddle.Size):
-        shape = args[0] if args and isinstance(args[0], paddle.Size) else args or [0]
-        return paddle.zeros(list(shape), dtype, device="cpu")
+    is_size = type(args[0]).__name__ == "Size"
+    if is_size or isinstance(args[0], (int, np.integer)):
+        return paddle.zeros(list(args[0] if is_size else args), dtype, device="cpu")
     if isinstance(args[0], paddle.Tensor):
         return args[0]
     values = [each.item() if isinstance(each, paddle.Tensor) else each for each in args[0]]

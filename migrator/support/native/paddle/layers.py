@@ -106,7 +106,6 @@ class _NativeBatchNorm:
         for own, name in (("_mean", "running_mean"), ("_variance", "running_var")):
             vars(self)[own] = self._buffers[name] = self._parameters.pop(own)  # Paddle's tools read its names
         self.register_buffer("num_batches_tracked", paddle.zeros([], "int64"))
-        self.register_buffer("_biased_variance", paddle.ones([num_features]), persistable=False)
         _place_layer(self, device, dtype)
 
     def forward(self: Any, input: Any) -> Any:
@@ -117,7 +116,8 @@ class _NativeBatchNorm:
         require(
             weight.stop_gradient == bias.stop_gradient, "Paddle trains both or neither of weight and bias"
         )
-        mean, variance, count, biased = self._buffers.values()
+        mean, variance, count = self._buffers.values()
+        biased = kernels.assign(variance)  # the kernel's own update is biased on some devices
         options = False, 1 - self.momentum, self.eps, "NCHW", False, False
         output, _, _, _, inverse_deviation, _ = kernels.batch_norm(
             input, mean, biased, weight, bias, *options
@@ -148,6 +148,16 @@ class _NativeRecurrent:
     def flatten_parameters(self: Any) -> None:
         if "_all_weights" not in vars(self):  # Paddle would allocate them anew on every call
             super().flatten_parameters()  # type: ignore[misc]
+
+    def forward(self: Any, input: Any, hx: Any = None) -> Any:
+        if self.training or not paddle.is_grad_enabled() or not paddle.in_dynamic_mode():
+            return super().forward(input, hx)  # type: ignore[misc]
+        # The kernel keeps what its gradient needs only while training.
+        rate, self.dropout, self.training = self.dropout, 0.0, True
+        try:
+            return super().forward(input, hx)  # type: ignore[misc]
+        finally:
+            self.dropout, self.training = rate, False
 
     def __bool__(self) -> bool:
         return True
