@@ -196,3 +196,6 @@ class FlopCounterMode:
 
     def get_total_flops(self) -> int:
         return 0
+
+
+EXTRA_STATE_SUFFIX = "_extra_state"

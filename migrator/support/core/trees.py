@@ -131,14 +131,15 @@ def deregister_pytree_node(cls: Any) -> None:
     del SUPPORTED_NODES[cls]
 
 
-def _node_type(tree: Any) -> Any:
+def tree_node_type(tree: Any) -> Any:
+    """The class under which a container is registered. All named tuples share one entry."""
     is_named = isinstance(tree, tuple) and hasattr(tree, "_fields") and type(tree) not in SUPPORTED_NODES
     return collections.namedtuple if is_named else type(tree)
 
 
 def tree_is_leaf(tree: Any, is_leaf: Any = None) -> bool:
     """A subclass of a container is a leaf, unless it is registered."""
-    return bool(is_leaf and is_leaf(tree)) or _node_type(tree) not in SUPPORTED_NODES
+    return bool(is_leaf and is_leaf(tree)) or tree_node_type(tree) not in SUPPORTED_NODES
 
 
 class TreeSpec:
@@ -192,7 +193,7 @@ class TreeSpec:
         if self.type in dictionaries and type(tree) in dictionaries:
             keys = self.context[1] if self.type is collections.defaultdict else self.context
             parts, fits = [tree.get(key) for key in keys], set(keys) == set(tree)
-        elif fits := _node_type(tree) is self.type:
+        elif fits := tree_node_type(tree) is self.type:
             parts, context = SUPPORTED_NODES[self.type].flatten_fn(tree)
             fits = len(parts) == self.num_children and (
                 context == self.context or self.type is collections.deque
@@ -212,8 +213,8 @@ def _collect_leaves(node: Any, is_leaf: Any, leaves: list[Any]) -> TreeSpec:
     if tree_is_leaf(node, is_leaf):
         leaves.append(node)
         return TreeSpec()
-    parts, context = SUPPORTED_NODES[_node_type(node)].flatten_fn(node)
-    return TreeSpec(_node_type(node), context, [_collect_leaves(part, is_leaf, leaves) for part in parts])
+    parts, context = SUPPORTED_NODES[tree_node_type(node)].flatten_fn(node)
+    return TreeSpec(tree_node_type(node), context, [_collect_leaves(part, is_leaf, leaves) for part in parts])
 
 
 def tree_unflatten(leaves: Iterable[Any], treespec: TreeSpec) -> Any:
@@ -303,7 +304,7 @@ def tree_leaves_with_path(tree: Any, is_leaf: Any = None) -> list[tuple[tuple[An
     """Each leaf, with the steps that lead to it."""
     if tree_is_leaf(tree, is_leaf):
         return [((), tree)]
-    with_keys = SUPPORTED_NODES[_node_type(tree)].flatten_with_keys_fn
+    with_keys = SUPPORTED_NODES[tree_node_type(tree)].flatten_with_keys_fn
     if with_keys is None:
         raise ValueError(f"Did not find a flatten_with_keys_fn for type: {type(tree)}.")
     parts = ((key, tree_leaves_with_path(part, is_leaf)) for key, part in with_keys(tree)[0])
@@ -329,3 +330,12 @@ def keystr(kp: Iterable[Any]) -> str:
 def key_get(obj: Any, kp: Iterable[Any]) -> Any:
     """The part of a tree at the end of a path."""
     return functools.reduce(lambda part, key: key.get(part), kp, obj)
+
+
+class _LeafType(type):
+    def __instancecheck__(cls, spec: Any) -> bool:
+        return isinstance(spec, TreeSpec) and spec.is_leaf()
+
+
+class LeafSpec(TreeSpec, metaclass=_LeafType):
+    """The structure of a tree that is one leaf."""

@@ -7,21 +7,19 @@ from typing import Any
 
 from ..backend import ON_ONEFLOW, native
 from ..backend.common.callers import called_from_migrated_code
-from ..backend.common.meta import OnMeta, default_stack, is_meta_default, meta_like, meta_tensor
+from ..backend.common.meta import (
+    CREATORS,
+    TAKE_SIZES,
+    TAKE_TENSORS,
+    OnMeta,
+    default_stack,
+    is_meta_default,
+    meta_like,
+    meta_tensor,
+)
 from ..backend.common.registry import original, process_wide
 from ..core.devices import meta_device
 from ..core.scalars import as_sizes
-
-_TAKE_SIZES = ("zeros", "ones", "empty", "rand", "randn", "full")
-_OTHER_CREATORS = (
-    "arange",
-    "linspace",
-    "eye",
-    "randperm",
-    "randint",
-    "tensor",
-)
-_TAKE_TENSORS = ("zeros_like", "ones_like", "empty_like", "full_like", "rand_like", "randn_like")
 
 
 def _creating_meta(name: str, create: Any) -> Any:
@@ -34,7 +32,7 @@ def _creating_meta(name: str, create: Any) -> Any:
         elif getattr(where, "type", where) != "meta":
             return create(*args, **kwargs)
         kwargs.pop("device", None)
-        if name not in _TAKE_SIZES or not args:
+        if name not in TAKE_SIZES or not args:
             made = create(*args, **kwargs)
             return meta_like(made, made.requires_grad)
         count = 1 if name == "full" or isinstance(args[0], (list, tuple)) else len(args)
@@ -66,12 +64,14 @@ def patch_meta_device() -> None:
     if process_wide("_migrate_devices").setdefault("meta", patch_meta_device) is not patch_meta_device:
         return
     meta_device()
-    for name in (*_TAKE_SIZES, *_OTHER_CREATORS):
-        original(native, name)
-        setattr(native, name, _creating_meta(name, getattr(native, name)))
-    for name in _TAKE_TENSORS:
-        if hasattr(native, name):
-            setattr(native, name, _creating_meta_like(getattr(native, name)))
+    for name in CREATORS:
+        if original(native, name) is not None:
+            create = getattr(native, name)
+            setattr(
+                native,
+                name,
+                _creating_meta_like(create) if name in TAKE_TENSORS else _creating_meta(name, create),
+            )
     if ON_ONEFLOW:  # Its devices are no context managers.
         native.device.__enter__ = lambda device: default_stack().append(device.type == "meta") or device
         native.device.__exit__ = lambda device, *error: default_stack().pop() and None

@@ -28,6 +28,10 @@ _READERS = "item tolist numpy cpu __array__ __bool__ __int__ __float__ __index__
 _KEEP_SHAPE = "astype bfloat16 clone contiguous detach double float half".split()
 _ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and or xor".split()
 _OTHER_OPERATORS = "getitem neg abs invert eq ne lt le gt ge".split()
+# The target's functions that a patch teaches to make meta tensors.
+TAKE_SIZES = ("zeros", "ones", "empty", "rand", "randn", "full")
+TAKE_TENSORS = ("zeros_like", "ones_like", "empty_like", "full_like", "rand_like", "randn_like")
+CREATORS = (*TAKE_SIZES, *TAKE_TENSORS, "arange", "linspace", "eye", "randperm", "randint", "tensor")
 
 
 class Meta:
@@ -229,11 +233,8 @@ def _target_functions() -> Iterator[tuple[Any, str, Any, Any]]:
     for module in (native, native.nn.functional, native.nn.init, native.linalg, kernels):
         for name, function in list(vars(module).items()):
             is_function = isinstance(function, (types.FunctionType, types.BuiltinFunctionType))
-            if (
-                is_function
-                and not name.startswith(("_", "is_", "set_", "get_", "save", "numel"))
-                and "_like" not in name
-            ):
+            is_operator = not name.startswith(("_", "is_", "set_", "get_", "save", "numel"))
+            if is_function and is_operator and not (module is native and name in CREATORS):
                 yield module, name, function, _meta_function(function, name)
 
 

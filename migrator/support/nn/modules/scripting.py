@@ -10,6 +10,7 @@ from typing import Any, Callable
 from ...backend import Tensor
 from ...backend.common.sizes import sizes_of
 from ...core.from_data import tensor
+from ...operators.comparison import holds_everywhere
 from ...unsafe.errors import refuse
 from .module import Module
 
@@ -178,3 +179,34 @@ class TracerWarning(Warning):
 def handle_torch_function(public_api: Any, relevant_args: Any, *args: Any, **kwargs: Any) -> Any:
     """Stands behind `has_torch_function`, which is never true."""
     refuse("the target has no __torch_function__ protocol; call the override directly")
+
+
+def known_truth(condition: Any) -> bool:
+    """Sizes are plain numbers in eager code, so a condition on them is always known."""
+    return bool(condition)
+
+
+def larger_number(a: Any, b: Any) -> Any:
+    """Sizes are plain numbers in eager code."""
+    return max(a, b)
+
+
+def smaller_number(a: Any, b: Any) -> Any:
+    """Sizes are plain numbers in eager code."""
+    return min(a, b)
+
+
+def check_with(error_type: Any, cond: Any, message: Any = None) -> None:
+    """Raises the given error unless a condition holds."""
+    if not cond:
+        raise error_type(message() if message else "Expected cond to be True, but got False.")
+
+
+def check_tensor_all_with(error_type: Any, cond: Tensor, message: Any = None) -> None:
+    """Raises the given error unless a mask is true everywhere."""
+    check_with(error_type, holds_everywhere(cond), message)
+
+
+def check_tensor_all(cond: Tensor, message: Any = None) -> None:
+    """Raises unless a mask is true everywhere."""
+    check_tensor_all_with(RuntimeError, cond, message)
