@@ -30,6 +30,11 @@ from migrator.verify.trees import CodeTree
 
 PROGRAM = Path(__file__).parents[2] / "fixtures/direct/tagger"
 ORIGINAL, COMMAND = PROGRAM / "torch", ("train.py",)
+# Checks that fail on a correct port, and rightly. They count neither as alarms nor as catches.
+WRONG_WHEN_EXPORTED = dict.fromkeys(
+    ("layers:Stem via ONNX Runtime", "layers:Tagger via ONNX Runtime"),
+    "paddle2onnx leaves the padding out of an average pool's count",
+)
 
 
 def planted(text: str, fault: Fault) -> str:
@@ -115,7 +120,7 @@ def false_alarms(origin: str, target: str, scratch: Path) -> int:
     print(
         f"correct {origin} {target} port: {sum(c.status == 'match' for c in checks)} checks match", flush=True
     )
-    return sum(check.fails(strict=False) for check in checks)
+    return sum(check.fails(strict=False) for check in checks if check.name not in WRONG_WHEN_EXPORTED)
 
 
 def main() -> None:
@@ -147,6 +152,7 @@ def main() -> None:
             commands = by_command([fault for fault in own if fault.path == "train.py"], origin, Path(folder))
             for fault, checks in itertools.chain(modules, commands):
                 failed = [check for check in checks if check.status in ("mismatch", "error")]
+                failed = [check for check in failed if check.name not in WRONG_WHEN_EXPORTED]
                 caught += bool(failed)
                 verdict = (
                     f"{failed[0].status}: {failed[0].reason}" if failed else f"MISSED {checks[-1].reason}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from migrator.model import MARK, Options
@@ -23,6 +23,7 @@ from migrator.verify.worker.values import (
     Place,
     Ref,
     Stage,
+    TensorValue,
     Variant,
     describe,
     leaves,
@@ -59,6 +60,11 @@ def _by_number(stages: list[Stage]) -> Stages:
     return {str(number): stage for number, stage in enumerate(stages)}
 
 
+def _kinds(case: Case) -> list[tuple[str, int]]:
+    parts = leaves((case.calls[0].args, case.calls[0].kwargs))
+    return [(part.dtype, part.array.ndim) for part in parts if isinstance(part, TensorValue)]
+
+
 @functools.cache
 def _translation(refs: tuple[Ref, ...], target: str) -> tuple[str, dict[str, str]]:
     """What the engine makes of PyTorch names that are passed as arguments."""
@@ -84,10 +90,10 @@ class Pair:
     def check(self, subject: Subject, cases: list[Case]) -> Check:
         origins = ", ".join(dict.fromkeys(case.origin for case in cases))
         check = Check(subject.name, subject.kind, "unverified", origin=origins)
-        doubts = []
+        doubts, given = [], [case for case in cases if case.origin in ("recorded", "written")]
         for case in cases:
             try:
-                doubt = _CaseCheck(self, subject, case, check).run()
+                doubt = _CaseCheck(self, subject, case, check, given).run()
             except WorkerLost as lost:  # the original's; the port's loss is a verdict
                 doubt = f"the original failed: {lost}"
             if check.status in ("mismatch", "error"):
@@ -116,7 +122,10 @@ class Pair:
 
 
 class _CaseCheck:
-    def __init__(self, pair: Pair, subject: Subject, case: Case, check: Check) -> None:
+    def __init__(
+        self, pair: Pair, subject: Subject, case: Case, check: Check, given: Sequence[Case] = ()
+    ) -> None:
+        self.given = given  # the subject's recorded and written cases
         self.pair, self.lines, self.subject, self.case, self.check = pair, pair.lines, subject, case, check
 
     def run(self) -> str:
@@ -162,6 +171,10 @@ class _CaseCheck:
         check.largest_error = max(check.largest_error or 0.0, comparison.largest_error)
         failed = next((n for n in [0, *usable] if self.port[n].failure), None)
         if failed is not None and not any(int(fault.stage) < failed for fault in comparison.faults):
+            if self._is_beyond_its_use():
+                refusal = f"The port refuses {self._text(failed)}, which no given call is like."
+                check.notes += [refusal] * (refusal not in check.notes)
+                return ""
             check.inputs = [self._text(failed)]
             record_failure(check, self.port[failed].failure, self.lines, self.port[failed].name)
         elif comparison.faults:
@@ -172,6 +185,11 @@ class _CaseCheck:
             check.inputs = list(dict.fromkeys([*check.inputs, *map(self._text, telling)]))
             return self._doubt(comparison.unstable[0]) if doubtful else ""
         return ""
+
+    def _is_beyond_its_use(self) -> bool:
+        """A direct port need not take every kind of input that PyTorch does, such as a float mask."""
+        is_invented = self.pair.port.setup.direct and self.case.origin == "found"
+        return is_invented and bool(self.given) and _kinds(self.case) not in map(_kinds, self.given)
 
     def _lead(self) -> list[Stage]:
         stages: list[Stage]

@@ -66,12 +66,11 @@ def check_exports(pair: Pair, subject: Subject, cases: list[Case]) -> list[Check
 def _compare(pair: Pair, subject: Subject, route: str, trial: _Trial, check: Check) -> None:
     case, leader, home = trial.case, trial.stages[0], (subject.ref.path, subject.line)
     calls = [call for call in case.calls if not call.training]
-    try:
-        stages: list[Stage] = pair.port.ask("apply", "worker.exports:run", route, case, leader, trial.axes)
-    except WorkerLost as lost:
-        check.reason, check.details = f"it cannot be exported: {lost}", lost.failure.details
-        return
-    if stages[0].absent and stages[0].failure:
+    stages = _run(pair, route, trial, optimised=True)
+    if (fault := stages[0].failure) and (note := pair.port.ask("apply", "worker.exports:fallback", route)):
+        stages = _run(pair, route, trial, optimised=False)
+        check.notes += [f"{note} With it: {fault}"] * (not stages[0].failure)
+    if stages[0].failure:
         check.reason, check.details = stages[0].absent, stages[0].failure.details
         return
     comparison = Comparison(_results(trial.stages), {str(n): stage for n, stage in enumerate(stages)})
@@ -79,7 +78,7 @@ def _compare(pair: Pair, subject: Subject, route: str, trial: _Trial, check: Che
     texts = [describe(replace(call, method="")) for call in calls]
     check.inputs = [f"{describe(case.subject)}{text}" for text in dict.fromkeys(texts)]
     check.compared, check.largest_error = comparison.compared, comparison.largest_error
-    check.notes = list(comparison.notes)
+    check.notes += comparison.notes
     failed = next((number for number, stage in enumerate(stages) if stage.failure), None)
     if comparison.faults:
         record_mismatch(
@@ -95,6 +94,15 @@ def _compare(pair: Pair, subject: Subject, route: str, trial: _Trial, check: Che
             check.notes.append("Its inputs have no batch axis, so it ran at one size.")
     if check.status in ("mismatch", "error"):
         check.location = check.location or pair.lines.location(home)
+
+
+def _run(pair: Pair, route: str, trial: _Trial, *, optimised: bool) -> list[Stage]:
+    arguments = route, trial.case, trial.stages[0], trial.axes, optimised
+    try:
+        stages: list[Stage] = pair.port.ask("apply", "worker.exports:run", *arguments)
+    except WorkerLost as lost:
+        return [Stage(route, failure=lost.failure, absent=f"it cannot be exported: {lost}")]
+    return stages
 
 
 def _results(stages: list[Stage]) -> Stages:

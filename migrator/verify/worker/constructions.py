@@ -14,6 +14,8 @@ from .state import entries
 from .values import Ref, Stage, TensorValue
 from .weights import Births, follow_names, initial, initial_state, take_weights, weights_of
 
+_MOST_CONTAINED = 2**28  # bytes of stages, beyond which a container's weights are not stored again
+
 
 @dataclass
 class Construction:
@@ -62,6 +64,8 @@ class Constructions:
             work()
         # A container or a wrapper has only tensors that were taken when their own modules were built.
         if all(id(tensor) in known for tensor in self._tensors(module)):
+            if self.runtime.setup.direct and is_compared and self._tensors(module):
+                self._pair_container(module)
             return
         leader = self.leader(key) if is_compared else None
         if is_compared and not leader and self.runtime.setup.direct:
@@ -73,6 +77,19 @@ class Constructions:
         self.all.append(built)
         if is_compared:
             self._start(built, module, Stage(f"new {name}"), leader)
+
+    def _pair_container(self, module: Any) -> None:
+        """Its names show in saved files, and may be numbered otherwise than the original's."""
+        name = type(module).__name__.replace("Layer", "Module")
+        self.counts[f"container {name}"] += 1
+        key = f"container-{name}-{self.counts[f'container {name}']}"
+        leader = self.leader(key)
+        if leader:
+            follow_names(self.runtime, module, leader)
+        elif not self.journal.run.leader and self.journal.written < _MOST_CONTAINED:
+            stage = Stage(key)
+            initial_state(self.runtime, module, self.births, stage)
+            self.save(stage, key, compared=False)
 
     def note_defaults(self, module: Any) -> None:
         """A direct port's defaults for a class do not matter if the program overwrites them all the time."""
@@ -105,7 +122,7 @@ class Constructions:
         if leader:
             take_weights(self.runtime, module, {**weights_of(leader), **leader.given}, self.variant)
         elif self.runtime.setup.direct and self.framework.name == "torch":
-            self.save(Stage("modules", given=dict.fromkeys(self.keys)), "modules")
+            self.save(Stage("modules", given=dict.fromkeys(self.keys)), "modules", compared=False)
         self.unused.append(_Unused(built, stage, leader, _hashes(self._values(module))))
         self.runtime.draws.weights_seed = self.variant.weights_seed
 

@@ -10,7 +10,8 @@ import os
 import re
 import sys
 import types
-from collections import Counter
+import weakref
+from collections import Counter, deque
 from collections.abc import Mapping
 from typing import Any, Callable, Iterator
 
@@ -18,7 +19,7 @@ import numpy as np
 
 from .journal import Journal
 from .printing import Printing, author
-from .runtime import Runtime
+from .runtime import Runtime, hook_method
 from .state import entries
 from .tree import Tree, after_import, is_support
 from .values import Excerpt, Observation, Place, Position, TensorValue, excerpt
@@ -70,6 +71,7 @@ class Observer:
         self._wrappers: set[Any] = set()
         self._is_saving = self._has_extracted = False
         self._files: dict[str, Place] = {}  # that the user's code wrote
+        self._dumped: deque[weakref.ref[Any]] = deque(maxlen=16)  # modules whose state the user's code took
         self._read: set[str] = set()
         self._started = os.path.getmtime(os.path.join(journal.run.folder, "run"))
         if hasattr(sys, "addaudithook"):
@@ -82,6 +84,8 @@ class Observer:
         self.runtime = runtime
         self._watch_saving(runtime.framework.native, "save")
         runtime.support_hooks.append(self._adopt_support)
+        if runtime.setup.direct and runtime.framework.name != "torch":
+            hook_method(runtime.framework.Module, "state_dict", [self._note_state_dict])
         self.watch_tensors()
 
     def keep(self, kind: str, place: Place, name: str, value: Any, number: int = 0) -> None:
@@ -109,6 +113,12 @@ class Observer:
         for path, place in list(self._files.items()):
             with contextlib.suppress(OSError, ValueError):  # it was removed, or holds pickles
                 self._keep_file(path, place)
+
+    def _note_state_dict(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
+        state = work()
+        caller = self.tree.path(sys._getframe(2).f_code.co_filename)
+        self._dumped += [weakref.ref(module)] * bool(caller)
+        return state
 
     def _adopt_support(self, support: Any) -> None:
         for name in ("save", "save_file", "save_image"):
@@ -208,10 +218,16 @@ class Observer:
         """Give a state dict of the target's own layers the original's names and layouts."""
         remaining = dict(saved)
         renamed: dict[str, TensorValue] = {}
-        if self.runtime and self.runtime.setup.direct:
+        if self.runtime and self.runtime.setup.direct and self.runtime.framework.name != "torch":
             held = set(map(id, saved.values()))
-            for _, module in self.modules():
-                found = entries(self.runtime.framework, module)
+            # The module that the dict came from gives the names: it may be a copy, a container or a part.
+            modules = [
+                *filter(None, (ref() for ref in reversed(self._dumped))),
+                *(m for _, m in self.modules()),
+            ]
+            listed = [entries(self.runtime.framework, module) for module in modules]
+            listed.sort(key=lambda found: -sum(id(entry.tensor) in held for entry in found.values()))
+            for found in listed:
                 found = {name: e for name, e in found.items() if held.issuperset(map(id, e.tensors))}
                 used = {id(tensor) for entry in found.values() for tensor in entry.tensors}
                 renamed.update((name, entry.value()) for name, entry in found.items())
