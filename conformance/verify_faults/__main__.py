@@ -126,7 +126,9 @@ def false_alarms(origin: str, target: str, scratch: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("target", "origin", "part"):
-        parser.add_argument(f"--{name}", choices=sorted({getattr(fault, name) for fault in FAULTS}))
+        parser.add_argument(
+            f"--{name}", action="append", choices=sorted({getattr(fault, name) for fault in FAULTS})
+        )
     parser.add_argument(
         "--only", metavar="TEXT", help="the faults whose new text holds this; no correct ports"
     )
@@ -137,7 +139,10 @@ def main() -> None:
     chosen = [
         fault
         for fault in FAULTS
-        if all(getattr(args, name) in (None, getattr(fault, name)) for name in ("target", "origin", "part"))
+        if all(
+            getattr(fault, name) in (getattr(args, name) or [getattr(fault, name)])
+            for name in ("target", "origin", "part")
+        )
         if (args.only or "") in fault.new
     ]
     caught = alarms = 0
