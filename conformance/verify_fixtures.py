@@ -1,6 +1,6 @@
-"""python -m conformance.verify_fixtures TARGET [FIXTURE...] [--all-checks]
+"""python -m conformance.verify_fixtures TARGET [FIXTURE...] [--all-checks] [--direct]
 
-Migrate each fixture repository, and verify it by its own training command.
+Migrate each fixture repository, or take its direct port, and verify that by its own training command.
 """
 
 from __future__ import annotations
@@ -24,15 +24,20 @@ def main() -> None:
         "fixtures", nargs="*", default=sorted(path.parent.name for path in FIXTURES.glob("*/train.py"))
     )
     parser.add_argument("--all-checks", action="store_true", help="also replay each module and function")
+    parser.add_argument("--direct", action="store_true", help="verify the ports in fixtures/direct")
     args = parser.parse_args()
     passed = True
     for name in args.fixtures:
+        direct = FIXTURES / "direct" / args.target / name
+        if args.direct and not direct.exists():
+            continue
         command = ("run.sh",) if (FIXTURES / name / "run.sh").exists() else ("train.py",)
         with tempfile.TemporaryDirectory() as folder:
-            migrate(FIXTURES / name, args.target, out=Path(folder, name))
+            if not args.direct:
+                migrate(FIXTURES / name, args.target, out=Path(folder, name))
             result = verify(
                 FIXTURES / name,
-                Path(folder, name),
+                direct if args.direct else Path(folder, name),
                 Settings(command, only=() if args.all_checks else command),
             )
         script = result.checks[0]
