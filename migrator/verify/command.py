@@ -41,7 +41,7 @@ class CommandCheck:
     leader: Recording
 
     def run(self) -> tuple[Check, Recording | None]:
-        """The verdict, and the port's run."""
+        """Run the port and judge it. Returns the verdict and the port's recording."""
         leader, text = self.leader, shlex.join(self.command)
         check = self.check = Check(text, "script", "match", origin="command", inputs=[text])
         if leader.failure and not leader.tests:
@@ -257,6 +257,6 @@ def _order(fault: Suspect) -> tuple[int, int, int]:
 
 
 def _priority(key: str) -> int:
-    """The order in which a step makes its values."""
+    """Rank a value by when a step computes it, so that a cause is reported before its effects."""
     stages = ("draw", "^output", "^loss", "^buffer", "^gradient", "parameter group", "^update of")
     return next((index for index, pattern in enumerate(stages) if re.search(pattern, key)), len(stages))

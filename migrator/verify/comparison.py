@@ -88,7 +88,7 @@ class Comparison:
 
     @property
     def unstable(self) -> list[Suspect]:
-        """Results that the original does not reproduce itself, so that they prove nothing."""
+        """The results that the original does not reproduce itself, and that therefore prove nothing."""
         results = (suspect for suspect in self.suspects if suspect.key.startswith(("output", "loss")))
         return [
             s for s in results if s.is_explained and (s.gap.message or s.gap.error > _UNSTABLE * s.gap.size)
@@ -113,7 +113,10 @@ class Comparison:
                 self.largest_error = max(self.largest_error, found.error)
 
     def _compare_draws(self, name: str, wanted: Stage, got: Stage) -> None:
-        """A dropout that only one side applies may happen to keep all of a few values."""
+        """Report random masks that only one side draws.
+
+        A dropout that only one side applies may happen to keep all of a few values.
+        """
         for side, ours, theirs in (("original", wanted, got), ("port", got, wanted)):
             made = set(theirs.draws)
             for key in ours.optional:
@@ -142,7 +145,10 @@ class Comparison:
     def judge_initialisation(
         self, again: Callable[[int], Stages], port_again: Callable[[int], Stages] | None
     ) -> None:
-        """Random weights need the same distribution only. The callables construct with another seed."""
+        """Clear the random initial weights that have the original's distribution.
+
+        The callables construct the original, and the port, with another seed.
+        """
         suspects = [
             s
             for s in self.suspects
@@ -222,7 +228,10 @@ class Comparison:
                         self._allow_if_zero(suspect, drift)
 
     def _allow_if_zero(self, suspect: Suspect, drift: float) -> None:
-        """A bias before a norm has no gradient on paper. The port's must be negligible too, and not equal."""
+        """Widen the tolerance of a gradient that is zero in exact arithmetic.
+
+        A bias before a norm has one. The port's must be negligible too, but need not be equal.
+        """
         negligible, size = _NEGLIGIBLE * self._largest_gradient[suspect.stage], suspect.gap.size
         if size <= negligible and drift >= _NO_DIGIT * size:
             suspect.allowance = max(suspect.allowance, min(_OTHER_ROUNDING * drift, negligible))

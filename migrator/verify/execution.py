@@ -122,7 +122,7 @@ def _arguments(command: tuple[str, ...], side: Side, root: Path) -> list[str]:
 
 
 def _shims(folder: Path, side: Side) -> Path:
-    """A shell script's `python` and `torchrun` must be the side's own."""
+    """Write wrappers so that a shell script's `python` and `torchrun` are this side's interpreter."""
     (folder / "bin").mkdir()
     for name, arguments in (("python", ""), ("python3", ""), ("torchrun", "-m torch.distributed.run")):
         (folder / "bin" / name).write_text(f'#!/bin/sh\nexec {shlex.quote(side.python)} {arguments} "$@"\n')

@@ -16,7 +16,10 @@ def _summary(values: np.ndarray) -> str:
 
 
 def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
-    """Each list has one tensor from several constructions, and `wanted` at least two. Empty if they agree."""
+    """Describe how two sides' random initial values differ in distribution; empty if they agree.
+
+    Each list holds one tensor from several constructions, and `wanted` at least two.
+    """
     fixed = np.all([each == wanted[0] for each in wanted], axis=0)
     if wanted[0].dtype.kind == "f" and not np.allclose(got[0][fixed], wanted[0][fixed], rtol=1e-4, atol=1e-6):
         return "differs in values that the original does not draw at random"

@@ -24,7 +24,10 @@ from migrator.verify.settings import Settings
 from migrator.verify.trees import CodeTree, configuration_text
 
 MECHANISMS = ("seatbelt",) if sys.platform == "darwin" else ("mounts", "landlock")
-HINT = "verify refuses writes outside its scratch folder. To let the code change a folder, give --writable."
+HINT = (
+    "verify refuses writes outside its scratch copy. Have the command write to a plain folder inside the "
+    "tree, or give --writable DIR, which lets both sides really change the files in DIR."
+)
 
 _SANDBOX = Path(__file__).with_name("sandbox.py")
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w./:~<*-])(?:~?/[^\s"'`,;:=(){}\[\]<>|*$\\]+)""")
@@ -73,7 +76,8 @@ class Isolation:
         if settings.isolation and not self.mechanism:
             raise MigrateError(
                 "This system offers no way to keep your code from changing your files: neither mount "
-                "namespaces nor Landlock work here. To run it all the same, give --no-isolation."
+                "namespaces nor Landlock work here. To run it all the same, give --no-isolation to "
+                "`migrate verify`, or beside --native."
             )
         self.shadowed = _likely_outputs(settings, trees) if self.mechanism == "mounts" else []
 

@@ -29,7 +29,10 @@ class Lanes:
                 self._progress(self._done, self._total)
 
     def each(self, items: Sequence[_Item], work: Callable[[int, _Item], None], least: int = 8) -> None:
-        """A worker takes seconds to start, so there is one lane for every `least` items."""
+        """Call `work` with a lane's number on every item, in parallel.
+
+        A worker takes seconds to start, so there is one lane for every `least` items.
+        """
         pending = deque(items)
 
         def take() -> list[_Item]:

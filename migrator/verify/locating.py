@@ -81,12 +81,12 @@ class Locator:
         )
 
     def first_number(self) -> Location | None:
-        """In a constructor, where tensors may differ by right."""
+        """Find the first constructor line where a plain number differs. Tensors may be random there."""
         pairs = (pair for pair in self.pairs if pair.differs and isinstance(pair.original.value, float))
         return next(map(self._at, pairs), None)
 
     def first_table(self) -> Location | None:
-        """In a constructor, among local tensors that are neither weights nor uninitialised."""
+        """Find the first constructor line where a computed tensor differs, weights and empty memory aside."""
         for pair in self.pairs:
             value = pair.original.value
             if (
@@ -99,7 +99,7 @@ class Locator:
         return None
 
     def first_write(self) -> Location | None:
-        """A line that changes a tensor in the port alone."""
+        """Find the first line that changes a tensor in the port alone."""
         events = (
             event for event in self.extra if event.kind == "variable" and isinstance(event.value, Digest)
         )
@@ -140,7 +140,7 @@ class Locator:
         return "".join(self.lines.source.texts.get(place[0], "").split("\n")[place[1] - 1 : place[1]])
 
     def _last_use(self, pair: _Pair) -> Location:
-        """A value's gradient comes from the lines that read it."""
+        """Blame a wrong gradient on the next line that reads its value, which is where it comes from."""
         event = pair.original
         name = re.compile(rf"\b{re.escape(event.name.partition('[')[0])}\b")
         start = next(index for index, each in enumerate(self.pairs) if each is pair)

@@ -27,7 +27,7 @@ _LEADERS_TIME, _FOLLOWERS_TIME = 0.4, 0.9
 
 
 class Recording(Mapping[str, Stage]):
-    """What one run left in its folder. Stages are large, so each is read when it is asked for."""
+    """The stages and records of one run of a command. Stages are large, so each is read on demand."""
 
     def __init__(self, folder: Path, outcome: Outcome, run: Run) -> None:
         self.folder, self.outcome = folder, outcome

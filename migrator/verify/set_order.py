@@ -21,5 +21,6 @@ def blame_set_order(check: Check, original: Side, port: Side, differs_under: Cal
         check.reason = (
             f"the original's results depend on the order of a set of strings, and Python {ours} and {theirs} "
             "order it differently. Put sorted() around the set in both trees, or run both on one Python: "
-            f"give --source-python a Python {theirs} that has PyTorch"
+            f"give --source-python a Python {theirs} that has PyTorch, which "
+            f"`migrate env --target torch --python python{theirs}` builds"
         )

@@ -56,7 +56,7 @@ def module_name(tree: CodeTree, path: str) -> str:
 
 
 def readable(tree: CodeTree, path: str) -> ast.Module | None:
-    """`async=True` is no longer Python, but its file still has classes to list."""
+    """Parse a file, also one that passes `async=True`, which is no longer valid Python."""
     return tree.parsed(path) or parse(re.sub(r"\basync(?=\s*=)", "async_", tree.texts[path]))
 
 
@@ -106,7 +106,7 @@ def find_subjects(tree: CodeTree, paths: list[str]) -> list[Subject]:
 
 
 def _module_classes(classes: list[tuple[ast.ClassDef, set[str]]]) -> set[ast.ClassDef]:
-    """By the names of their bases. The worker drops any that turns out to be something else."""
+    """Find the module classes by the names of their bases. The worker drops any that proves not to be one."""
     found: set[ast.ClassDef] = set()
     while True:
         names, before = {node.name for node in found}, len(found)

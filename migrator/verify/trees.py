@@ -69,7 +69,7 @@ class CodeTree:
 
     @cached_property
     def texts(self) -> dict[str, str]:
-        """The user's Python files, so not the support module."""
+        """The text of the user's Python files, by path. Support code is left out."""
         texts = {}
         for path, file in self.files.items():
             if path.endswith(".py") and not is_support(path) and file.is_file():

@@ -1,12 +1,14 @@
 """A command runs on to its end, and what it prints, saves and extracts is compared."""
 
 import contextlib
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from migrator.verify import Settings
+from migrator.environments import interpreter
+from migrator.verify import Settings, interpreters
 from migrator.verify.command import CommandCheck
 from migrator.verify.execution import original_side
 from migrator.verify.lines import Lines
@@ -199,6 +201,33 @@ def test_the_order_of_a_set_is_named_as_the_cause(tmp_path):
     with leading(source, "run.py") as judge:
         check = judge(port, "oneflow")
     assert check.status == "unverified" and "order of a set of strings" in check.reason
+
+
+def test_both_sides_get_one_python_where_one_has_both_frameworks(tmp_path, monkeypatch):
+    older = interpreter("oneflow")
+    monkeypatch.setattr(
+        interpreters, "interpreter", lambda name: sys.executable if name == "torch" else older
+    )
+    tree = CodeTree(write(tmp_path, {"ops.py": "import numpy\n"}), tmp_path)
+
+    def chosen(target, **given):
+        return interpreters.choose_interpreters(Settings(**given), tree, tree, target)
+
+    assert chosen("paddle") == (sys.executable, sys.executable)
+    assert chosen("paddle", target_python=older) == chosen("oneflow") == (sys.executable, older)
+
+
+def test_programs_of_a_shell_script_are_told_apart_and_an_unseeded_one_gets_advice(tmp_path):
+    files = {
+        "first.py": "import numpy as np\nnp.save('w.npy', np.ones(3))\n",
+        "second.py": "import numpy as np\nnp.save('w.npy', np.random.default_rng().normal(size=99))\n",
+        "run.sh": "python first.py\npython second.py\n",
+    }
+    with leading(write(tmp_path / "repo", files), "run.sh") as judge:
+        check = judge(write(tmp_path / "port", files), "oneflow")
+        assert [each.program for each in sorted(judge.leader.observations, key=lambda o: o.program)] == [0, 1]
+    assert check.status == "unverified" and "does not reproduce the tensor in the saved w.npy" in check.reason
+    assert "give each generator a fixed seed" in check.reason
 
 
 @pytest.mark.parametrize(

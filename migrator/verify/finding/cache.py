@@ -56,7 +56,7 @@ class InputCache:
 
     @cached_property
     def _searcher(self) -> str:
-        """All that decides a search besides the tree: this code, the installed packages and the limits."""
+        """A digest of what decides a search besides the tree: this code, the packages and the limits."""
         here, settings = Path(__file__).parents[1], self.original.settings
         code = [here / "subjects.py", *sorted([*here.glob("finding/**/*.py"), *here.glob("worker/**/*.py")])]
         packages = self.original.worker(0).ask("installed")
@@ -64,11 +64,14 @@ class InputCache:
         return digest_of(repr(([digest_of(file.read_bytes()) for file in code], packages, limits)).encode())
 
     def prepare(self) -> None:
-        """Ask the first lane's worker before any lane uses it."""
+        """Compute the cache's keys now, while no lane is using the worker that they ask."""
         _ = self._folder, self._searcher
 
     def key(self, modules: list[Built], seen: bool) -> str:
-        """What other searches have shown is part of it, so a hit is what a new search would start from."""
+        """The cache key of a search.
+
+        It covers what earlier searches found, since this one starts from that.
+        """
         known = [(module.maker.path, describe(module)) for module in modules]
         return digest_of(repr((self._searcher, known, seen)).encode())
 

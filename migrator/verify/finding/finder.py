@@ -45,7 +45,10 @@ class Finder:
         return find_hints(self.plan.source)
 
     def find(self, subjects: list[Subject]) -> None:
-        """Those that are stuck get a second try, with all that their folder has shown."""
+        """Find inputs for the subjects.
+
+        Those that fail are tried again with what their folder's searches found.
+        """
         self._cache.prepare()
         self._search_files(subjects)
         stuck = [s for s in subjects if not (self.found[s].cases or self.found[s].final or self.given[s.ref])]
@@ -55,7 +58,10 @@ class Finder:
         self.lanes.each(stuck, lambda lane, subject: self._search(lane, subject, known))
 
     def _search_files(self, subjects: list[Subject]) -> None:
-        """A file's later definitions call its earlier ones, so they go first and show real arguments."""
+        """Search each file from its last definition to its first.
+
+        Later definitions call earlier ones, and so reveal real arguments for them.
+        """
         by_file = defaultdict(list)
         for subject in reversed(self.plan.everything):
             by_file[subject.ref.path].append(subject)

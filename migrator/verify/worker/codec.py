@@ -43,7 +43,7 @@ class Namespace(dict):
 
 
 def _function(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    """What a wrapper gets to wrap: it keeps the shape, and is not linear."""
+    """Stand in for a function argument: keep the shape, and do not be linear."""
     return tensor * tensor * 0.25 + tensor * 0.5
 
 
@@ -70,7 +70,7 @@ class Codec:
         return Ref("" if path else module, name, path)
 
     def encode(self, value: Any, depth: int = 0) -> Any:
-        """An argument, as a recipe."""
+        """Turn an argument into a recipe from which the other side can rebuild it."""
 
         def inner(item: Any) -> Any:
             return self.encode(item, depth + 1)
@@ -133,7 +133,10 @@ class Codec:
         raise CannotReplay(f"an argument is a {type(value).__name__}, which cannot be rebuilt")
 
     def _encodable(self, options: dict[str, Any], inner: Callable[[Any], Any]) -> Iterator[tuple[str, Any]]:
-        """Scripts hang loggers and writers on their options, and models do not read those."""
+        """Keep the attributes that can be replayed.
+
+        Scripts hang loggers and writers on their options, and models do not read those.
+        """
         for name, option in options.items():
             try:
                 yield name, inner(option)
@@ -188,7 +191,7 @@ class Codec:
         return self.tree.resolve(ref)
 
     def flatten(self, name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, Any]]:
-        """The parts of a result, by name. Tensors stay live, and each container gives a label."""
+        """Yield the parts of a result by name. Tensors stay live, and each container gives a label."""
         parts: Any = None
         if isinstance(value, self.framework.Tensor) or type(value) in _PLAIN:
             yield name, value
@@ -226,7 +229,10 @@ class Codec:
             yield from self.flatten(name + suffix, item, depth + 1)
 
     def _wraps_tensor(self, value: Any) -> bool:
-        """Such an object seems to have every attribute that its framework's tensors have."""
+        """Say whether an object of the tree forwards its attributes to a tensor.
+
+        Such an object seems to have every attribute that its framework's tensors have.
+        """
         forwards = hasattr(type(value), "__getattr__") and not isinstance(value, self.framework.Module)
         is_own = forwards and self.tree.home(type(value))
         return bool(is_own) and isinstance(getattr(value, "data", None), self.framework.Tensor)

@@ -19,7 +19,7 @@ from .values import Place, Variant
 
 
 def generator(*key: Any) -> np.random.RandomState:
-    """`RandomState`, because its values are the same in every NumPy version."""
+    """Make a generator seeded by the key. It is a `RandomState`, whose values no NumPy version changes."""
     return np.random.RandomState(int.from_bytes(hashlib.md5(repr(key).encode()).digest()[:4], "little"))
 
 

@@ -15,7 +15,7 @@ _PROGRAMS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.s
 
 
 class OutOfTime(BaseException):
-    """Not an `Exception`, so that the user's code does not catch it."""
+    """A trial used up its CPU time. It is no `Exception`, so that the user's code does not catch it."""
 
 
 def confine(scratch: str) -> None:
@@ -32,7 +32,10 @@ def confine(scratch: str) -> None:
 
 
 def _library_is_loading(scratch: str) -> bool:
-    """Installed packages ask programs such as `ldconfig` and `uname` about the machine as they load."""
+    """Say whether an installed package is being imported.
+
+    Installed packages ask programs such as `ldconfig` and `uname` about the machine as they load.
+    """
     frame: Any = sys._getframe(2)
     while frame and not frame.f_code.co_filename.startswith(scratch):
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
@@ -69,7 +72,7 @@ def limit_memory(gibibytes: float) -> None:
 
 @contextmanager
 def cpu_limit(seconds: float) -> Iterator[None]:
-    """CPU time, so that a busy machine finds the same inputs as an idle one."""
+    """Raise `OutOfTime` after so much CPU time. Wall time would make a busy machine find other inputs."""
 
     def stop(number: int, frame: Any) -> None:
         while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):

@@ -17,7 +17,7 @@ _ROUNDED = ("exp", "log", "pow", "__pow__", "__rpow__", "rsqrt", "linspace", "lo
 
 
 def expose_dropout(torch: Any, draws: Draws) -> None:
-    """Attention and recurrent kernels draw inside C++. Make them call `F.dropout`, which is shared."""
+    """Make attention and recurrent layers call the shared `F.dropout`, instead of drawing inside C++."""
     functional = torch.nn.functional
     if hasattr(functional, "scaled_dot_product_attention"):
         functional.scaled_dot_product_attention = _attention(torch, functional.scaled_dot_product_attention)
@@ -175,7 +175,7 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
 
 @contextmanager
 def marked_if_uninitialised(framework: Framework) -> Iterator[None]:
-    """In deterministic mode PyTorch fills new memory with NaN, so a weight that is never set shows."""
+    """Fill new memory with NaN, by PyTorch's deterministic mode, so that a weight that is never set shows."""
     torch = framework.native
     switch = hasattr(torch.utils, "deterministic") and not torch.are_deterministic_algorithms_enabled()
     if switch:

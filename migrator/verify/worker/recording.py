@@ -68,7 +68,10 @@ class Recorder:
     def _bind(
         self, function: Any, named: dict[str, Any], spec: Any
     ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Leave out what has its default, so that the port's own default is used, and checked."""
+        """Rebuild a call's arguments from its frame.
+
+        Defaults are left out, so that the port's own are checked.
+        """
         parameters = inspect.signature(function).parameters
         extra = tuple(spec.locals[spec.varargs]) if spec.varargs else ()
         kwargs = dict(spec.locals[spec.keywords]) if spec.keywords else {}

@@ -218,7 +218,10 @@ class CaseRun:
                 stage.has_effect = False
 
     def _backward(self, outputs: list[tuple[str, Any]]) -> None:
-        """Weigh each output value differently: a plain sum has no gradient through a softmax or a norm."""
+        """Go backward from a randomly weighted sum of the outputs.
+
+        A plain sum has no gradient through a softmax.
+        """
         framework, total = self.framework, None
         for name, output in outputs:
             if isinstance(output, framework.Tensor) and framework.needs_gradient(output):

@@ -211,7 +211,10 @@ class Samplers:
         return masks.arranged(keep, site)
 
     def _note_rate(self, what: str, value: float) -> None:
-        """A small change of a rate or a range may leave the few values of one draw as they were."""
+        """Record a draw's rate or bound, to be compared itself.
+
+        A small change of a rate or a range may leave the few values of one draw as they were.
+        """
         self.draws.rates[f"{what} of draw {self.draws.last}"] = value, self.tree.here()
 
     def _array(self, value: Any) -> np.ndarray:

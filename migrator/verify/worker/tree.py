@@ -96,7 +96,7 @@ class Tree:
         return module
 
     def _import(self, path: str) -> ModuleType:
-        """Try each name that the file may have: research code is run from many folders."""
+        """Import a file under each name that it may have, as research code is run from many folders."""
         filename = os.path.join(self.root, path)
         errors = []
         for folder in self._folders(filename):
@@ -116,7 +116,7 @@ class Tree:
         raise errors[0]
 
     def _folders(self, filename: str) -> Iterator[str]:
-        """Where the import name of a file may start."""
+        """Yield the folders from which a file may be imported."""
         above_packages = os.path.dirname(filename)
         while os.path.exists(os.path.join(above_packages, "__init__.py")):
             above_packages = os.path.dirname(above_packages)
@@ -125,7 +125,7 @@ class Tree:
 
 
 def _forget_namesakes(folder: str, tree: Tree) -> None:
-    """Two folders of one repository may each have a `model.py`."""
+    """Unload modules that this folder has its own version of: two folders may each have a `model.py`."""
     for entry in os.listdir(folder):
         name = entry[:-3] if entry.endswith(".py") else entry
         loaded = getattr(sys.modules.get(name), "__file__", None) or ""

@@ -29,7 +29,10 @@ _HEAVY = 12_000_000  # the bulk of a trial that is compared as it is, with no va
 def find_cases(
     runtime: Runtime, ref: Ref, hints: dict[str, list[Any]], modules: list[Built], seen: bool, seconds: float
 ) -> Found:
-    """`modules` are recipes that work, and `seen` says that other code was seen to call the subject."""
+    """Search for arguments with which a module or function runs, and build its cases from them.
+
+    `modules` are constructor calls that work. `seen` says that other code was seen to call the subject.
+    """
     try:
         subject = runtime.codec.resolve(ref)
     except (Exception, SystemExit) as error:
@@ -90,7 +93,10 @@ def _solve(problem: Problem, seen: bool, seconds: float) -> tuple[Trial, list[Tr
 
 
 def _variations(base: Trial, seconds: float) -> tuple[list[Trial], list[Trial]]:
-    """Trials with options set: each that reaches new lines, and one with all the others together."""
+    """Vary the options of a working trial. Returns the variations to keep, and those that the code rejects.
+
+    It keeps each one that reaches new lines, and one that sets all the other options together.
+    """
     deadline = time.process_time() + seconds
     problem = base.problem
     kept, refusals, lines, mixed = [base], [], set(base.covered), base
@@ -121,7 +127,10 @@ def _variations(base: Trial, seconds: float) -> tuple[list[Trial], list[Trial]]:
 
 
 def _is_ignored(move: Move, start: Trial, trial: Trial) -> bool:
-    """An invented argument that the original never looks at may be of any kind, and proves nothing."""
+    """Say whether a move only invents an argument that has no effect.
+
+    An invented argument that the original never looks at may be of any kind, and proves nothing.
+    """
     slots = [start.slots.get(path) for path in move]
     is_invented = all(slot and slot.in_call and slot.default is None for slot in slots)
     return is_invented and trial.outcome == start.outcome and trial.covered <= start.covered
@@ -204,7 +213,7 @@ def _other_methods(base: Trial, methods: list[str], seconds: float) -> list[Case
 
 
 def _calls_within(trial: Trial) -> list[Case]:
-    """The calls that a working trial makes to other parts of the tree: their real call sites."""
+    """Record the calls that a working trial makes to other modules and functions of the tree."""
     runtime = trial.runtime
     cases: list[Case] = []
     recorder = Recorder(runtime, "found", cases.append, most=1)

@@ -23,7 +23,7 @@ class Fill:
 
 @dataclass(frozen=True)
 class Size:
-    """The number that a letter stands for."""
+    """A choice of the size that an axis letter, such as `C`, has in this trial."""
 
     letter: str
 
@@ -47,7 +47,7 @@ class Default:
 
 @functools.lru_cache(maxsize=32)
 def fill(kind: str, shape: tuple[int, ...], limit: int, name: Any) -> TensorValue:
-    """`limit` bounds indices and lengths."""
+    """Make a tensor of the given kind and shape. `limit` bounds indices and lengths."""
     source = generator("input", name, shape)
     normal = np.asarray(source.standard_normal(shape))
     unit = np.asarray(source.uniform(0.05, 0.95, shape))

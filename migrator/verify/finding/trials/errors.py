@@ -13,7 +13,10 @@ _WORD = re.compile(r"[A-Za-z_]\w*")
 
 
 def read_error(error: BaseException, tree: Tree) -> tuple[Failure, bool, set[str], list[int]]:
-    """The failure; whether the tree's code raised it on purpose; and the words and numbers around it."""
+    """Describe an exception for the search.
+
+    Returns the failure, whether the tree's code raised it on purpose, and the words and numbers around it.
+    """
     message = str(error)[:600]
     failure, deliberate = Failure(type(error).__name__, message), False
     words = set(_WORD.findall(message))

@@ -45,7 +45,7 @@ _SMALL = {
 
 
 def in_turn(sources: Iterable[Iterable[Move]]) -> Iterator[Move]:
-    """One from each source, round after round."""
+    """Interleave the sources, round robin."""
     return (move for row in itertools.zip_longest(*sources) for move in row if move)
 
 
@@ -91,14 +91,14 @@ def _optional(slots: dict[str, Slot]) -> Iterator[Move]:
 
 
 def _fill_in(settings: dict[str, Slot], blamed: dict[str, Slot]) -> Iterator[Move]:
-    """Sizes that default to None are often required all the same."""
+    """Propose values for arguments that default to None, as such sizes are often required all the same."""
     for slots in (blamed, settings):
         unset = {path: s for path, s in slots.items() if s.default is None and s.choice == Default()}
         yield {path: s.guesses()[0] for path, s in unset.items() if role(s.name)[0] in _SMALL}
 
 
 def _missing(trial: Trial) -> Iterator[Move]:
-    """Arguments that `**kwargs` must hold."""
+    """Propose the arguments that an error says `**kwargs` must hold."""
     failure = trial.failure
     if failure and (failure.kind == "KeyError" or re.search(r"missing \d+ required", failure.message)):
         prefix = "call.**" if trial.built else "**"
@@ -132,7 +132,7 @@ def _shrink(settings: dict[str, Slot]) -> Iterator[Move]:
 
 
 def lighter(trial: Trial) -> Iterator[Move]:
-    """Smaller sizes for a trial that works: all at once, and then one at a time."""
+    """Propose smaller sizes for a trial that works: all at once, and then one at a time."""
     settings = {path: slot for path, slot in trial.slots.items() if not slot.in_call}
     together = list(_shrink(settings))
     yield from together
@@ -148,7 +148,7 @@ def lighter(trial: Trial) -> Iterator[Move]:
 
 
 def _kinds(trial: Trial, inputs: dict[str, Slot]) -> Iterator[Move]:
-    """Keep the shapes, and change what the tensors hold."""
+    """Propose other contents for the tensors, such as indices for floats, in the same shapes."""
     message = trial.failure.message if trial.failure else ""
     kinds = ["unit", "distribution"] if trial.flaw or "between 0 and 1" in message else []
     kinds += ["labels"] * bool(re.search(r"(?i)long|\bint\b|indices|index tensor", message))
@@ -165,7 +165,7 @@ def _kinds(trial: Trial, inputs: dict[str, Slot]) -> Iterator[Move]:
 
 
 def _together(inputs: dict[str, Slot]) -> Iterator[Move]:
-    """Inputs such as a query and a key mostly have one shape."""
+    """Propose one shape for several inputs, as a query and a key mostly have."""
     fills = {path: slot.choice for path, slot in inputs.items() if isinstance(slot.choice, Fill)}
     floats = [path for path, choice in fills.items() if choice.kind == "normal"]
     if len(fills) > 1:
@@ -196,7 +196,7 @@ def _ladders(trial: Trial) -> Iterator[Move]:
 
 
 def _substitutions(trial: Trial) -> Iterator[Move]:
-    """The numbers in an error say what was given and what was wanted. Try each reading of them."""
+    """Propose sizes from the numbers in an error, trying each as the given and as the wanted one."""
     numbers = [number for number in trial.numbers if number > 0]
     message = trial.failure.message if trial.failure else ""
     for found in re.findall(r"(?s)(\d+)\D*(?:in chunks of|divisible by)\D*(\d+)", message):
@@ -232,7 +232,7 @@ def _substitutions(trial: Trial) -> Iterator[Move]:
 
 
 def _make_divisible(trial: Trial, size: int, divisor: int) -> Iterator[Move]:
-    """A network's later stages see a fraction of the image, so grow it by the factor that is missing."""
+    """Propose a larger image, by the factor that is missing: later stages see only a fraction of it."""
     for letters in (("H", "W"), ("N",)):
         if size and divisor and set(letters) <= set(trial.letters):
             for side in (trial.letters[letters[0]] * divisor // size, 32 * divisor):
@@ -271,7 +271,10 @@ def _replace(trial: Trial, given: int, wanted: int) -> Iterator[Move]:
 
 
 def _rescale(trial: Trial, given: int, wanted: int) -> Iterator[Move]:
-    """The wrong number may be a multiple of a size, or follow from an image's area."""
+    """Propose scaled sizes.
+
+    The wrong number may be a multiple of a size or follow from an image's area.
+    """
     if "H" in trial.letters and "W" in trial.letters:
         side = math.sqrt(trial.letters["H"] * trial.letters["W"] * wanted / given)
         yield from (

@@ -25,7 +25,10 @@ class _Lead:
 
 
 def search(problem: Problem, start: dict[str, Any], seconds: float) -> tuple[Trial, list[Trial]]:
-    """The trial that worked, else the one that got furthest; and those that the code itself rejected."""
+    """Search best-first for choices with which the subject runs.
+
+    Returns the trial that worked, else the one that got furthest, and those that the code itself rejected.
+    """
     leads: list[_Lead] = []
     rejected: list[Trial] = []
     tried: set[str] = set()
@@ -66,7 +69,10 @@ def _tidy(trial: Trial) -> Trial:
 
 
 def lighten(trial: Trial, seconds: float) -> Trial:
-    """Real sizes prove no more than small ones, and a comparison runs each case many times."""
+    """Shrink a working trial as long as it runs the same lines.
+
+    Real sizes prove no more than small ones, and a comparison runs each case many times.
+    """
     deadline, failed = time.process_time() + seconds, []
     while trial.bulk > LIGHT:
         for move in lighter(trial):

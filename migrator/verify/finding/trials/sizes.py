@@ -36,7 +36,10 @@ def _width(layer: Any) -> int | None:
 
 
 def read_sizes(module: Any, settings: dict[str, Any]) -> tuple[dict[str, int], list[Any]]:
-    """What each letter stands for, and the likeliest kinds of input. `settings` built the module."""
+    """Infer the size of each axis letter, and the likeliest kinds of input, from a module's layers.
+
+    `settings` are the arguments that built the module.
+    """
     sizes: dict[str, int] = {}
     usual: list[Any] = []
     layers = list(module.modules())

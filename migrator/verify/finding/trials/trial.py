@@ -37,7 +37,7 @@ class TooLarge(Exception):
 
 @dataclass
 class Problem:
-    """What is the same in all trials of one search."""
+    """The subject and the limits that all trials of one search share."""
 
     runtime: Runtime
     ref: Ref
@@ -50,7 +50,7 @@ class Problem:
     cache: tuple[str, Any, Any] = ("", None, None)  # the last module that was built, and its lines
 
     def suitable_modules(self, name: str, usage: Usage) -> list[Built]:
-        """First those with the attributes that are read, then those named like the parameter."""
+        """Rank known modules as values for a parameter: by the attributes that are read, then by name."""
 
         def unfitness(module: Built) -> tuple[int, bool, bool]:
             members = _members(self.runtime, module.maker) if usage.attributes else frozenset()
@@ -73,7 +73,7 @@ def _members(runtime: Runtime, ref: Ref) -> frozenset[str]:
 
 @dataclass
 class Slot:
-    """A place that takes a choice."""
+    """A parameter or an option for which the search chooses a value."""
 
     name: str
     choice: Any
@@ -265,7 +265,7 @@ class Trial:
         )
 
     def _config_classes(self, names: dict[str, Any]) -> list[Nested]:
-        """A model may insist on its file's own class of configuration."""
+        """List the file's own configuration classes, as a model may insist on one."""
         classes = [each for name, each in names.items() if name.endswith("Config") and inspect.isclass(each)]
         return [Nested(self.codec.reference(each)) for each in classes if self.runtime.tree.home(each)]
 
@@ -386,7 +386,7 @@ class _Probe(Namespace):
 
 
 def _chain(maker: Any) -> list[Any]:
-    """A constructor, and those that it passes its `*args` and `**kwargs` on to."""
+    """List a constructor and the base constructors that it passes `*args` and `**kwargs` on to."""
     if not inspect.isclass(maker):
         return [maker]
     chain = []

@@ -151,7 +151,7 @@ def _axes(name: str, text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=None)
 def attribute_usage(function: Any, name: str) -> Usage:
-    """The same for an option that is read from a configuration, anywhere in the function's class."""
+    """Find how a configuration's option is used, anywhere in the function's class."""
     usage = Usage()
     node, owner = definition(function)
     mentions = _mentions(owner if isinstance(owner, ast.ClassDef) else node) if node else {}

@@ -242,7 +242,7 @@ def snake(name: str) -> str:
 
 @functools.lru_cache(maxsize=None)
 def role(name: str) -> tuple[str, list[Any]]:
-    """What a plain parameter is for, and its likely values."""
+    """Guess from its name what a plain parameter is for, and its likely values."""
     word = snake(name)
     for spelling in (word, re.sub(r"_?\d+_$", "_", word)):
         for kind, pattern, values in _PLAIN:
@@ -269,7 +269,7 @@ def _sequences(values: list[Any], usage: Usage) -> list[Any]:
 
 
 def _numbers_allowed(annotation: str, values: list[Any]) -> list[Any]:
-    """What `tuple[float, float] | Tensor` or `float | Tensor` takes besides a tensor."""
+    """List the plain values that an annotation such as `float | Tensor` allows besides a tensor."""
     usual = {"int": next((value for value in values if type(value) is int), 3), "float": 0.6}
     pattern = r"[Tt]uple\[((?:int|float)(?:, (?:int|float))*)\]|\b(int|float)\b"
     return [
