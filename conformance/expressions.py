@@ -11,6 +11,11 @@ from conformance.harness import PRELUDE, TARGETS, migrated, run_cases
 Outcomes = dict[str, dict[str, Any]]
 
 
+def listed(text: str) -> list[str]:
+    """The expressions in a text, which line ends and semicolons separate."""
+    return [expression.strip() for line in text.strip().splitlines() for expression in line.split(";")]
+
+
 def outcomes(header: str, calls: dict[str, str], framework: str) -> Outcomes:
     """Run each call in a module that starts with `header`, and give the outcomes by the calls' labels."""
     cases = "".join(f"\n\ndef case_{at}():\n    return {call}\n" for at, call in enumerate(calls.values()))
@@ -43,10 +48,12 @@ def faults(want: Outcomes, got: Outcomes, check: Callable[[Any, Any], None]) -> 
     return found
 
 
-def report(target: str, count: int, found: dict[str, str]) -> None:
+def report(target: str, count: int, found: dict[str, str]) -> bool:
+    """Print the faults, and say whether there are any."""
     for label, fault in found.items():
         click.echo(f"{target}: {label}\n    {fault}")
     click.echo(f"{target}: {count - len(found)} of {count} equal")
+    return bool(found)
 
 
 target_option = click.option("--target", "-t", "targets", multiple=True, default=TARGETS, show_default=True)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import numpy as np
 
-from conformance.expressions import Outcomes, chosen, faults, outcomes, report, target_option
+from conformance.expressions import Outcomes, chosen, faults, listed, outcomes, report, target_option
 
 _HEADER = '''
 import functools
@@ -101,14 +101,10 @@ _BY_SHAPE = {
 }
 
 
-def _listed(text: str) -> list[str]:
-    return [expression.strip() for line in text.strip().splitlines() for expression in line.split(";")]
-
-
 def _calls() -> dict[str, str]:
-    pairs = [(shape, expression) for shape, text in _BY_SHAPE.items() for expression in _listed(text)]
+    pairs = [(shape, expression) for shape, text in _BY_SHAPE.items() for expression in listed(text)]
     for shape, axes in _LAYOUTS.items():
-        expressions = _listed(_OVER_AXES) + (_listed(_ALONG_AN_AXIS) if axes.isdigit() else [])
+        expressions = listed(_OVER_AXES) + (listed(_ALONG_AN_AXIS) if axes.isdigit() else [])
         pairs += [(shape, expression.replace("DIM", axes)) for expression in expressions]
     return {f"{code} of ({shape})": f"measure(lambda x, y, w: {code}, {shape})" for shape, code in pairs}
 
@@ -151,12 +147,8 @@ def drifts(want: Outcomes, calls: dict[str, str], elements: int, target: str) ->
 @target_option
 def main(patterns: tuple[str, ...], elements: int, targets: tuple[str, ...]) -> None:
     calls = chosen(CALLS, patterns)
-    want, failed = reference(calls, elements), False
-    for target in targets:
-        found = drifts(want, calls, elements, target)
-        report(target, len(calls), found)
-        failed |= bool(found)
-    sys.exit(failed)
+    want = reference(calls, elements)
+    sys.exit(max(report(target, len(calls), drifts(want, calls, elements, target)) for target in targets))
 
 
 if __name__ == "__main__":

@@ -17,13 +17,13 @@ from ..backend import (
     native,
     on_accelerator,
 )
-from ..backend.common.dtype_groups import WHOLE_DTYPES
+from ..backend.common.dtype_groups import HALF_FLOATS, WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.sizes import is_void
 from ..core.creation import full_like
 from ..core.dispatch import op
 from ..core.dtypes import as_float, result_type
-from ..core.promotion import promote
+from ..core.promotion import operands_as, promote
 from .comparison import isfinite, isnan
 from .gathering import masked_fill, where
 from .operands import are_plain, run_float_pair, run_pair, run_wide, split_scales
@@ -59,16 +59,26 @@ def rsub(input: Tensor, other: Any, alpha: Any = 1) -> Tensor:
     return sub(other, input, alpha=alpha)
 
 
+def _run_scaling(run: Any, kernel: Any, input: Any, other: Any) -> Tensor:
+    """A number that scales half-precision values is not rounded to them, as it may be out of their range."""
+    for values, scale in ((input, other), (other, input)):
+        if getattr(values, "dtype", None) in HALF_FLOATS and not getattr(scale, "ndim", 0):
+            dtype = result_type(input, other)
+            if dtype in HALF_FLOATS:
+                return cast(kernel(*operands_as(native.float32, input, other)), dtype)
+    return run(kernel, input, other)
+
+
 @op
 def mul(input: Any, other: Any) -> Tensor:
     """PyTorch's `mul` promotes dtypes, and takes numbers."""
-    return input * other if are_plain(input, other) else run_pair(operator.mul, input, other)
+    return input * other if are_plain(input, other) else _run_scaling(run_pair, operator.mul, input, other)
 
 
 @op
 def true_divide(input: Any, other: Any) -> Tensor:
     """Division that gives floats for any dtypes."""
-    return run_float_pair(operator.truediv, input, other)
+    return _run_scaling(run_float_pair, operator.truediv, input, other)
 
 
 @op

@@ -6,6 +6,7 @@ from ..backend import ON_PADDLE, default_to_host
 from ..backend.common.features import (
     ALWAYS_SECOND_DERIVATIVES,
     COMPUTES,
+    HALF_PRECISION,
     LATE_OPERATORS,
     MAY_TAKE_SECOND_DERIVATIVES,
     META,
@@ -17,6 +18,7 @@ from ..backend.common.features import (
 )
 from .copying import patch_copying
 from .freezing import patch_freezing
+from .half_precision import widen_half_precision
 from .meta_device import patch_meta_device
 from .oneflow_arrays import wait_for_arrays
 from .oneflow_members import patch_devices, patch_tensor_objects
@@ -33,6 +35,8 @@ from .views import track_views
 
 def install_patches() -> None:
     """Change the target where no rewrite of a site can give PyTorch's behaviour."""
+    if HALF_PRECISION:
+        widen_half_precision()
     if ON_PADDLE:
         default_to_host()
     if LATE_OPERATORS and uses("from_numpy", "as_tensor", "asarray", "a kept array"):

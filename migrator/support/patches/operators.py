@@ -147,7 +147,7 @@ def _unary(own: Any, function: Callable[..., Any], exact: Any) -> Any:
 
 def patch_arithmetic(name: str, function: Callable[..., Any], *exact: Any) -> None:
     """Patch a binary operator and its reflected form. The target's own is `exact` for these dtypes."""
-    mirrored = function if name in ("sub", "pow") else _number_first(function)
+    mirrored = function if name in ("sub", "mul", "truediv", "pow") else _number_first(function)
     for owner in TENSOR_TYPES:
         for member, run, reflected in ((f"__{name}__", function, False), (f"__r{name}__", mirrored, True)):
             setattr(owner, member, _operator(native_arithmetic(owner, member), run, exact, reflected))

@@ -7,7 +7,7 @@ from ..framework import native
 FULL_FLOATS = (native.float32, native.float64)
 
 
-_HALF_FLOATS = (native.float16, native.bfloat16)
+HALF_FLOATS = (native.float16, native.bfloat16)
 
 
 SHORT_INTEGERS = (native.bool, native.uint8, native.int8, getattr(native, "int16", native.int8))
@@ -16,4 +16,4 @@ SHORT_INTEGERS = (native.bool, native.uint8, native.int8, getattr(native, "int16
 WHOLE_DTYPES = (native.int64, native.int32, *SHORT_INTEGERS)
 
 
-FLOAT_DTYPES = (*FULL_FLOATS, *_HALF_FLOATS)
+FLOAT_DTYPES = (*FULL_FLOATS, *HALF_FLOATS)

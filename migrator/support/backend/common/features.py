@@ -55,3 +55,6 @@ READS_ENVIRONMENT = uses("environ", "getenv") or reaches("distributed/")
 WATCHES_GRADIENTS = uses(".register_hook", ".retain_grad") or (uses("autograd") and uses("grad"))
 # The word counts in a string, as in `device="meta"`.
 META = uses("meta=")
+
+# Without one of these words, a half tensor meets the target's error about a missing CPU kernel.
+HALF_PRECISION = uses("half", "float16", "bfloat16", "HalfTensor", "BFloat16Tensor")

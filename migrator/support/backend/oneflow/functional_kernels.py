@@ -8,9 +8,10 @@ from typing import Any, Callable
 import oneflow as flow
 
 from ..common.aliases import is_alone
-from ..common.features import SECOND_DERIVATIVES
+from ..common.features import HALF_PRECISION, SECOND_DERIVATIVES
 from ..common.fusing import fusable, scale_and_shift
 from ..common.grad_modes import needs_grad
+from ..common.long_sums import is_half_on_host
 from ..framework import Tensor, cast
 from .host_values import is_readable, readable_values
 from .row_kernels import log_softmax_of_rows, standardised_rows, suits_row_products
@@ -38,6 +39,7 @@ def rebind(input: Tensor, function: Callable[..., Tensor], *args: Any) -> bool:
 
 def fused_relu_(input: Tensor) -> Tensor | None:
     plain = input.is_floating_point() and input.is_contiguous() and (not needs_grad(input) or is_alone(input))
+    plain = plain and not (HALF_PRECISION and is_half_on_host(input))
     return kernels.relu(input, inplace=True) if plain else None
 
 

@@ -23,9 +23,9 @@ from ...backend import (
     kernel_sum,
     native,
 )
-from ...backend.common.features import SECOND_DERIVATIVES
+from ...backend.common.features import HALF_PRECISION, SECOND_DERIVATIVES
 from ...backend.common.fusing import fusable, per_channel
-from ...backend.common.long_sums import LANES, would_drift
+from ...backend.common.long_sums import LANES, is_half_on_host, would_drift
 from ...core.conversion import is_floating_point
 from ...core.creation import zeros_like
 from ...core.dispatch import op
@@ -272,6 +272,8 @@ def _normalised_exponential(input: Tensor, dim: int | None, dtype: Any, log: boo
         return input.clone()
     if would_drift(input, input.shape[dim] // (2 * LANES if dim % rank == rank - 1 else 1)):
         return cast(_normalised_exponential(input, dim, native.float64, log), native.float32)
+    if HALF_PRECISION and is_half_on_host(input):
+        return cast(_normalised_exponential(input, dim, native.float32, log), input.dtype)
     result = (fused_log_softmax if log else fused_softmax)(input, dim % rank)
     if result is not None:
         return result

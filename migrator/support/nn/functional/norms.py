@@ -15,9 +15,10 @@ from ...backend import (
     kernel_mean,
     native,
 )
+from ...backend.common.features import HALF_PRECISION
 from ...backend.common.fusing import fusable, per_channel, scale_and_shift
 from ...backend.common.grad_modes import no_grad
-from ...backend.common.long_sums import LANES, for_long_sum, terms_along, would_drift
+from ...backend.common.long_sums import LANES, for_long_sum, is_half_on_host, terms_along, would_drift
 from ...core.conversion import is_floating_point
 from ...core.dtypes import as_float, finfo
 from ...core.writes import assign
@@ -87,7 +88,8 @@ def batch_norm(
     if not training and (running_mean is None or running_var is None):
         raise RuntimeError("running_mean and running_var must be defined in evaluation mode")
     is_long = training and would_drift(input, shape[0] + count // shape[0] // LANES)
-    if fusable(input) and (running_mean is None) == (running_var is None) and not is_long:
+    needs_widening = is_long or (HALF_PRECISION and is_half_on_host(input))
+    if fusable(input) and (running_mean is None) == (running_var is None) and not needs_widening:
         result = fused_batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
         if result is not None:
             return result

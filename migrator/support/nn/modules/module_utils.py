@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from typing import Any, Union
 
 from ...backend import Tensor, native, replace_data, scale_in_place, sum_of_squares
+from ...backend.common.features import HALF_PRECISION
 from ...backend.common.grad_modes import no_grad
+from ...backend.common.long_sums import is_half_on_host
 from ...core.conversion import to
 from ...core.from_data import tensor
 from ...core.writes import assign
@@ -52,7 +54,8 @@ def _clip_to_norm(gradients: list[Tensor], max_norm: float, total_norm: Tensor) 
     with no_grad():
         factor = clamp(float(max_norm) / (total_norm + 1e-6), max=1.0)
         for gradient in gradients:
-            if gradient.dtype == factor.dtype and gradient.is_contiguous():
+            has_kernel = not (HALF_PRECISION and is_half_on_host(gradient))
+            if gradient.dtype == factor.dtype and gradient.is_contiguous() and has_kernel:
                 scale_in_place(gradient, factor)
             else:
                 assign(gradient, gradient * to(factor, gradient))
