@@ -65,7 +65,8 @@ def patch_meta_device() -> None:
         return
     meta_device()
     for name in CREATORS:
-        if original(native, name) is not None:
+        # `paddle.tensor` is also the package that Paddle's own code reads.
+        if original(native, name) is not None and (ON_ONEFLOW or name != "tensor"):
             create = getattr(native, name)
             setattr(
                 native,
