@@ -33,6 +33,20 @@ def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | Non
     return weight, bias
 
 
+def _traced_batch_norm(
+    input: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, momentum: float, eps: float
+) -> Tensor:
+    """`jit.save` switches this operator to its running statistics, and drops the correction after it."""
+    kept = variance * (1 - momentum)
+    result, _, _, _, inverse_std, _ = kernels.batch_norm(
+        input, mean, variance, weight, bias, False, 1 - momentum, eps, "NCHW", False, False
+    )
+    count = cast(paddle.numel(input), paddle.float32) / input.shape[1]
+    fresh = (inverse_std.detach() ** -2.0 - eps) * (count / (count - 1))
+    paddle.assign(kept + fresh * momentum, variance)
+    return result
+
+
 def fused_batch_norm(
     input: Tensor,
     mean: Tensor | None,
@@ -43,11 +57,14 @@ def fused_batch_norm(
     momentum: float,
     eps: float,
 ) -> Tensor | None:
-    if input.ndim > 5 or (training and not isinstance(input, paddle.Tensor)):
+    is_traced = not isinstance(input, paddle.Tensor)
+    if input.ndim > 5 or (training and is_traced and mean is None):
         return None
     weight, bias = _affine_or_identity(input, weight, bias)
     if not training:
         return kernels.batch_norm(input, mean, variance, weight, bias, True, 0.9, eps, "NCHW", True, False)[0]
+    if is_traced:
+        return _traced_batch_norm(input, mean, variance, weight, bias, momentum, eps)
     # The kernel's own update of the variance is biased on some devices, so it goes to a scratch tensor.
     scratch = paddle.zeros_like(weight)
     means = paddle.zeros_like(weight) if mean is None else mean

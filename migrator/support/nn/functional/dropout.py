@@ -7,6 +7,7 @@ from typing import Any
 from ...backend import Tensor, cast, fused_dropout
 from ...backend.common.features import SECOND_DERIVATIVES
 from ...backend.common.grad_modes import needs_grad
+from ...backend.common.sizes import sizes_of
 from ...core.creation import like, ones, ones_like
 from .basics import applied_in_place, called
 
@@ -32,7 +33,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
 
 def _kept_planes(input: Tensor, p: float, leading: int) -> Tensor:
     """Dropout's factor for each entry of the leading axes."""
-    shape = [size if axis < leading else 1 for axis, size in enumerate(input.shape)]
+    shape = [size if axis < leading else 1 for axis, size in enumerate(sizes_of(input))]
     return dropout(ones(shape, **like(input, {})), p)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...backend import TENSOR_TYPES, Tensor, cast, fused_pad, fused_pad_constant, native
+from ...backend import ON_PADDLE, TENSOR_TYPES, Tensor, cast, fused_pad, fused_pad_constant, native
 from ...backend.common.fusing import fusable
 from ...core.creation import full
 from ...operators.gathering import flip
@@ -70,8 +70,30 @@ def _pad_from_itself(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> 
     return input
 
 
+def _pad_by_open_amounts(input: Tensor, amounts: list[Any], mode: str, value: float) -> Tensor:
+    """Pad by amounts that are known only when a traced program runs, by looking up each position's source."""
+    for axis, before, after in zip(range(input.ndim - 1, -1, -1), amounts[::2], amounts[1::2]):
+        if type(before) is type(after) is int and not (before or after):
+            continue
+        size = native.shape(input)[axis]
+        places = native.arange(0, size + before + after, 1, native.int64) - before
+        if mode == "constant":  # the value goes behind the last entry
+            input = pad_constant(input, [(0, 1)] + [(0, 0)] * (input.ndim - axis - 1), value)
+            places = native.where(places < 0, size, native.minimum(places, size))
+        elif mode == "reflect":
+            places = size - 1 - (size - 1 - places.abs()).abs()
+        elif mode == "replicate":
+            places = native.maximum(native.minimum(places, size - 1), native.zeros_like(size))
+        else:
+            places = (places + size) % size
+        input = native.index_select(input, places, axis)
+    return input
+
+
 def pad(input: Tensor, pad: Any, mode: str = "constant", value: float | None = None) -> Tensor:
     """Always counts from the last axis; takes negative amounts, bool and unbatched inputs."""
+    if ON_PADDLE and not isinstance(input, Tensor) and any(isinstance(n, native.pir.Value) for n in pad):
+        return _pad_by_open_amounts(input, list(pad), mode, value or 0)
     amounts = [int(amount) for amount in pad]
     if len(amounts) % 2 or len(amounts) > 2 * input.ndim:
         raise RuntimeError(
