@@ -203,6 +203,8 @@ def rename_to_target(context: FileContext, node: ast.Name) -> None:
 
 def stand_in(context: FileContext, node: ast.AST, namespace: str, member: str) -> str:
     context.needs.members.add((namespace, member))
+    if context.table.is_namespace(inner := f"{namespace}.{member}"):  # `getattr(torch, "version").cuda`
+        context.needs.members.add((inner, EVERY_MEMBER))
     return context.support(node, namespace_name(namespace), defined=False)
 
 

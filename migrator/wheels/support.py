@@ -22,10 +22,13 @@ def support_version(fingerprint: str) -> str:
 def shared_support_files(target: Target, table: Table) -> dict[str, str]:
     """Every definition, patch and namespace, since any library may be installed beside it."""
     derived = (name for name, rule in table.derived.items() if not rule.spelling(target.name, "unsupported"))
+    namespaces = [name for name in table.namespaces if table.is_namespace(name)]
+    inner = {(parent, leaf) for parent, _, leaf in (name.rpartition(".") for name in namespaces) if parent}
     needs = Needs(
         names={*definitions(target.name), *derived} - switch_names(),
         patches={rule.name for rule in table.members.values() if rule.spelling(target.name, "patch")},
-        members={(name, EVERY_MEMBER) for name in table.namespaces if table.is_namespace(name)},
+        members={(name, EVERY_MEMBER) for name in namespaces}
+        | {each for each in inner if each[0] in namespaces},
         aliases={"compat_", "compat__"},
         usage={ANY_USE},
     )

@@ -38,11 +38,12 @@ class UnsupportedType(type):
         leaf = cls._api.rpartition(".")[2]
         if leaf in ("is_available", "is_built", "is_initialized"):
             return False
-        if (leaf[:1].isupper() or "register" in leaf or leaf == "impl") and _is_importing(vars(cls)):
-            if leaf[:1].isupper():
+        if "_api" in vars(cls) and _is_importing():
+            is_decorating = len(args) == 1 and isinstance(args[0], (types.FunctionType, type)) and not kwargs
+            if "register" in leaf or leaf == "impl":
+                return args[0] if is_decorating else _registration
+            if is_decorating or leaf[:1].isupper():
                 return _Declared(cls._api)
-            is_decorating = len(args) == 1 and isinstance(args[0], types.FunctionType) and not kwargs
-            return args[0] if is_decorating else _registration
         if not vars(cls).get("_deferred"):
             cls._fail()
         warnings.warn(_no_equivalent(cls._api), stacklevel=2)
@@ -63,12 +64,12 @@ class UnsupportedType(type):
     __bool__ = __iter__ = __enter__ = __exit__ = __index__ = __float__ = __lt__ = __gt__ = _fail
 
 
-def _is_importing(members: Any) -> bool:
+def _is_importing() -> bool:
     """Say whether a module is being loaded. The script itself is being run."""
     frame: Any = sys._getframe(2)
     while frame and frame.f_code.co_name != "<module>":
         frame = frame.f_back
-    return "_api" in members and frame is not None and frame.f_globals.get("__name__") != "__main__"
+    return frame is not None and frame.f_globals.get("__name__") != "__main__"
 
 
 def _registration(function: Any) -> Any:
@@ -77,7 +78,7 @@ def _registration(function: Any) -> Any:
 
 
 class _Declared:
-    """An object of a class that the target lacks, made while a module loads. It fails when it is used."""
+    """What a missing class or decorator makes while a module loads. It fails when it is used."""
 
     def __init__(self, api: str) -> None:
         self._api = api
@@ -90,7 +91,11 @@ class _Declared:
             raise AttributeError(name)
         return unsupported(f"{self._api}.{name}")
 
-    __call__ = __iter__ = __enter__ = __exit__ = __getitem__ = _fail
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        is_decorating = len(args) == 1 and isinstance(args[0], (types.FunctionType, type))
+        return self if is_decorating and _is_importing() else self._fail()
+
+    __iter__ = __enter__ = __exit__ = __getitem__ = _fail
 
 
 @functools.cache

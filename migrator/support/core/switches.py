@@ -7,10 +7,10 @@ import math
 import os
 import re
 import types
+import warnings
 from typing import Any, Union
 
 from ..backend import TARGET_NAME, apply_switch, cuda_release, native
-from ..unsafe.errors import refuse
 from .devices import cuda_is_available
 
 
@@ -182,20 +182,18 @@ NOT_A_DEBUG_BUILD = False
 UNKNOWN_REVISION = "Unknown"
 
 
-class FlopCounterMode:
-    """Can be made, as libraries do in case it is wanted. Only counting is refused."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        pass
+class FlopCounterMode(no_effect):
+    """Counts nothing, and warns when it is entered. Trainers enter one for a summary of the model."""
 
     def __enter__(self) -> Any:
-        refuse(f"{TARGET_NAME} cannot count the operations of any code; use its own `flops` on the model")
-
-    def __exit__(self, *exception: Any) -> None:
-        pass
+        warnings.warn(f"TODO(migrate): M103 operations are not counted on {TARGET_NAME}", stacklevel=2)
+        return self
 
     def get_total_flops(self) -> int:
         return 0
+
+    def get_flop_counts(self) -> dict[str, Any]:
+        return {}
 
 
 EXTRA_STATE_SUFFIX = "_extra_state"

@@ -123,6 +123,7 @@ def meta_tensor(shape: Any, dtype: Any, requires_grad: bool = False, cls: Any = 
     if issubclass(cls, native.nn.Parameter):
         tensor = native.nn.Parameter.__new__(_meta_class(cls))
         native.nn.Parameter.__init__(tensor, original(native, "zeros")([1]), False)
+        vars(tensor).clear()
     else:
         tensor = Tensor.__new__(_meta_class(cls))
         Tensor.__init__(tensor, *(() if ON_PADDLE else (0,)))

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import copy
+import functools
 from typing import Any
 
 from ...autograd.absent_gradients import LIVE_PARAMETERS
-from ...backend import Tensor, native, place_of, replace_data, start_parameter, start_tensor
+from ...backend import ON_PADDLE, Tensor, native, place_of, replace_data, start_parameter, start_tensor
 from ...backend.common.features import META, uses
 from ...backend.common.meta import OnMeta, meta_tensor
 from ...core.conversion import is_complex, is_floating_point
@@ -16,6 +17,11 @@ from ...unsafe.errors import refuse
 
 class Parameter(native.nn.Parameter):
     """A native parameter that takes attributes, is subclassed through `__new__` and survives pickling."""
+
+    if ON_PADDLE:  # Paddle keeps these in each `__dict__`, which libraries pass on as keywords.
+        _is_param, need_clip, is_distributed = True, True, False
+        regularizer = do_model_average = _init_func = _init_op_creator = None
+        optimize_attr = functools.cached_property(lambda self: {"learning_rate": 1.0})
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
         if data is None:
