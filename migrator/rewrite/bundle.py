@@ -22,7 +22,7 @@ EVERY_MEMBER = "*"
 _MEMBER_PATCHES = "patch_members"
 _RECORD = "# Needed by migrated files (format {version}): "
 _RECORD_LINE = re.compile(r"^# Needed by migrated files \(format [12]\): (.*)", re.MULTILINE)
-ANY_USE = "*"
+ANY_USE = "anything"
 UNPATCHED = "unpatched"
 MOST_LINES_IN_ONE_FILE = 2500
 

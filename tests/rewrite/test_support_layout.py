@@ -40,6 +40,7 @@ def test_scripts_in_other_folders_reach_one_copy(tmp_path):
     ("code", "present", "absent"),
     [
         ("x @ y", '"matmul"', '"floordiv"'),
+        ("x * y", '"mul"', '"floordiv"'),
         ("sum(parts)", '"add"', '"matmul"'),
         ("import operator\nreduce(operator.floordiv, parts)", '"floordiv"', None),
         ("sorted(parts)", '"lt"', 'arithmetic("matmul"'),
