@@ -30,16 +30,19 @@ class SecondDerivatives(NamedTuple):
     elsewhere: bool  # some forward pass may be anywhere
 
 
-def find_second_derivatives(text: str, tree: ast.Module, target: str | None = None) -> SecondDerivatives:
+def find_second_derivatives(
+    text: str, tree: ast.Module, target: str | None = None, *, is_library: bool = False
+) -> SecondDerivatives:
+    """A library is imported whole and used in part, so there only the function itself counts."""
     functions: dict[ast.FunctionDef, None] = {}
     elsewhere = False
     # Text alone tells for most files.
     if any(word in text for word in _WORDS) or ("autograd" in text and _POSITIONAL_FLAG.search(text)):
         for node, function in _with_functions(tree, None):
             if _takes_second_derivative(node, target):
-                if function and _records_own_pass(node, function):
+                if function and (is_library or _records_own_pass(node, function)):
                     functions[function] = None
-                else:
+                elif not is_library:
                     elsewhere = True
     return SecondDerivatives([] if elsewhere else list(functions), elsewhere)
 

@@ -9,6 +9,7 @@ from functools import partial
 
 from migrator import codes
 from migrator.analysis.summary import dotted_name
+from migrator.rewrite.bundle import EVERY_MEMBER
 from migrator.rewrite.context import FileContext, Task
 
 # A file that matches may have such a site, though it imports no PyTorch.
@@ -52,6 +53,19 @@ def loaded_test(context: FileContext, test: ast.Compare) -> Iterator[Task]:
     """`name in sys.modules`."""
     if _may_name_torch(context, test.left):
         yield test.left, partial(_wrap, context, test.left, "provider_of")
+        # Code that has asked goes on to take the module.
+        guarded = context.facts.parents[test]
+        for node in ast.walk(guarded) if isinstance(guarded, ast.If | ast.IfExp) else ():
+            is_loaded = isinstance(node, ast.Subscript) and dotted_name(node.value) == "sys.modules"
+            if is_loaded and isinstance(node.ctx, ast.Load) and ast.dump(node.slice) == ast.dump(test.left):  # type: ignore[attr-defined]
+                yield node, partial(_take_loaded, context, node)
+
+
+def _take_loaded(context: FileContext, node: ast.Subscript) -> None:
+    context.replace(node, f"{context.support(node, 'loaded_module')}({context.edits.text_of(node.slice)})")
+    # Loaders replace its functions, so that they leave loaded weights alone.
+    if b"torch.nn.init" in context.edits.source:
+        context.needs.members.add(("torch.nn.init", EVERY_MEMBER))
 
 
 def _may_name_torch(context: FileContext, node: ast.expr) -> bool:

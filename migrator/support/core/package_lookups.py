@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import importlib.metadata
 import re
+import sys
 import types
 from typing import Any, Callable
 
 from ..backend import Tensor, native
 from ..unsafe.errors import refuse
+from .stand_ins import Namespace
 from .switches import torch_version
 
 
@@ -54,7 +56,7 @@ def _answer_for_pytorch(function: Callable[..., Any], name: str, args: tuple[Any
     if kind in ("find_spec", "find_loader"):
         return function(native.__name__)
     if kind in ("import_module", "__import__"):
-        return _TorchByName(name)
+        return loaded_module(name)
     if kind in ("version", "metadata"):
         return getattr(_TorchDistribution(), kind)
     if kind in ("distribution", "get_distribution"):
@@ -78,7 +80,14 @@ def look_up(function: Callable[..., Any], name: Any, *args: Any, **kwargs: Any) 
 
 def provider_of(name: Any) -> Any:
     """The module that is loaded in place of a named one: for PyTorch, the target."""
-    return native.__name__ if _names_pytorch(name) else name
+    return native.__name__ if name == "torch" or name in Namespace.by_name else name
+
+
+def loaded_module(name: Any) -> Any:
+    """`sys.modules[name]`, where the name may be that of one of PyTorch's modules."""
+    if _names_pytorch(name):
+        return Namespace.by_name.get(name) or _TorchByName(name)
+    return sys.modules[name]
 
 
 def with_pytorch_listed(distributions: Any) -> dict[str, list[str]]:

@@ -9,17 +9,37 @@ import warnings
 from typing import Any, Callable, NoReturn
 
 from ..backend import TARGET_NAME, TENSOR_TYPES, Size, native
+from ..backend.common.registry import original
 
 
 def _no_equivalent(name: str) -> str:
     return f"TODO(migrate): M101 {name} has no equivalent on {TARGET_NAME}; write this part by hand"
 
 
+def _replace_initialiser(name: str, replacement: Any) -> None:
+    """Make layers and migrated code call another function, as loaders do to keep loaded weights as they are."""
+    copies = (module for module in list(sys.modules.values()) if type(module) is types.ModuleType)
+    homes = [(module, f"init_{name}") for module in copies if "SUPPORT_VERSION" in vars(module)]
+    for module, its_name in [*homes, (native.nn.init, name)]:
+        if its_name in vars(module):
+            own = original(module, its_name)
+            setattr(module, its_name, replacement or own)
+
+
 class Namespace:
     """A PyTorch module that the code uses as a value, as in `getattr(nn, name)`."""
 
+    by_name: dict[str, Namespace] = {}  # of the copies in the process, the one with the most members
+
     def __init__(self, name: str, /, **members: Any) -> None:
         vars(self).update(members, __name__=name)
+        if members and len(vars(self)) >= len(vars(self.by_name.get(name, self))):
+            self.by_name[name] = self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if vars(self)["__name__"] == "torch.nn.init" and name in vars(self):
+            _replace_initialiser(name, None if value is original(self, name) else value)
+        vars(self)[name] = value
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(_no_equivalent(f"{vars(self).get('__name__')}.{name}"))
