@@ -17,7 +17,7 @@ def _no_equivalent(name: str) -> str:
 
 
 def _replace_initialiser(name: str, replacement: Any) -> None:
-    """Make layers and migrated code call another function, as loaders do to keep loaded weights as they are."""
+    """Make layers and migrated code call another function, as loaders do to spare loaded weights."""
     copies = (module for module in list(sys.modules.values()) if type(module) is types.ModuleType)
     homes = [(module, f"init_{name}") for module in copies if "SUPPORT_VERSION" in vars(module)]
     for module, its_name in [*homes, (native.nn.init, name)]:
