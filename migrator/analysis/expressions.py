@@ -162,6 +162,8 @@ class Expressions:
             return results.of_plain_method(receiver, method.attr)
         if method.attr == "numpy":
             return v.ARRAY
+        if method.attr == "item" and isinstance(self.facts.parents[call], ast.BinOp | ast.AugAssign):
+            return v.NUMBER  # an array of objects has `item` too, but nobody computes with what it gives
         if method.attr == "bool":
             return v.MASK
         if method.attr == "float" and self._is_computed_with(call):

@@ -29,7 +29,7 @@ from ..core.dtypes import can_cast, dtype_name
 from ..core.from_data import tensor
 from ..core.promotion import promote
 from ..core.writes import assign, before_write
-from ..operators.arithmetic import add, div, floor_divide, mul, pow, remainder, sub
+from ..operators.arithmetic import add, floor_divide, mul, pow, remainder, sub, true_divide
 from ..operators.comparison import (
     bitwise_and,
     bitwise_left_shift,
@@ -177,7 +177,7 @@ def patch_operators() -> None:
     if uses("*") or LATE_OPERATORS:
         patch_arithmetic("mul", mul, *FULL_FLOATS, native.int64)
     if uses("/") or LATE_OPERATORS or SECOND_DERIVATIVES:
-        patch_arithmetic("truediv", div, *FULL_FLOATS)
+        patch_arithmetic("truediv", true_divide, *FULL_FLOATS)
     if uses("//"):
         patch_arithmetic("floordiv", floor_divide)
     if uses("%"):
@@ -203,7 +203,7 @@ def patch_operators() -> None:
     if uses("*="):
         patch_augmented("mul", mul)
     if uses("/="):
-        patch_augmented("truediv", div)
+        patch_augmented("truediv", true_divide)
     if uses("//="):
         patch_augmented("floordiv", floor_divide)
     if uses("%="):

@@ -58,3 +58,8 @@ META = uses("meta=")
 
 # Without one of these words, a half tensor meets the target's error about a missing CPU kernel.
 HALF_PRECISION = uses("half", "float16", "bfloat16", "HalfTensor", "BFloat16Tensor")
+
+
+BACKWARD_HOOKS = uses(
+    "register_backward_hook", "register_full_backward_hook", "register_full_backward_pre_hook"
+) or reaches("register_module_full_backward_hook", "register_module_full_backward_pre_hook")

@@ -113,7 +113,7 @@ def _with_transpose(forward: _Map, transpose: _Map, inputs: Sequence[Tensor]) ->
 
 def as_linear(own: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
     """Run an operator that is linear in its floating operands, taken together."""
-    if not needs_any_order(*args):
+    if not SECOND_DERIVATIVES or not needs_any_order(*args):
         return own(*args, **kwargs)
     places = [place for place, arg in enumerate(args) if _is_real(arg)]
     fixed = _outside_graph(args)
@@ -139,7 +139,7 @@ def as_linear_view(own: Callable[..., Tensor], input: Tensor, *args: Any, **kwar
 
 def as_bilinear(own: Callable[..., Tensor], left: Tensor, right: Tensor, *args: Any, **kwargs: Any) -> Tensor:
     """Run an operator that is linear in each of its first two operands, such as a convolution."""
-    if not needs_any_order(left, right):
+    if not SECOND_DERIVATIVES or not needs_any_order(left, right):
         return own(left, right, *args, **kwargs)
 
     def product(left: Tensor, right: Tensor) -> Tensor:

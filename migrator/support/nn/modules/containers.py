@@ -8,7 +8,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ...backend import Tensor, as_callables, native
+from ...backend import NativeLayer, Tensor, as_callables, native
 from .module import Module, describe_module
 from .parameter import Parameter
 
@@ -21,7 +21,7 @@ def _checked_index(index: Any, length: int) -> int:
 
 
 def _mapping_items(given: Any) -> list[Any]:
-    if isinstance(given, (Mapping, ModuleDict, ParameterDict)):
+    if isinstance(given, (Mapping, NativeLayer)) and hasattr(given, "items"):
         return list(given.items())
     return list(given)
 

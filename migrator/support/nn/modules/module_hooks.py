@@ -8,11 +8,12 @@ import warnings
 from collections import OrderedDict
 from typing import Any, Callable
 
-from ...autograd.function import Function
-from ...backend import Tensor
 from ...backend.common.callers import is_support
-from ...backend.common.grad_modes import is_grad_enabled, needs_grad
+from ...backend.common.features import BACKWARD_HOOKS
+from ...backend.common.grad_modes import is_grad_enabled
+from ...backend.common.registry import from_another_copy
 from ...unsafe.errors import refuse
+from .backward_hooks import BackwardHooksOfCall
 from .module_tree import ModuleTree
 
 
@@ -97,81 +98,6 @@ def register_module_full_backward_hook(hook: Callable[..., Any]) -> RemovableHan
     return _add_global_hook("_backward_hooks", hook)
 
 
-class _GradientTap(Function):
-    """Passes tensors through, and hands all their gradients at once to a function that may replace them."""
-
-    @staticmethod
-    def forward(ctx: Any, visit: Any, *tensors: Tensor) -> tuple[Tensor, ...]:
-        ctx.visit = visit
-        ctx.set_materialize_grads(False)
-        return tuple(tensor.clone() for tensor in tensors)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Any, ...]:
-        return (None, *ctx.visit(gradients))
-
-
-def _tap_gradients(values: tuple[Any, ...], visit: Callable[[Any], Any]) -> tuple[Any, ...] | None:
-    """Return `values` with `visit` on their gradients, or None where none of them will get one."""
-    places = [place for place, value in enumerate(values) if isinstance(value, Tensor) and needs_grad(value)]
-    if not places:
-        return None
-    count = len(values)
-
-    def visit_in_place_order(gradients: Any) -> list[Any]:
-        found = dict(zip(places, gradients))
-        replaced = visit(tuple(found.get(place) for place in range(count)))
-        return [replaced[place] for place in places]
-
-    tapped = dict(zip(places, _GradientTap.apply(visit_in_place_order, *(values[place] for place in places))))
-    return tuple(tapped.get(place, value) for place, value in enumerate(values))
-
-
-def _replace_gradients(gradients: Any, replacement: Any) -> Any:
-    if replacement is None:
-        return gradients
-    if len(replacement) != len(gradients):
-        raise RuntimeError(f"A backward hook returned {len(replacement)} gradients, not {len(gradients)}")
-    return tuple(replacement)
-
-
-class _BackwardHooksOfCall:
-    """The backward hooks of one call of a module."""
-
-    def __init__(self, module: Any) -> None:
-        self.module = module
-        self.pre_hooks = [*_GlobalHooks._backward_pre_hooks.values(), *module._backward_pre_hooks.values()]
-        self.hooks = [*_GlobalHooks._backward_hooks.values(), *module._backward_hooks.values()]
-        self.grad_output: Any = None
-
-    def watch_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        tapped = _tap_gradients(args, self._at_inputs) if self.hooks else None
-        self.untapped_inputs = None if tapped else (None,) * len(args)
-        return tapped or args
-
-    def watch_output(self, output: Any) -> Any:
-        tapped = _tap_gradients(output if isinstance(output, tuple) else (output,), self._at_outputs)
-        if tapped is None:
-            return output
-        if not isinstance(output, tuple):
-            return tapped[0]
-        return type(output)(*tapped) if hasattr(output, "_fields") else tapped
-
-    def _at_outputs(self, gradients: Any) -> Any:
-        for hook in self.pre_hooks:
-            gradients = _replace_gradients(gradients, hook(self.module, gradients))
-        self.grad_output = gradients
-        if self.untapped_inputs is not None:
-            self._at_inputs(self.untapped_inputs)
-        return gradients
-
-    def _at_inputs(self, gradients: Any) -> Any:
-        grad_output, self.grad_output = self.grad_output, None
-        for hook in self.hooks if grad_output is not None else ():
-            gradients = _replace_gradients(gradients, hook(self.module, gradients, grad_output))
-        return gradients
-
-
 class _LastOperatorGradients:
     """The `grad_input` of an old-style hook, which PyTorch takes from the last operator of `forward`."""
 
@@ -212,6 +138,17 @@ def _run_forward_hook(
     return output if replacement is None else replacement
 
 
+def _backward_hooks_of(module: Any) -> Any:
+    pre_hooks = [*_GlobalHooks._backward_pre_hooks.values(), *module._backward_pre_hooks.values()]
+    hooks = [*_GlobalHooks._backward_hooks.values(), *module._backward_hooks.values()]
+    if not ((pre_hooks or hooks) and is_grad_enabled()):
+        return None
+    watcher = (
+        BackwardHooksOfCall if BACKWARD_HOOKS else from_another_copy("BackwardHooksOfCall", "backward hooks")
+    )
+    return watcher(module, pre_hooks, hooks)
+
+
 class ModuleHooks(ModuleTree):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         state = self.__dict__
@@ -238,16 +175,15 @@ class ModuleHooks(ModuleTree):
                         args, kwargs = hook(self, args, kwargs) or (args, kwargs)
                     elif (replacement := hook(self, args)) is not None:
                         args = replacement if isinstance(replacement, tuple) else (replacement,)
-            backward = _BackwardHooksOfCall(self)
-            watched = (backward.hooks or backward.pre_hooks) and is_grad_enabled()
-            if watched:
+            backward = _backward_hooks_of(self)
+            if backward:
                 args = backward.watch_inputs(args)
             output = self.forward(*args, **kwargs)
             for owner in owners:
                 for key, hook in list(owner._forward_hooks.items()):
                     called.add(key)
                     output = _run_forward_hook(owner, key, hook, self, args, kwargs, output)
-            return backward.watch_output(output) if watched else output
+            return backward.watch_output(output) if backward else output
         except Exception:
             for owner in owners:
                 for key in [key for key in owner._forward_hooks_always_called if key not in called]:
