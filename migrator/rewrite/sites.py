@@ -9,8 +9,8 @@ from functools import partial
 from migrator.analysis.summary import dotted_name
 from migrator.rewrite import fstrings, lookups, members, names, newer_numpy, seeded_splits
 from migrator.rewrite.context import FileContext, Task
+from migrator.rewrite.doubtful_writes import doubtful_write_tasks
 from migrator.rewrite.exceptions import exception_tasks
-from migrator.rewrite.memory_order import memory_order_tasks
 from migrator.rewrite.native.dispatch import native_tasks
 from migrator.rewrite.process_state import process_tasks
 from migrator.targets import TARGETS
@@ -20,7 +20,7 @@ def rewrite_sites(context: FileContext, *, has_tensors: bool = True) -> None:
     found = native_tasks(context, partial(_tasks, context)) if has_tensors else _tasks(context)
     tasks = [task for task in found if has_tensors or not _is_about_tensors(task)]
     if has_tensors:
-        tasks += [*exception_tasks(context), *memory_order_tasks(context), *process_tasks(context)]
+        tasks += [*exception_tasks(context), *doubtful_write_tasks(context), *process_tasks(context)]
     if TARGETS[context.target].newest_numpy:
         tasks += newer_numpy.tasks(context)
     seeded_splits.report_splits(context)

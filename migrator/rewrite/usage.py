@@ -27,7 +27,7 @@ _OPERATORS = frozenset(
 )
 _KINDS = (
     "a write", "a number", "a member", "an array", "an attribute", "a text", "a dtype", "an operator",
-    "a freeze", "a kept array",
+    "a freeze", "a kept array", "a data swap", "a view as a parameter",
 )  # fmt: skip
 EVERY_USE = frozenset({*_OPERATORS, "[]", "[]=", *_KINDS})
 
@@ -81,6 +81,7 @@ def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:
     match node:
         case ast.Attribute(ctx=ast.Store()):
             yield from ["an attribute"] * facts.value(node.value).may_be_tensor
+            yield from ["a data swap"] * (node.attr == "data" and facts.value(node.value).kind != "instance")
             yield from ["a freeze"] * (node.attr == "requires_grad" and _may_freeze(node, facts))
         case ast.Subscript(ctx=ast.Store()):
             yield from _subscript_uses(node, facts, "[]=")
@@ -130,12 +131,22 @@ def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) 
         yield from _APPLIED_BY.get(value.detail) or _APPLIED_BY.get(value.detail.partition(".")[0], ())
     elif value.kind == "name":
         leaf, call = value.detail.rpartition(".")[2], facts.call_of(node)
+        if leaf == "Parameter" and call and call.args and _may_be_strided(call.args[0]):
+            yield "a view as a parameter"
         if call is None and not isinstance(facts.parents.get(node), ast.Attribute) or "dtype" in leaf:
             yield "a dtype"
         writes = _WRITES.fullmatch(leaf.lstrip("_")) and not _WRITES_OUTSIDE_GRAPH.fullmatch(value.detail)
         may_write = _MAY_WORK_IN_PLACE.fullmatch(leaf) and (call is None or _may_pass_inplace(call, leaf))
         if writes or may_write:
             yield "a write"
+
+
+def _may_be_strided(node: ast.expr) -> bool:
+    if isinstance(node, ast.Call):
+        name = getattr(node.func, "attr", "")
+        is_kept = name in ("detach", "view", "reshape") and _may_be_strided(node.func.value)  # type: ignore[attr-defined]
+        return is_kept or name in ("t", "transpose", "permute", "narrow", "select")
+    return isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
 
 
 def _may_freeze(node: ast.AST, facts: Facts) -> bool:

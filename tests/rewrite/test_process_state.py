@@ -124,3 +124,18 @@ def test_handlers_are_edited_where_the_target_may_raise(body, kind, is_edited):
 )
 def test_a_write_that_depends_on_the_order_in_memory_is_marked(lines, is_marked):
     assert [found.code for found in file(f"import torch\n{lines}\n").findings] == ["M103"] * is_marked
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_marked"),
+    [
+        ("x = queue.get(); x.add_(1)", True),
+        ("x = queue.get(); x[:, 0] = 1", True),
+        ("x = queue.get(); x = x.clone(); x += 1", False),
+        ("x = queue.get(); x['done'] = True", False),
+        ("x = options.get('x'); x += 1", False),
+    ],
+)
+def test_a_write_to_a_tensor_from_another_process_is_marked(lines, is_marked):
+    text = f"import torch.multiprocessing\n\ndef work(queue, options):\n    {lines}\n"
+    assert [found.code for found in file(text).findings] == ["M103"] * is_marked

@@ -6,11 +6,24 @@ import math
 import re
 from typing import Any, Callable
 
-from ..backend import ON_PADDLE, Tensor, cast, finish_backward, native, native_backward, native_grad, set_grad
+from ..backend import (
+    ON_PADDLE,
+    Tensor,
+    cast,
+    finish_backward,
+    moved,
+    native,
+    native_backward,
+    native_grad,
+    overwrite,
+    place_of,
+    set_grad,
+)
 from ..backend.common.aliases import VIEWS
-from ..backend.common.features import SECOND_DERIVATIVES, reaches
-from ..backend.common.grad_modes import enable_grad
+from ..backend.common.features import SECOND_DERIVATIVES, reaches, uses
+from ..backend.common.grad_modes import enable_grad, no_grad
 from ..backend.common.recorded_graph import BackwardPass, RecordedGraph
+from ..backend.common.swapped_data import swapped_memory
 from ..backend.common.tensor_notes import check_views_are_followed, notes_on
 from ..core.creation import ones_like, zeros_like
 from ..core.dispatch import op
@@ -55,6 +68,13 @@ def _starting_points(outputs: Any, gradients: Any) -> tuple[list[Tensor], list[T
     return list({id(output): output for output in outputs}.values()), list(seeds.values())
 
 
+def _lent_values(memory: Tensor, values: Tensor) -> Tensor:
+    with no_grad():
+        old = memory.clone()
+        overwrite(memory, moved(values, place_of(memory)).clone())
+    return old
+
+
 def autograd_backward(
     tensors: Any,
     grad_tensors: Any = None,
@@ -75,6 +95,8 @@ def autograd_backward(
         return
     if reaches("retain_grad"):
         follow_retained_tensors()
+    if uses("a data swap"):
+        lent = [(memory, _lent_values(memory, values)) for memory, values in swapped_memory()]
     try:
         native_backward(
             *_starting_points(tensors, seeds),
@@ -82,6 +104,9 @@ def autograd_backward(
             create_graph,
         )
     finally:
+        if uses("a data swap"):
+            for memory, values in lent:
+                _lent_values(memory, values)
         finish_backward()
     VIEWS.sweep(64)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copyreg
 import math
 from typing import Any
 
-from ..backend import Size
+from ..backend import Size, Tensor
+from ..backend.common.callers import called_from_migrated_code
 from ..unsafe.errors import refuse
 
 
@@ -17,6 +19,14 @@ class TensorStandIn:
     is_stand_in = True
 
     ndim = property(lambda self: len(self.shape))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        """`isinstance` asks this too. The support code must go on telling it from the target's tensors."""
+        return Tensor if called_from_migrated_code() else type(self)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return copyreg._reconstructor, (type(self), object, None), vars(self)  # type: ignore[attr-defined]
 
     def dim(self) -> int:
         return len(self.shape)

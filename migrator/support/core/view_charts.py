@@ -11,7 +11,7 @@ from ..backend import Tensor, native_detach, native_getitem, storage_layout
 from ..backend.common.aliases import VIEWS
 from ..backend.common.tensor_notes import notes_on
 
-_MANY_VIEWS = 16
+_MANY_VIEWS = 8
 _SEVERAL = -1
 
 

@@ -10,10 +10,12 @@ import pickle
 import sys
 import tempfile
 import traceback
+import warnings
+import zlib
 from pathlib import Path
 from typing import Any, Callable
 
-from ..backend import prepare_fork, spawn_environments
+from ..backend import Tensor, on_accelerator, prepare_fork, spawn_environments, to_numpy
 from ..backend.common.environment import restore_environment
 
 
@@ -36,22 +38,45 @@ class ProcessExitedException(ProcessException):
 class _ThroughFile:
     """Large arguments would block the start of one child, while its engine waits for the next child."""
 
-    def __init__(self, value: Any, path: Path) -> None:
-        self.value, self.path = value, path
+    def __init__(self, value: Any, path: Path, tensors: Any = ()) -> None:
+        self.value, self.path, self.tensors = value, path, tensors
 
     def __reduce__(self) -> Any:
-        self.path.write_bytes(multiprocessing.reduction.ForkingPickler.dumps(self.value))
+        tensors: list[Tensor] = []
+
+        class Pickler(multiprocessing.reduction.ForkingPickler):
+            def reducer_override(self, value: Any) -> Any:
+                tensors.extend([value] * isinstance(value, Tensor))
+                return NotImplemented
+
+        with self.path.open("wb") as file:
+            pickler = Pickler(file)
+            pickler.dump(self.value)
+            pickler.dump(tensors[:])  # as references to the same objects
         return _read_arguments, (self.path,)
 
 
 def _read_arguments(path: Path) -> _ThroughFile:
-    return _ThroughFile(pickle.loads(path.read_bytes()), path)
+    with path.open("rb") as file:
+        unpickler = pickle.Unpickler(file)
+        return _ThroughFile(unpickler.load(), path, unpickler.load())
+
+
+def _checksum(tensor: Tensor) -> int:
+    return zlib.crc32(to_numpy(tensor).tobytes())
 
 
 def _run_spawned(call: _ThroughFile, index: int) -> None:
     function, args = call.value
     try:
+        before = list(map(_checksum, call.tensors))
         function(index, *args)
+        if any(_checksum(one) != old for one, old in zip(call.tensors, before) if not on_accelerator(one)):
+            warnings.warn(
+                "TODO(migrate): M103 this process wrote to tensors among its arguments. PyTorch shares them "
+                "with the parent, and here they are copies; send the result back through a file or a queue",
+                stacklevel=1,
+            )
     except KeyboardInterrupt:
         pass
     except Exception:

@@ -93,3 +93,9 @@ def case_version_and_named_results_in_a_checkpoint():
     saved = {"version": torch.__version__, "best": x.max(1), "top": x.topk(2), "range": x.aminmax()}
     loaded = reloaded(saved, weights_only=False)
     return loaded["version"] >= "2.9", loaded["best"].indices, loaded["top"].values, loaded["range"].max
+
+
+def case_sparse_tensor_is_a_tensor():
+    sparse = torch.eye(2).to_sparse()
+    twins = [sparse, copy.deepcopy(sparse), pickle.loads(pickle.dumps(sparse)), reloaded(sparse)]
+    return [(isinstance(twin, torch.Tensor), (twin @ torch.ones(2, 1)).sum()) for twin in twins]

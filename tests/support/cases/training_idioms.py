@@ -57,6 +57,33 @@ def case_weights_swapped_for_the_forward_pass():
     return grads(net), list(net.parameters()), seen
 
 
+def case_convolutions_read_the_restored_weights():
+    net = filled(nn.Sequential(nn.Conv1d(2, 2, 1), nn.Tanh(), nn.Conv1d(2, 2, 1), nn.Linear(3, 3), nn.Tanh()))
+    for restores_first in (True, False, True):
+        backups = [parameter.data.clone() for parameter in net.parameters()]
+        for parameter in net.parameters():
+            parameter.data = parameter.data.sign()
+        loss = net(sample(4, 2, 3)).square().sum()
+        if not restores_first:
+            loss.backward()
+        for parameter, backup in zip(net.parameters(), backups):
+            parameter.data = backup
+        if restores_first:
+            loss.backward()
+    return grads(net), list(net.parameters())
+
+
+def case_decoder_tied_to_the_transposed_encoder():
+    encoder, decoder = filled(nn.Linear(3, 2)), filled(nn.Linear(2, 3))
+    decoder.weight = nn.Parameter(encoder.weight.data.t())
+    optimiser = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], lr=0.1)
+    for _ in range(3):
+        optimiser.zero_grad()
+        decoder(encoder(sample(4, 3))).square().sum().backward()
+        optimiser.step()
+    return encoder.weight, decoder.weight
+
+
 def case_frozen_between_the_passes():
     net, results = network(), []
     net[2].weight.register_hook(lambda gradient: gradient * 2)

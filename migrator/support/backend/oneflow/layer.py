@@ -27,8 +27,7 @@ def accepts_native_keywords(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def start_parameter(parameter: Tensor, data: Tensor, requires_grad: bool) -> None:
-    # OneFlow's fused optimiser kernels ignore strides.
-    flow.nn.Parameter.__init__(parameter, without_offset(data.detach().contiguous()), requires_grad)
+    flow.nn.Parameter.__init__(parameter, without_offset(data.detach()), requires_grad)
 
 
 def start_tensor(tensor: Tensor, data: Tensor) -> None:

@@ -12,8 +12,10 @@ from ...unsafe.errors import refuse
 from ...unsafe.oneflow_symbols import declare_leaf
 from ..common.aliases import VIEWS, note_detached, shared_alias_groups
 from ..common.attributes import attribute
+from ..common.features import uses
 from ..common.grad_modes import no_grad
 from ..common.registry import original
+from ..common.swapped_data import note_data_read, note_new_data
 from ..common.tensor_notes import notes_on
 from ..framework import Tensor
 from .graph_nodes import node_key, node_of
@@ -27,31 +29,18 @@ SIZE_TYPES = (flow.Size,)
 def data(input: Tensor) -> Tensor:
     """`data` can be assigned on a result in the graph too."""
     alias = native_detach(input)
+    if uses("a data swap"):
+        note_data_read(input)
     if input.requires_grad:
         Attributes.of(alias)["_memory"] = Attributes.of(input).setdefault("_memory", object())
     return note_detached(alias, input)
 
 
-def _has_live_alias(target: Tensor, memory: Any) -> bool:
-    if VIEWS.of(target) is not None:
-        return True
-    return memory is not None and any(
-        other is not target and Attributes.find(other).get("_memory") is memory
-        for other in Attributes.owners()
-    )
-
-
-def _rebind_leaf(target: Tensor, value: Tensor, memory: Any) -> None:
-    """OneFlow's own assignment drops the gradient and some hooks, and forgets earlier uses.
-
-    A leaf that is in use takes the values in place, if no alias can tell.
-    """
+def _rebind_leaf(target: Tensor, value: Tensor) -> None:
+    """OneFlow's own assignment drops the gradient and some hooks, and forgets earlier uses."""
     alike = value.shape == target.shape and value.dtype == target.dtype and value.device == target.device
-    in_use = alike and target.grad_fn is not None and flow.is_grad_enabled()
-    if in_use and not (hasattr(value, "_memory") or VIEWS.of(value) or _has_live_alias(target, memory)):
-        with no_grad():
-            overwrite(target, value)
-        return
+    if uses("a data swap") and target.requires_grad:
+        note_new_data(target, native_detach(target), value)
     if value.storage_offset():
         warnings.warn(
             "TODO(migrate): M103 OneFlow copies this view, as it starts inside its base, so later writes to "
@@ -89,7 +78,7 @@ def set_data(target: Tensor, value: Tensor) -> None:
         return  # as after `x.data += 1`
     Attributes.find(target).pop("_memory", None)
     if target.is_leaf:
-        _rebind_leaf(target, value, memory)
+        _rebind_leaf(target, value)
         return
     if value.shape != target.shape or value.dtype != target.dtype or VIEWS.of(target) is not None:
         refuse("OneFlow cannot give new data to this result; use `x + (new - x).detach()`")

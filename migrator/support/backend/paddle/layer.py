@@ -53,8 +53,7 @@ def accepts_native_keywords(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def start_parameter(parameter: Tensor, data: Tensor, requires_grad: bool) -> None:
-    # Paddle's fused optimiser kernels ignore strides.
-    paddle.nn.Parameter.__init__(parameter, data.detach().contiguous(), requires_grad)
+    paddle.nn.Parameter.__init__(parameter, data.detach(), requires_grad)
     vars(parameter).clear()  # `Parameter` has the same values
 
 

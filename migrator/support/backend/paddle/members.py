@@ -10,7 +10,9 @@ import paddle
 
 from ..common.aliases import note_detached
 from ..common.attributes import attribute
+from ..common.features import uses
 from ..common.registry import original
+from ..common.swapped_data import note_data_read, note_new_data
 from ..framework import Tensor
 from .gradients import separate_alias, set_grad
 from .primitives import to_numpy
@@ -49,6 +51,8 @@ def data(input: Tensor) -> Tensor:
     """Writes to `data` between the forward and the backward pass are allowed."""
     if not isinstance(input, Tensor):
         return input.detach()
+    if uses("a data swap"):
+        note_data_read(input)
     return note_detached(separate_alias(input), input)
 
 
@@ -56,6 +60,8 @@ def set_data(target: Tensor, value: Tensor) -> None:
     """Point a tensor at the memory of another. If it is a gradient, so does its owner."""
     if not isinstance(value, Tensor):
         raise TypeError(f"Variable data has to be a tensor, but got {type(value).__name__}")
+    if uses("a data swap") and target.requires_grad:
+        note_new_data(target, separate_alias(target), value)
     original(Tensor, "data").__set__(target, value)
     owner = vars(target).get("_gradient_of")
     if owner is not None:

@@ -4,15 +4,43 @@ from __future__ import annotations
 
 import copy
 import functools
+import warnings
 from typing import Any
 
 from ...autograd.absent_gradients import LIVE_PARAMETERS
-from ...backend import ON_PADDLE, Tensor, native, place_of, replace_data, start_parameter, start_tensor
+from ...backend import (
+    ON_ONEFLOW,
+    ON_PADDLE,
+    Tensor,
+    native,
+    place_of,
+    replace_data,
+    start_parameter,
+    start_tensor,
+)
+from ...backend.common.aliases import VIEWS
 from ...backend.common.features import META, uses
 from ...backend.common.meta import OnMeta, meta_tensor
+from ...backend.common.sizes import as_contiguous
 from ...core.conversion import is_complex, is_floating_point
 from ...core.creation import empty
+from ...core.memory import memory_key, own_attributes
 from ...unsafe.errors import refuse
+
+
+def _must_stay_a_view(data: Tensor) -> bool:
+    """Say whether a copy would cut a tie, as that of `Parameter(encoder.weight.t())`."""
+    is_offset = ON_ONEFLOW and data.storage_offset()
+    if data.is_contiguous() and not is_offset:
+        return False
+    is_tied = VIEWS.of(data) is not None or memory_key(data) in map(memory_key, LIVE_PARAMETERS.values())
+    if is_tied and is_offset:
+        warnings.warn(
+            "TODO(migrate): M103 OneFlow copies this view into the parameter, as it starts inside its base, "
+            "so later writes to one do not reach the other; take the slice where it is used",
+            stacklevel=3,
+        )
+    return is_tied and not is_offset
 
 
 class Parameter(native.nn.Parameter):
@@ -33,8 +61,10 @@ class Parameter(native.nn.Parameter):
         if META and isinstance(data, OnMeta):
             return meta_tensor(data.shape, data.dtype, bool(requires_grad), cls)
         parameter = native.nn.Parameter.__new__(cls)
+        if not (uses("a view as a parameter") and _must_stay_a_view(data)):
+            data = as_contiguous(data.detach())  # for the fused optimiser kernels
         start_parameter(parameter, data, bool(requires_grad))
-        if uses("Function"):
+        if uses("Function", "a view as a parameter"):
             LIVE_PARAMETERS[id(parameter)] = parameter
         return parameter
 
@@ -45,7 +75,12 @@ class Parameter(native.nn.Parameter):
         return Parameter.__new__(type(self), self.detach().clone(), self.requires_grad)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return _rebuild_pickled_parameter, (type(self), self.detach(), self.requires_grad, vars(self))
+        return _rebuild_pickled_parameter, (
+            type(self),
+            self.detach(),
+            self.requires_grad,
+            own_attributes(self),
+        )
 
 
 def _rebuild_pickled_parameter(

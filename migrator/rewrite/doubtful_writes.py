@@ -1,18 +1,21 @@
-"""Mark a write whose reach depends on the order of a result's elements in memory.
+"""Mark writes that reach another tensor in PyTorch and not on the targets, or the reverse.
 
 In PyTorch `x.t() * 2` keeps the transposed order, so `reshape` copies it. The targets give row-major results,
 and `reshape` gives a view. Only a write to one of the two, and a later read of the other, can tell.
+
+PyTorch also shares a tensor that is sent to another process, where the targets copy it.
 """
 
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from migrator import codes
-from migrator.analysis.summary import statements
+from migrator.analysis.summary import dotted_name, statements
 from migrator.rewrite.context import FileContext, Task
 
 _PERMUTES = frozenset({"t", "T", "mT", "permute", "transpose", "swapaxes", "swapdims", "movedim", "moveaxis"})
@@ -32,18 +35,20 @@ class _Order(NamedTuple):
     base: str | None = None  # the variable that holds the `kept` tensor
 
 
-def memory_order_tasks(context: FileContext) -> Iterator[Task]:
+def doubtful_write_tasks(context: FileContext) -> Iterator[Task]:
+    if b"multiprocessing" in context.edits.source:
+        yield from ((node, partial(_mark_received, context, node)) for node in _writes_to_received(context))
     permutations = (node for node in context.facts.of_type(ast.Attribute) if node.attr in _PERMUTES)
     scopes = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Module)
     found = (
         next(up for up in context.facts.ancestors(node) if isinstance(up, scopes)) for node in permutations
     )
     for scope in dict.fromkeys(found):
-        for written in _doubtful_writes(scope):
+        for written in _writes_by_order(scope):
             yield written, partial(_mark, context, written)
 
 
-def _doubtful_writes(scope: ast.FunctionDef | ast.AsyncFunctionDef | ast.Module) -> Iterator[ast.expr]:
+def _writes_by_order(scope: ast.FunctionDef | ast.AsyncFunctionDef | ast.Module) -> Iterator[ast.expr]:
     known: dict[str, _Order] = {}
     for statement in statements(scope.body, enter_scopes=False):
         written = _written(statement)
@@ -118,3 +123,32 @@ def _mark(context: FileContext, written: ast.expr) -> None:
         message = "whether this write reaches the other tensor depends on the order of elements in memory"
         hint = f"{context.title}'s results are row-major; add contiguous() or clone() to say what is shared"
         context.mark(written, codes.KNOWN_DIFFERENCE, message, hint)
+
+
+def _writes_to_received(context: FileContext) -> Iterator[ast.expr]:
+    """Writes to what came through a queue, or as an argument of a process that was not forked."""
+    facts, is_spawned = context.facts, re.search(rb"""['"](spawn|forkserver)['"]""", context.edits.source)
+    keywords = (keyword for call in facts.of_type(ast.Call) for keyword in call.keywords)
+    targets = {dotted_name(keyword.value) for keyword in keywords if keyword.arg == "target" and is_spawned}
+    for function in facts.of_type(ast.FunctionDef):
+        received = {argument.arg for argument in function.args.args if function.name in targets}
+        for statement in statements(function.body, enter_scopes=False):
+            match statement:
+                case ast.Assign(
+                    targets=[ast.Name(id=name)], value=ast.Call(ast.Attribute(attr="get" | "recv"), [])
+                ):
+                    received.add(name)
+                case ast.Assign(targets=[ast.Name(id=name)]):
+                    received.discard(name)
+                case (
+                    ast.Assign(targets=[ast.Subscript(slice=ast.Slice() | ast.Tuple())])
+                    | ast.AugAssign(target=ast.Subscript(slice=ast.Slice() | ast.Tuple()))
+                    | ast.AugAssign(target=ast.Name())
+                    | ast.Expr()
+                ) if (written := _written(statement)) and dotted_name(written) in received:
+                    yield written
+
+
+def _mark_received(context: FileContext, written: ast.expr) -> None:
+    message = "a tensor from another process is a copy, so the sender does not see this write"
+    context.mark(written, codes.KNOWN_DIFFERENCE, message, "send the result back through a queue")
