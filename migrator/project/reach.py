@@ -15,11 +15,21 @@ from pathlib import Path
 
 from migrator.project.import_order import imports_to_restore
 from migrator.project.syntax import parse_or_none
-from migrator.table import TORCH_ROOTS
+from migrator.table import TORCH_ROOTS, is_torch_name
 
 EVERYTHING = "*"
 Import = ast.Import | ast.ImportFrom
 _NAMING = frozenset({ast.Import, ast.ImportFrom, ast.Attribute, ast.Name})
+_WITHOUT_EXTENSION = b"""_HAS_OPS = True
+
+
+def _has_ops():
+    return True
+
+
+def _assert_has_ops():
+    pass
+"""
 
 
 def _absolute(node: ast.ImportFrom, package: str) -> str:
@@ -199,14 +209,16 @@ class Reach:
             dotted = self._pending.pop()
             if dotted.partition(".")[0] == root and dotted not in self._asked:
                 self._asked.add(dotted)
-                if not self.is_provided(dotted.removesuffix(".*")):
+                # Of torchvision's modules, each name that is used is asked for by itself.
+                is_path = is_torch_name(dotted) and self._load(dotted) is not None
+                if not (is_path or self.is_provided(dotted.removesuffix(".*"))):
                     self._ask(dotted)
 
     def _load(self, name: str) -> Module | None:
         if name not in self._loaded:
             base = self.folder.joinpath(*name.split("."))
             path = next(filter(Path.is_file, (base / "__init__.py", base.with_name(base.name + ".py"))), None)
-            tree = path and parse_or_none(_listing(base) if name in TORCH_ROOTS else path.read_bytes())
+            tree = path and parse_or_none(_listing(base) if name in TORCH_ROOTS else source_of(name, path))
             self._loaded[name] = Module(name, path, tree or ast.Module([], [])) if path else None
         return self._loaded[name]
 
@@ -292,6 +304,11 @@ def _is_all(node: ast.AST) -> bool:
 
 def _is_pruned(module: Module) -> bool:
     return any(alias not in module.kept for alias, _, _ in module.prunable_targets)
+
+
+def source_of(name: str, path: Path) -> bytes:
+    """torchvision's `extension` loads its compiled operators, which the support code stands for."""
+    return _WITHOUT_EXTENSION if name == "torchvision.extension" else path.read_bytes()
 
 
 def _listing(folder: Path) -> str:

@@ -27,6 +27,8 @@ from ..backend.common.features import META
 from ..backend.common.meta import Meta, is_meta_default
 from ..unsafe.errors import refuse
 
+_DEVICE_TYPES = "cpu cuda xpu npu meta mps xla hpu mtia mlu musa ipu vulkan lazy privateuseone".split()
+
 
 def device(type: Any, index: int | None = None) -> Any:
     """A device without an index keeps none, and means the current one."""
@@ -41,10 +43,8 @@ def device(type: Any, index: int | None = None) -> Any:
 @functools.cache
 def _parse_device(name: Any) -> tuple[str, int | None]:
     parts = re.fullmatch(r"([a-z]+)(?::(\d+))?", name if isinstance(name, str) else f"cuda:{int(name)}")
-    if parts is None:
+    if parts is None or parts[1] not in _DEVICE_TYPES:
         raise RuntimeError(f"Invalid device string: '{name}'")
-    if parts[1] not in ("cpu", "cuda", "xpu", "npu") and not (META and parts[1] == "meta"):
-        refuse(f"{TARGET_NAME} has no '{parts[1]}' device; use 'cpu', or 'cuda' for any accelerator")
     return parts[1], int(parts[2]) if parts[2] else None
 
 
@@ -57,6 +57,8 @@ def as_device(where: Any) -> Any:
         return HOST
     if META and kind == "meta":
         return meta_device()
+    if kind not in ("cuda", "xpu", "npu"):  # Such a device can be named and compared with.
+        refuse(f"{TARGET_NAME} has no '{kind}' device; use 'cpu', or 'cuda' for any accelerator")
     if ACCELERATOR_COUNT:
         if isinstance(where, str):  # a bare index names no kind
             Accelerator.name = kind

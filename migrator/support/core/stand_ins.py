@@ -66,7 +66,8 @@ class UnsupportedType(type):
                 return _Declared(cls._api)
         if not vars(cls).get("_deferred"):
             cls._fail()
-        warnings.warn(_no_equivalent(cls._api), stacklevel=2)
+        if not _is_importing():  # A library's user has no part in its declarations.
+            warnings.warn(_no_equivalent(cls._api), stacklevel=2)
         return unsupported(cls._api, deferred=not any(callable(value) for value in args[:1]))
 
     def __getattr__(cls, name: str) -> Any:

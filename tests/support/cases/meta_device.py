@@ -88,3 +88,8 @@ def case_parameter_of_the_same_class():
     layer = nn.Linear(10**5, 10**5, device="meta")
     real = type(layer.weight)(sample(2), requires_grad=False)
     return isinstance(layer.weight, nn.Parameter), facts(layer.bias), facts(real), real
+
+
+def case_a_device_that_is_only_named():
+    other = torch.device("mps")
+    return str(other), other.type, sample(1).device == other, other == torch.device("mps")

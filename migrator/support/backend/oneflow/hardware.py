@@ -7,7 +7,7 @@ from typing import Any
 import oneflow as flow
 
 from ...unsafe.errors import refuse
-from ..common.features import META
+from ..common.features import uses
 from ..framework import Tensor
 from .places import HOST, accelerator_place
 from .primitives import finish_pending_work
@@ -22,34 +22,41 @@ class _CurrentGpu(flow.device):
     index: Any = None
 
 
-class _MetaDevice(flow.device):
-    """OneFlow would take it for the CPU."""
+class _OtherDevice(flow.device):
+    """A kind of device that OneFlow lacks, such as `meta`."""
 
-    type, index = "meta", None
+    type: Any = None
+    index: Any = None
+
+    def __init__(self, kind: str, index: int | None) -> None:
+        super().__init__("cpu")
+        self.type, self.index = kind, index
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _MetaDevice)
+        return isinstance(other, _OtherDevice) and str(self) == str(other)
 
     def __ne__(self, other: object) -> bool:
         return not self == other
 
     def __hash__(self) -> int:
-        return hash("meta")
+        return hash(str(self))
 
     def __str__(self) -> str:
-        return "meta"
+        return self.type if self.index is None else f"{self.type}:{self.index}"
 
     def __repr__(self) -> str:
-        return "device(type='meta')"
+        return f"device(type='{self.type}')"
 
     def __reduce__(self) -> Any:
-        return _MetaDevice, ("cpu",)
+        return _OtherDevice, (self.type, self.index)
 
 
 def named_device(kind: str, index: int | None) -> Any:
     """OneFlow knows one kind of accelerator, so `xpu` and `npu` are its `cuda` too."""
-    if META and kind == "meta":
-        return _MetaDevice("cpu")
+    if uses("meta=", "mps=", "xla=", "hpu=") and kind not in ("cpu", "cuda", "xpu", "npu"):
+        return _OtherDevice(kind, index)
+    if kind not in ("cpu", "cuda", "xpu", "npu"):
+        refuse(f"OneFlow has no '{kind}' device; use 'cpu' or 'cuda'")
     if kind == "cpu":
         return flow.device(kind)
     return _CurrentGpu("cuda") if index is None else flow.device("cuda", index)

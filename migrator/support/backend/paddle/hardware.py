@@ -22,7 +22,7 @@ class NamedDevice(paddle.device.Device):
     """A device as the program names it. Paddle's functions read it as a string, which is Paddle's name."""
 
     def __new__(cls, kind: str, index: int | None = None) -> Any:
-        there = kind not in ("cpu", "meta") and ACCELERATOR_COUNT
+        there = kind in ("cuda", "xpu", "npu") and ACCELERATOR_COUNT
         self: Any = str.__new__(cls, f"{accelerator_kind()}:{index or 0}" if there else "cpu")
         self._dev_type, self._index = kind, index
         return self
