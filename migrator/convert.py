@@ -112,7 +112,7 @@ class _Converter:
         if general and (self.demands.tested or self.demands.valued):
             self._note_words()
             general |= self._cached_support().classes
-        return next_scope(scope, self.options.target, self.demands, general)
+        return next_scope(scope, self.options, self.demands, general)
 
     def _summaries(self) -> dict[str, Summary]:
         """A file that cannot be parsed gets a finding instead."""

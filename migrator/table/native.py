@@ -44,17 +44,19 @@ class NativeTable:
     rules: dict[str, NativeRule]
     traits: dict[str, re.Pattern[str]]  # what a project's text may show, by name
     families: dict[str, tuple[str, ...]]  # the traits that make a family exact
+    default_families: dict[str, tuple[str, ...]]  # those that do so where no run vouches for the port
 
 
 @functools.cache
 def load_native_table(target: str) -> NativeTable:
-    table = NativeTable({}, {}, {})
+    table = NativeTable({}, {}, {}, {})
     for path in sorted((RULES_FOLDER / "native").glob("*.toml")):
         document = tomli.loads(path.read_text(encoding="utf-8"))
         for name, trait in document.pop("traits", {}).items():
             table.traits[name] = re.compile(trait, re.VERBOSE | re.MULTILINE)
-        for name, family in document.pop("families", {}).items():
-            table.families[name] = tuple(_for_target(family, target))
+        for section in ("families", "default_families"):
+            for name, family in document.pop(section, {}).items():
+                getattr(table, section)[name] = tuple(_for_target(family, target))
         for namespace, entries in document.items():
             for names, entry in entries.items():
                 table.rules.update((rule.name, rule) for rule in _rules(namespace, names, entry, target))

@@ -15,6 +15,7 @@ from migrator.table import TENSOR
 from migrator.table.native import NativeRule, NativeSpelling
 
 EXACT_IMPORT = "exact"  # in `FileContext.bindings`: the name stays bound to the general definition
+NATIVE_LAYER = "a native layer"  # the use that brings `patch_layers` into a default port
 
 _OWNERS = {
     "module": "torch.nn.Module",
@@ -60,16 +61,12 @@ def rewrite_name(speller: Speller, node: ast.Name | ast.Attribute, exact: Callab
     is_stored = isinstance(getattr(node, "ctx", None), ast.Store) and general.kind != "value"
     rule, use = speller.rule(general.name), _use_of(speller, owner)
     call = facts.call_of(owner) if use == "call" else None
-    if (
-        rule
-        and not is_stored
-        and not general.name.startswith(f"{TENSOR}.")
-        and not speller.known.fell_back(node)
-    ) and (
-        _spell_call(speller, rule, general.name, call)
-        if call
-        else _spell_bare(speller, rule, general.name, owner, use)
-    ):
+    is_open = not (is_stored or general.name.startswith(f"{TENSOR}.") or speller.known.fell_back(node))
+    is_open &= context.is_native or (use in ("call", "base") and isinstance(owner, ast.Attribute))
+    if rule and is_open and _spell(speller, rule, general.name, call or owner, use):
+        if not context.is_native and "module" in rule.families:
+            context.needs.usage.add(NATIVE_LAYER)
+            context.support_users.append(owner)
         return _demand(speller, rule, use, is_general=False)
     before = len(context.sites)
     if context.is_native and isinstance(owner, ast.Name) and value.origin in ("import", "project"):
@@ -80,6 +77,14 @@ def rewrite_name(speller: Speller, node: ast.Name | ast.Attribute, exact: Callab
         exact()
     if rule and use != "annotation" and any(site.kind != "native" for site in context.sites[before:]):
         _demand(speller, rule, use, is_general=True)
+
+
+def _spell(speller: Speller, rule: NativeRule, api: str, node: ast.expr, use: str) -> bool:
+    if isinstance(node, ast.Call):
+        return _spell_call(speller, rule, api, node)
+    site = Binding(node)
+    roles = ("type", "base", "value") if use == "annotation" else (use,)
+    return speller.write(api, site, speller.fitting(rule, site, *roles))
 
 
 def _use_of(speller: Speller, node: ast.expr) -> str:
@@ -93,14 +98,11 @@ def _use_of(speller: Speller, node: ast.expr) -> str:
 def _demand(speller: Speller, rule: NativeRule, use: str, *, is_general: bool) -> None:
     demands, family = speller.context.demands, set(rule.families[:1])
     demands.general |= family if is_general else set()
+    demands.own |= set() if is_general else family
+    if not speller.context.is_native:
+        return
     demands.tested |= family if use == "type" else set()
     demands.valued |= family if use in ("value", "base") and family != {"module"} else set()
-
-
-def _spell_bare(speller: Speller, rule: NativeRule, api: str, node: ast.expr, use: str) -> bool:
-    site = Binding(node)
-    roles = ("type", "base", "value") if use == "annotation" else (use,)
-    return speller.write(api, site, speller.fitting(rule, site, *roles))
 
 
 def _callee(spelling: NativeSpelling) -> str:
@@ -186,12 +188,10 @@ def _object_member(
     if owner != "module":
         is_known = bool(speller.known.kinds(node.value)) and node.attr != "param_groups"
         context.demands.general |= {"optim"} if is_known else set()
-    elif context.is_native:
+    else:
         _check_layer_attribute(speller, node)
         if call and node.attr in members.MODULE_METHODS and "module" not in speller.scope.exact:
             context.site(node, api, "native", f".{node.attr}", False)
-    else:
-        exact()
 
 
 def _check_layer_attribute(speller: Speller, node: ast.Attribute) -> None:
@@ -222,7 +222,7 @@ def _tensor_member(speller: Speller, node: ast.Attribute, call: ast.Call | None)
         return False
     is_attribute = general.kind == "attribute"
     if not (isinstance(node.ctx, ast.Load) if is_attribute else call and calls.is_plain(context, call)):
-        return is_attribute and context.is_native  # a store stays as it is
+        return is_attribute  # a store stays as it is
     is_write = re.fullmatch(r"(?!requires_grad|detach)\w*[a-z]_", node.attr)
     if call and is_write and writes.guard(speller, call, [node.value], call.args) == "guarded":
         return False

@@ -15,14 +15,23 @@ _MEMBER_TASKS = (members.rewrite_member, members.count_module_method, members.re
 
 
 def native_tasks(context: FileContext, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
-    if not context.is_native:
-        yield from exact_tasks()
-        return
     speller = Speller(context)
-    if context.is_native:
-        speller.known.refine_values()
-        context.describe = speller.describe
-        api_sites.bind_imports(speller)
+    return (_with_evidence if context.is_native else _by_default)(speller, exact_tasks)
+
+
+def _by_default(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
+    """Only names have spellings that are exact for all inputs."""
+    for node, work in exact_tasks():
+        if isinstance(work, partial) and work.func is names.rewrite_name:
+            work = partial(api_sites.rewrite_name, speller, work.args[1], work)
+        yield node, work
+
+
+def _with_evidence(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
+    context = speller.context
+    speller.known.refine_values()
+    context.describe = speller.describe
+    api_sites.bind_imports(speller)
     visited = set()
     for node, work in exact_tasks():
         function, arguments = getattr(work, "func", None), getattr(work, "args", ())
@@ -32,15 +41,14 @@ def native_tasks(context: FileContext, exact_tasks: Callable[[], Iterable[Task]]
             visited.add(arguments[1])
             node = context.facts.call_of(arguments[1]) or node
             work = partial(api_sites.rewrite_member, speller, arguments[1], work)
-        elif function is members.rewrite_shape and context.is_native:
+        elif function is members.rewrite_shape:
             work = partial(_as_tuple, context, node)
         yield node, work
-    if context.is_native:
-        for attribute in context.facts.of_type(ast.Attribute):
-            if attribute not in visited and context.facts.value(attribute).kind != "name":
-                work = partial(api_sites.rewrite_member, speller, attribute, lambda: None)
-                yield context.facts.call_of(attribute) or attribute, work
-        yield from language_sites.tasks(speller)
+    for attribute in context.facts.of_type(ast.Attribute):
+        if attribute not in visited and context.facts.value(attribute).kind != "name":
+            work = partial(api_sites.rewrite_member, speller, attribute, lambda: None)
+            yield context.facts.call_of(attribute) or attribute, work
+    yield from language_sites.tasks(speller)
 
 
 def _as_tuple(context: FileContext, shape: ast.AST) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
-from migrator.model import Options
+from migrator.model import Libraries, Options
 from migrator.rewrite.native.scope import GENERAL, Demands, Scope, exact_by_traits, find_traits
 from migrator.table.entries import read_rules
 from migrator.table.native import load_native_table
@@ -14,15 +14,28 @@ from migrator.table.native import load_native_table
 def first_scope(options: Options, texts: Iterable[str]) -> Scope:
     """Every family is native that neither the project's text nor an earlier verdict rules out."""
     table = load_native_table(options.target)
+    overridden = tuple(sorted(rule.name for path in options.rule_files for rule in read_rules(path)))
+    if options.evidence is None and _meets_unseen_code(options):
+        return Scope(exact=("module",), overridden=overridden)
     traits = find_traits(table, texts)
-    exact = exact_by_traits(table, traits).union(options.evidence.exact_families if options.evidence else ())
-    overridden = sorted(rule.name for path in options.rule_files for rule in read_rules(path))
-    return Scope(traits, tuple(sorted(exact)), (), tuple(overridden))
+    exact = exact_by_traits(table.families, traits)
+    exact.update(
+        options.evidence.exact_families if options.evidence else exact_by_traits(table.default_families, traits)
+    )
+    return Scope(traits, tuple(sorted(exact)), (), overridden)
 
 
-def next_scope(scope: Scope, target: str, demands: Demands, general: Collection[str]) -> Scope:
+def _meets_unseen_code(options: Options) -> bool:
+    """A library's users, and the libraries that a project uses, may ask anything of its modules."""
+    is_library = options.installable or options.package_name is not None or options.shared_support
+    return is_library or options.libraries != Libraries()
+
+
+def next_scope(scope: Scope, options: Options, demands: Demands, general: Collection[str]) -> Scope:
     """The scope under which all these demands are met. Both sets only grow, so repeating this ends."""
-    exact = demands.exact(load_native_table(target), general).union(scope.exact)
+    if options.evidence is None:
+        return replace(scope, exact=tuple(sorted((demands.general & demands.own).union(scope.exact))))
+    exact = demands.exact(load_native_table(options.target), general).union(scope.exact)
     if general and "second_derivatives" in scope.traits:
         exact.add(GENERAL)
     return replace(

@@ -27,6 +27,7 @@ class Demands:
     """What a file's sites need of the families, which other files share."""
 
     general: set[str] = field(default_factory=set)  # some site takes the general definition
+    own: set[str] = field(default_factory=set)  # some site takes a native spelling
     valued: set[str] = field(default_factory=set)
     tested: set[str] = field(default_factory=set)  # classes that `isinstance` is given
 
@@ -46,5 +47,5 @@ def find_traits(table: NativeTable, texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name, pattern in sorted(table.traits.items()) if pattern.search(text))
 
 
-def exact_by_traits(table: NativeTable, traits: Iterable[str]) -> set[str]:
-    return {family for family, reasons in table.families.items() if not set(reasons).isdisjoint(traits)}
+def exact_by_traits(families: dict[str, tuple[str, ...]], traits: Iterable[str]) -> set[str]:
+    return {family for family, reasons in families.items() if not set(reasons).isdisjoint(traits)}

@@ -19,6 +19,7 @@ from ..backend.common.features import (
 from .copying import patch_copying
 from .freezing import patch_freezing
 from .half_precision import widen_half_precision
+from .layers import patch_layers
 from .meta_device import patch_meta_device
 from .oneflow_arrays import wait_for_arrays
 from .oneflow_members import patch_devices, patch_tensor_objects
@@ -81,6 +82,8 @@ def install_patches() -> None:
             hide_engine_variables()
         if uses("an array", "multiprocessing", "concurrent", "fork") or reaches("data/", "distributed/"):
             survive_forks()
+    if uses("a native layer"):
+        patch_layers()
     if uses("a freeze"):
         patch_freezing()
     if ALWAYS_SECOND_DERIVATIVES:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import inspect
+import warnings
 from typing import Any, Callable
 
 import oneflow as flow
 
+from ..common.callers import is_migrated
 from ..framework import Tensor
 
 
@@ -30,7 +32,8 @@ class _ModuleProxy(flow.nn.graph.proxy.ProxyModule):
                 for name, tensor in tensors.items():
                     if id(tensor) in variables and flow.framework.graph_build_util.lazy_mode.is_enabled():
                         registry[name] = getattr(*variables[id(tensor)])
-            with self.to(flow.nn.graph.GraphModule).scope_context():
+            with self.to(flow.nn.graph.GraphModule).scope_context(), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".* is called in a nn.Graph, but not registered")
                 return function(*args, **kwargs)
         finally:
             for registry, tensors in saved:
@@ -65,7 +68,8 @@ class _ModuleProxy(flow.nn.graph.proxy.ProxyModule):
 def _choose_proxy(native_choice: Callable[[Any], Any], member: Any) -> Any:
     if member is None:  # a child that is switched off
         return lambda *args: None
-    return _ModuleProxy if isinstance(member, LayerBase) else native_choice(member)
+    names = getattr(getattr(type(member), "forward", None), "__globals__", {})
+    return _ModuleProxy if isinstance(member, LayerBase) or is_migrated(names) else native_choice(member)
 
 
 def _runs_in_graphs(cls: Any) -> Any:
