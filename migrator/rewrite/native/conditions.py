@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import ast
 import operator
-import re
-from dataclasses import dataclass
 from typing import Any
 
-from migrator.analysis import uses
-from migrator.analysis import values as v
 from migrator.analysis.facts import Facts
 from migrator.analysis.summary import dotted_name
-from migrator.rewrite.context import FileContext
 from migrator.rewrite.native import aliasing
-from migrator.rewrite.native.knowledge import FLOAT_DTYPES, NUMBERS, Knowledge
-from migrator.rewrite.native.templates import Binding
+from migrator.rewrite.native.knowledge import NUMBERS
+from migrator.rewrite.native.value_tests import ValueTests
 
 _COMPARISONS: dict[type, Any] = {
     ast.Eq: operator.eq,
@@ -24,8 +19,6 @@ _COMPARISONS: dict[type, Any] = {
     ast.GtE: operator.ge,
     ast.In: lambda item, choices: item in choices,
 }
-_CONSUMES_ONCE = frozenset({"list", "tuple", "sum", "any", "all", "set", "sorted", "max", "min", "iter"})
-_COPIES = frozenset({"clone", "cuda", "copy", "astype", "tolist", "sum", "mean", "std", "item", "max", "min"})
 
 
 def is_accelerator_choice(node: ast.AST, facts: Facts) -> bool:
@@ -36,13 +29,8 @@ def is_accelerator_choice(node: ast.AST, facts: Facts) -> bool:
     return False
 
 
-@dataclass
-class Tests:
+class Tests(ValueTests):
     """Each public method is a test that a condition may call. It gets a node for each parameter's name."""
-
-    context: FileContext
-    known: Knowledge
-    site: Binding
 
     def holds(self, condition: ast.expr | None) -> bool:
         match condition:
@@ -70,211 +58,6 @@ class Tests:
 
     def _argument(self, name: Any) -> Any:
         return self.site.node if name.id == "result" else self.site.argument(name.id)
-
-    @property
-    def _parent(self) -> ast.AST:
-        return self.context.facts.parents[self.site.node]
-
-    # The project, and the use of the result
-
-    def project(self, *traits: str) -> bool:
-        return any(map(self.context.has_trait, traits))
-
-    def native(self, family: str) -> bool:
-        return family not in self.context.scope.exact
-
-    def ran(self) -> bool:
-        return self.known.ran(self.site.node)
-
-    def used(self, *names: str) -> bool:
-        return any(uses.USES[name](self.site.node, self.context.facts) for name in names)
-
-    def followed_by(self, *names: str) -> bool:
-        return isinstance(self._parent, ast.Attribute) and self._parent.attr in names
-
-    def consumed(self) -> bool:
-        """The result is computed with or copied at once, so nothing can see whether it shares memory."""
-        node: ast.AST = self.site.node
-        parents = self.context.facts.parents
-        while isinstance(parents[node], ast.Attribute) and parents[node].attr not in _COPIES:  # type: ignore[attr-defined]
-            if not (call := self.context.facts.call_of(parents[node])):
-                return False
-            if self.known.ran(call) and self.known.dtypes(call) != self.known.dtypes(node):
-                return True  # a cast
-            node = call
-        is_argument = self.context.facts.builtin_taking(node, 0) in ("print", "float", "int", "len")
-        return is_argument or isinstance(parents[node], ast.Attribute | ast.BinOp | ast.Compare)
-
-    def iterated(self) -> bool:
-        """A list serves as well as an iterator."""
-        parent, facts = self._parent, self.context.facts
-        if (
-            isinstance(parent, ast.For | ast.Starred)
-            or facts.builtin_taking(self.site.node, 0) in _CONSUMES_ONCE
-        ):
-            return True
-        if any(loop.iter is self.site.node for loop in getattr(parent, "generators", ())):
-            return True
-        callee = facts.value(parent.func).detail if isinstance(parent, ast.Call) else None
-        takers = ("torch.optim.", "torch.nn.utils.clip_", "zip", "enumerate", "filter", "dict", "itertools.")
-        return isinstance(callee, str) and callee.startswith(takers)
-
-    def names_device(self) -> bool:
-        """The result is passed on as a device."""
-        parent, node = self._parent, self.site.node
-        keywords = getattr(parent, "keywords", ())
-        is_keyword = any(each.arg == "device" and each.value is node for each in keywords)
-        callee = self.context.facts.value(parent.func).detail if isinstance(parent, ast.Call) else None
-        is_ours = isinstance(callee, str) and callee.startswith("torch.")
-        return (is_keyword and (is_ours or aliasing.member_name(parent).startswith("new_"))) or (
-            aliasing.member_name(parent) == "to" and isinstance(parent, ast.Call) and parent.func is not node
-        )
-
-    def only_read(self) -> bool:
-        """The number is computed with, so a subclass of `int` serves."""
-        return isinstance(self._parent, ast.BinOp | ast.Compare | ast.GeneratorExp | ast.FormattedValue)
-
-    def as_text(self) -> bool:
-        return self.context.facts.builtin_taking(self.site.node, 0) == "str"
-
-    def unwritten(self) -> bool:
-        return not aliasing.scope_writes(self.known, self.site.node)
-
-    # Kinds
-
-    def kind(self, node: ast.expr, *kinds: str) -> bool:
-        return self.known.is_kind(node, *kinds)
-
-    def tensor(self, node: ast.expr) -> bool:
-        return self.known.is_kind(node, "tensor")
-
-    def number(self, node: ast.expr) -> bool:
-        return self.known.is_kind(node, "int", "float")
-
-    def plain(self, *nodes: ast.expr) -> bool:
-        """None of them is a tensor."""
-        return not any(map(self.known.may_be_tensor, nodes))
-
-    def scalar(self, node: ast.expr) -> bool:
-        """A Python number, whoever the caller is."""
-        is_proven = self.context.facts.value(node).kind in v.NUMBER_KINDS and node not in self.known.recorded
-        return is_proven or (
-            self.known.is_kind(node, *NUMBERS, "str", "list") and not self.known.is_parameter(node)
-        )
-
-    def numpy(self, node: ast.expr) -> bool:
-        return self.known.ever(node, "array", "numpy") or (
-            not self.known.seen(node) and self.context.facts.value(node) == v.ARRAY
-        )
-
-    def sizes(self, _: ast.expr) -> bool:
-        """The variable arguments are whole numbers, or one sequence of them."""
-        items = self.site.passed[self.site.variadic or ""]
-        if len(items) == 1 and self.known.is_kind(items[0], "list", "tuple", "size"):
-            return not self.known.ever(items[0], "tensor", "numpy", "float")
-        return not any(
-            self.known.kinds(item) - {"int"} for item in items if not isinstance(item, ast.Starred)
-        )
-
-    def numbers(self, node: ast.expr) -> bool:
-        return self.known.is_kind(node, "int", "tuple", "list")
-
-    def decimal(self, node: ast.expr) -> bool:
-        return self.context.facts.value(node) == v.FLOAT and self.scalar(node)
-
-    def plain_data(self, node: ast.expr) -> bool:
-        """Python's numbers, lists of them, or an array: the target infers PyTorch's dtype for these."""
-        if not self.known.ran(node):
-            parts = [part for part in ast.walk(node) if isinstance(part, ast.expr)]
-            return all(isinstance(part, ast.Constant | ast.List | ast.UnaryOp) for part in parts)
-        is_data = self.known.is_kind(node, "list", "tuple", "array", *NUMBERS)
-        return (
-            is_data
-            and not self.known.ever(node, "tensor", "numpy", "object", "other")
-            and not self.open(node)
-            or (self.known.is_kind(node, "array") and not self.known.ever(node, "object"))
-        )
-
-    def ever(self, node: ast.expr, *words: str) -> bool:
-        return self.known.ever(node, *words)
-
-    def always(self, node: ast.expr, *words: str) -> bool:
-        return self.known.always(node, *words)
-
-    # Dtypes and ranks
-
-    def real(self, node: ast.expr) -> bool:
-        """It was a float tensor. For spellings that raise on another dtype."""
-        dtypes = self.known.dtypes(node)
-        return self.context.facts.value(node) == v.FLOAT_TENSOR or bool(dtypes and dtypes <= FLOAT_DTYPES)
-
-    def floating(self, node: ast.expr) -> bool:
-        """It is a float tensor whoever the caller is."""
-        is_proven = self.context.facts.value(node) == v.FLOAT_TENSOR
-        return is_proven or (self.real(node) and not aliasing.is_open(self.known, node))
-
-    def dtype(self, node: ast.expr, *names: str) -> bool:
-        """It has one of these dtypes whoever the caller is."""
-        dtypes = self.known.dtypes(node)
-        return bool(dtypes) and dtypes <= set(names) and not aliasing.is_open(self.known, node)
-
-    def mask(self, node: ast.expr) -> bool:
-        return self.dtype(node, "bool")
-
-    def alike(self, *nodes: ast.expr) -> bool:
-        """The tensors were seen with one dtype."""
-        dtypes = {self.known.dtypes(node) for node in nodes}
-        return len(dtypes) == 1 and len(dtypes.pop()) == 1
-
-    def mixed(self, left: ast.expr, right: ast.expr) -> bool:
-        """Two tensors whose dtypes differ, and not only in the width of a float."""
-        if self.real(left) and self.real(right):
-            return False
-        known = (
-            self.known.dtypes(node) or (FLOAT_DTYPES if self.real(node) else None) for node in (left, right)
-        )
-        first, second = known
-        return bool(first and second and len(first | second) > 1)
-
-    def widens(self, left: ast.expr, right: ast.expr) -> bool:
-        return self.tensor(left) and self.real(right) and self.ran() and not self.alike(left, right)
-
-    def with_array(self, left: ast.expr, right: ast.expr) -> bool:
-        return self.known.ever(left, "array") or self.known.ever(right, "array")
-
-    def promotes_alike(self, left: ast.expr, right: ast.expr) -> bool:
-        """No float without axes can meet an integer or a mask, and no mask is divided."""
-        sides, divides = (left, right), self.site.symbol == "/"
-        if any(map(self.numpy, sides)):
-            return False
-        if not self.ran():
-            is_safe = any(map(self.scalar, sides)) and not divides or all(map(self.real, sides))
-            return is_safe or (self.real(left) and self.scalar(right))
-        if (
-            divides
-            and self.known.ever(left, "bool")
-            or any(self.known.is_kind(side, "bool") for side in sides)
-        ):
-            return False
-        for one, other in (sides, sides[::-1]):
-            is_lone_float = self.known.ever(one, "rank0") and self.known.dtypes(one) & FLOAT_DTYPES
-            is_safe = self.floating(other) or (self.real(other) and self.known.always(other, "rank0"))
-            if is_lone_float and self.known.ever(other, "tensor") and not is_safe:
-                return False
-        return True
-
-    def adds_few(self, node: ast.expr, axes: ast.expr) -> bool:
-        """Neither large, nor a statistic over the first axis of data, which may be long in another run."""
-        is_statistic = "0" in re.findall(r"-?\w+", ast.unparse(axes)) and not self.known.ever(node, "grad")
-        return not (is_statistic or self.known.ever(node, "large"))
-
-    def fed(self, *traits: str) -> bool:
-        """The layer was called, and each input had one of these traits."""
-        inputs = self.known.layer_inputs(self.site.node)
-        return bool(inputs) and all(not each.isdisjoint(traits) for each in inputs)
-
-    def ever_fed(self, role: str, *traits: str) -> bool:
-        return any(not each.isdisjoint(traits) for each in self.known.layer_inputs(self.site.node, role))
 
     # Memory and gradients
 

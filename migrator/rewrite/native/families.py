@@ -20,7 +20,9 @@ def first_scope(options: Options, texts: Iterable[str]) -> Scope:
     traits = find_traits(table, texts)
     exact = exact_by_traits(table.families, traits)
     exact.update(
-        options.evidence.exact_families if options.evidence else exact_by_traits(table.default_families, traits)
+        options.evidence.exact_families
+        if options.evidence
+        else exact_by_traits(table.default_families, traits)
     )
     return Scope(traits, tuple(sorted(exact)), (), overridden)
 
