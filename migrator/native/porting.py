@@ -90,7 +90,9 @@ class _Porter:
         verification, is_whole = self._verify(), True
         for round_number in range(_MOST_ROUNDS):
             failed = [check for check in verification.checks if check.status in ("mismatch", "error")]
-            widened = [check for check in failed if fallbacks.widen(check, migration)]
+            # What mends a part may mend the command too, so the parts go first.
+            widened = [each for each in failed if each.kind != "script" and fallbacks.widen(each, migration)]
+            widened = widened or [each for each in failed if fallbacks.widen(each, migration)]
             if not widened and is_whole:
                 break
             migration = self._convert()

@@ -101,6 +101,7 @@ def test_the_port_is_the_targets_own_code_and_passes(first):
 def test_a_site_that_breaks_the_verdict_falls_back_alone(first):
     assert "Fell back train.py:19:" in first.text
     assert "compat.relu(" in first.port and "nn.ReLU()" in first.port
+    assert "compat.tensor(" not in first.port
 
 
 def test_lines_that_never_ran_are_listed(first):

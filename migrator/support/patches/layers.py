@@ -43,7 +43,7 @@ def _through_parent(conversion: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _keep_plain_attributes() -> None:
-    """Paddle makes a buffer of every tensor that is assigned to a layer, and runs a property's setter twice."""
+    """Paddle makes a buffer of any tensor that a layer is assigned, and runs a property's setter twice."""
     own = NativeLayer.__setattr__
 
     def assign_attribute(layer: Any, name: str, value: Any) -> None:
