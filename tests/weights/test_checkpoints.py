@@ -21,7 +21,7 @@ from migrator.weights import convert_weights
 FILES = sample_files()
 STATES = [name for name in FILES if not name.startswith("whole")]
 PROGRAM = """
-import importlib, io
+import importlib, io, pickle
 import torch
 from torch import nn
 
@@ -50,6 +50,8 @@ def case_results():
     found = read("results.pt")
     torch.save([torch.__version__, found["best"], found["base"], found["base"][1]], f"{FOLDER}/again.pt")
     again = read("again.pt")
+    # A plain pickle of a port whose support code was one file names this.
+    assert callable(pickle.loads(f"c{TARGET}_compat\\n_rebuild_pickled_parameter\\n.".encode()))
     return str(found["version"]), found["version"] > "2.9", again[1].indices, again[0] > "2.9"
 
 def case_converted():

@@ -38,8 +38,9 @@ def enable_patches() -> None:
 def find_in_own_copy(name: str) -> Any:
     """A port's module `__getattr__`: another port's file may ask this copy for what only its own has."""
     other = sys.modules[__name__] if name.startswith("__") else _copy_serving(sys._getframe(1).f_globals)
-    if name not in vars(other):
-        raise AttributeError(
-            f"this port's support code has no {name!r}; use it in the source and migrate again"
-        )
-    return vars(other)[name]
+    # A pickle may name a private definition, which a copy of several files keeps in one of its parts.
+    parts = [part for path, part in sys.modules.copy().items() if path.startswith(f"{other.__name__}.")]
+    for module in (other, *([] if name.startswith("__") else parts)):
+        if name in vars(module):
+            return vars(module)[name]
+    raise AttributeError(f"this port's support code has no {name!r}; use it in the source and migrate again")
