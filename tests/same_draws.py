@@ -21,6 +21,8 @@ NAME, RESULTS, *FOLDERS = sys.argv[1:]
 if NAME != "torch":
     sys.modules.update(torch=None, migrator=None)
 framework = importlib.import_module(NAME)
+ON_DEVICE = "CUSTOM_DEVICE_ROOT" in os.environ
+LABEL = "device" if ON_DEVICE else NAME
 
 
 class Clock:
@@ -34,7 +36,10 @@ def source(kind, shape):
 
 
 def like(tensor, values):
-    return framework.tensor(np.asarray(values, tensor.detach().numpy().dtype), dtype=tensor.dtype)
+    array = np.asarray(values, str(tensor.dtype).rpartition(".")[2].lower())
+    return framework.tensor(
+        array, dtype=tensor.dtype, device=tensor.place if NAME == "paddle" else tensor.device
+    )
 
 
 def replace_sampler(owner, name, draw):
@@ -67,8 +72,13 @@ def share_draws(owner, functional):
 
 def train(folder, log, *arguments):
     Clock.masks, sys.argv = 0, ["train.py", *map(str, arguments)]
+    sys.argv += ["--workers", "1"] if ON_DEVICE and folder.name == "classifier" else []
     with open(log, "a") as file, contextlib.redirect_stdout(file):
         runpy.run_path(str(folder / "train.py"), run_name="__main__")
+
+
+def support_modules():
+    return [name for name in sys.modules if name.startswith(f"{NAME}_compat")]
 
 
 def run(folder):
@@ -76,10 +86,11 @@ def run(folder):
     if NAME == "torch":
         train(folder, os.devnull, "--steps", 0, "--save", f"{stem}-start.pt")
     else:
-        support = importlib.import_module(f"{NAME}_compat")
-        share_draws(support, support)
-    train(folder, f"{stem}-{NAME}-fresh.log", "--resume", f"{stem}-start.pt", "--save", f"{stem}-{NAME}.pt")
-    train(folder, f"{stem}-{NAME}-resumed.log", "--resume", f"{stem}-torch.pt", "--steps", 10)
+        importlib.import_module(f"{NAME}_compat")
+        for support in {sys.modules[name] for name in support_modules()}:
+            share_draws(support, support)
+    train(folder, f"{stem}-{LABEL}-fresh.log", "--resume", f"{stem}-start.pt", "--save", f"{stem}-{LABEL}.pt")
+    train(folder, f"{stem}-{LABEL}-resumed.log", "--resume", f"{stem}-torch.pt", "--steps", 10)
 
 
 share_draws(framework, framework.nn.functional)
@@ -92,6 +103,6 @@ for folder in (Path(name).resolve() for name in FOLDERS):
     try:
         run(folder)
     except Exception:
-        Path(RESULTS, f"{folder.name}-{NAME}.error").write_text(traceback.format_exc())
-    for path in folder.iterdir():  # the fixtures have modules of the same names
-        sys.modules.pop(path.stem, None)
+        Path(RESULTS, f"{folder.name}-{LABEL}.error").write_text(traceback.format_exc())
+    for name in [*(path.stem for path in folder.iterdir()), *support_modules()]:
+        sys.modules.pop(name, None)  # the fixtures have modules of the same names

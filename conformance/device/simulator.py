@@ -34,7 +34,7 @@ def library() -> Path:
         if not built.exists():
             partial = built.with_suffix(".partial")
             # PADDLE_WITH_DNNL must stay undefined, although the wheel was built with it.
-            flags = "-std=c++17 -O1 -w -shared -fPIC -DPADDLE_WITH_CUSTOM_DEVICE -DPADDLE_WITH_CUSTOM_KERNEL"
+            flags = "-std=c++17 -O0 -w -shared -fPIC -DPADDLE_WITH_CUSTOM_DEVICE -DPADDLE_WITH_CUSTOM_KERNEL"
             headers = [f"-I{home}/include", f"-I{home}/include/third_party"]
             libraries = [f"-L{home}/libs", "-l:libphi_core.so", "-l:libcommon.so"]
             sources = sorted(SOURCES.glob("*.cc"))

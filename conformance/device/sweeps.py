@@ -22,8 +22,10 @@ from conformance.op_db.cases import Case, Library
 from conformance.op_db.sweep import sweep
 from conformance.rule_examples import example_modules
 from migrator.environments import cache_folder, interpreter
+from migrator.verify import worker
 
 HERE = Path(__file__).parent
+PRETEND_CUDA = Path(worker.__file__).with_name("pretend_cuda.py")
 DEVICES = ("cpu", "cuda:0", "cuda:1")
 Results = dict[str, str | None]  # by the name of an example, operator or module: what went wrong
 
@@ -38,10 +40,14 @@ def devices_in(value):
         value = list(value.values())
     if isinstance(value, (list, tuple)):
         return [device for item in value for device in devices_in(item)]
-    return [str(value.device)] if isinstance(value, torch.Tensor) else []
+    return [device_of(value)] if isinstance(value, torch.Tensor) else []
 """
 _PLACING_IN_PYTORCH = """
 from pretend_cuda import PretendCuda
+
+
+def device_of(tensor):
+    return str(PretendCuda.device_of(tensor) or "unknown")
 
 
 def placed(case, name):
@@ -55,6 +61,9 @@ def placed(case, name):
     return found
 """
 _PLACING_IN_PORT = """
+
+def device_of(tensor):
+    return str(tensor.device)
 
 def placed(case, name):
     default = DEVICE if name in NEEDS_DEFAULT else "cpu"
@@ -83,7 +92,7 @@ def _compare(files: dict[str, str], cases: Sequence[str], target: str, device: s
     code = {path: _with_placing(path[:-3], text) for path, text in files.items() if path not in data}
     code["prelude.py"], placing = prelude, f"{_PLACING}\n\nDEVICE = {device!r}\n"
     called = {case: case.replace(":", ":placed_") for case in cases}
-    pretending = {"pretend_cuda.py": (HERE / "pretend_cuda.py").read_text()}
+    pretending = {"pretend_cuda.py": PRETEND_CUDA.read_text()}
     reference = code | data | pretending | {"placing.py": placing + _PLACING_IN_PYTORCH}
     wanted = dict(zip(cases, run_cases(reference, list(called.values()), "torch").values()))
     usable = [case for case in cases if "value" in wanted[case]]
@@ -100,11 +109,18 @@ def _compare(files: dict[str, str], cases: Sequence[str], target: str, device: s
 def _problem(want: Any, got: dict[str, Any]) -> str | None:
     if "error" in got:
         return got["error"]
+    found = got["value"]
+    if len(want["devices"]) == len(found["devices"]):
+        found["devices"] = [a if a == "unknown" else b for a, b in zip(want["devices"], found["devices"])]
     try:
-        assert_same(want, got["value"])
+        assert_same(want, found)
     except AssertionError as difference:
         return str(difference)
     return None
+
+
+def _listed() -> dict[str, Any]:
+    return tomllib.loads((HERE / "known.toml").read_text())
 
 
 def _worst(named: Iterator[tuple[str, str | None]]) -> Results:
@@ -122,10 +138,11 @@ def _chosen(names: Sequence[str], patterns: Sequence[str], most: int | None) -> 
 def rules(target: str, device: str, patterns: Sequence[str] = ("*",), most: int | None = None) -> Results:
     """The examples of the rules that the target supports. torchvision's need an environment of their own."""
     modules, rule_of = example_modules()
+    left_out = _listed()["not_run"]["names"] if device != "cpu" else ()
     usable = {
         case: rule.entry
         for case, rule in rule_of.items()
-        if not (rule.spelling(target, "unsupported") or case.startswith("vision"))
+        if not (rule.spelling(target, "unsupported") or case.startswith("vision") or rule.entry in left_out)
     }
     entries = set(_chosen(list(usable.values()), patterns, most))
     cases = [case for case, entry in usable.items() if entry in entries]
@@ -187,10 +204,9 @@ SWEEPS = {"rules": rules, "op_db": operators, "module_db": modules}
 
 def surprises(kind: str, results: Results, device: str, *, simulated: bool) -> dict[str, str]:
     """The failures that `known.toml` does not list, and the listed entries that pass."""
-    listed = tomllib.loads((HERE / "known.toml").read_text())
     groups = [
         group
-        for group in listed[kind]
+        for group in _listed()[kind]
         if (simulated or not group.get("plugin_only")) and device in group.get("devices", DEVICES[1:])
     ]
     known = {name for group in groups for name in group["names"]}

@@ -15,7 +15,7 @@ _WITHOUT_TORCH_IN_THE_NAME = frozenset(
 
 def needs_pytorch(import_name: str) -> bool:
     """Say whether a third-party package needs PyTorch. PyTorch's own have rules, and do not count."""
-    is_named_so = "torch" in import_name and import_name not in ("torch", "torchvision")
+    is_named_so = "torch" in import_name and import_name not in ("torch", "torchvision", "torch_npu")
     return is_named_so or import_name in _WITHOUT_TORCH_IN_THE_NAME
 
 

@@ -13,7 +13,6 @@ from migrator.targets import TARGETS
 from migrator.verify.results import Verification
 from migrator.verify.settings import Settings
 
-_DEVICE = click.Choice(["auto", "cpu", "cuda"])
 _PATH = click.Path(exists=True, path_type=Path)
 _POSITIVE = click.FloatRange(0, min_open=True)
 
@@ -49,9 +48,14 @@ _POSITIVE = click.FloatRange(0, min_open=True)
     type=Path,
     help="Write .json, .xml (JUnit) or .html.",
 )
-@click.option("--device", type=_DEVICE, default=Settings.device, help="auto: the GPU if both sides have one.")
-@click.option("--source-device", type=_DEVICE, help="The original's device alone.")
-@click.option("--target-device", type=_DEVICE, help="The port's device alone.")
+@click.option(
+    "--device",
+    metavar="DEVICE",
+    default=Settings.device,
+    help="cpu, an accelerator (cuda, npu, cuda:1), or auto: the GPU if both sides have one.",
+)
+@click.option("--source-device", metavar="DEVICE", help="The original's device alone.")
+@click.option("--target-device", metavar="DEVICE", help="The port's device alone.")
 @click.option("--source-python", metavar="EXE", help="An interpreter that has PyTorch.")
 @click.option("--target-python", metavar="EXE", help="An interpreter that has the target.")
 @click.option(

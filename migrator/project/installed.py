@@ -25,7 +25,7 @@ _IMPORTS_TORCH = re.compile(rb"(?m)^[ \t]*(?:import|from) +torch(?:vision)?\b")
 _UNGUARDED_IMPORT = re.compile(rb"(?m)^(?:import|from) +(\w+)")
 _TESTS = re.compile(r"(^|/)(tests?|testing|examples?)/|(^|/)(test_[^/]*|conftest\.py)$")
 # The rule table stands for the parts of these that use PyTorch.
-_COVERED_BY_RULES = frozenset({"torch", "einops", "einx", "safetensors", "tensorboardx"})
+_COVERED_BY_RULES = frozenset({"torch", "torch-npu", "einops", "einx", "safetensors", "tensorboardx"})
 # These import no PyTorch, but are asked whether it is installed, and in which version.
 _ASKED_ABOUT_PYTORCH = frozenset({"lightning-utilities"})
 

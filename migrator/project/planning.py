@@ -159,6 +159,7 @@ class _Planner:
         self.replacements |= {
             "torch": [*TARGETS[self.settings.target].requirements, *extra],
             "torchvision": ["pillow"],
+            "torch-npu": [],
         }
         if "torchvision" not in self.settings.with_packages and any(map(uses_models, self.code.values())):
             del self.replacements["torchvision"]  # It stays, and is reported until it has a wheel.

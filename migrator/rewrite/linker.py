@@ -5,6 +5,7 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Iterable, Set
 
+from migrator.rewrite.autocast_lists import autocast_decorators, decorated
 from migrator.rewrite.definitions import GENERATED, Definition, definitions, generated
 from migrator.rewrite.switches import Switches, has_switches, switch_names
 from migrator.support import LAYERS
@@ -15,6 +16,7 @@ class Linker:
     def __init__(self, target: str, table: Table, usage: Set[str] | None) -> None:
         self.target, self.derived, self.usage = target, table.derived, usage
         self.known = dict(definitions(target))
+        self.autocast_decorators = autocast_decorators(table)
         self.missing: set[str] = set()
 
     def add(self, text: str) -> str:
@@ -52,6 +54,8 @@ class Linker:
                 continue
             if definition := self.find(name):
                 found[name] = switches.fold(definition) if has_switches(definition) else definition
+                if "autocast" in names and name in self.autocast_decorators:
+                    found[name] = decorated(found[name], self.autocast_decorators[name])
                 pending += found[name].needs
             else:
                 self.missing.add(name)

@@ -10,7 +10,7 @@ from migrator.model import MigrateError
 from migrator.table.entries import TENSOR, Rule, read_rules
 
 # Every name below these belongs to PyTorch, whether it has a rule or not.
-TORCH_ROOTS = ("torch", "torchvision", "einops.layers.torch", "einx", "safetensors.torch")
+TORCH_ROOTS = ("torch", "torchvision", "torch_npu", "einops.layers.torch", "einx", "safetensors.torch")
 _ROOT_PATHS = tuple(root + "." for root in TORCH_ROOTS)
 
 _PACKAGE = Path(__file__).parents[1]

@@ -13,7 +13,7 @@ from typing import Any
 
 from migrator.model import MigrateError
 from migrator.verify.isolation import Isolation, scratch_variables
-from migrator.verify.worker.values import Failure, Ref, Setup, dumps, loads
+from migrator.verify.worker.values import Accelerators, Failure, Ref, Setup, dumps, loads
 
 _STARTUP = Path(__file__).parent / "worker" / "startup"
 _SECONDS_TO_START = 600
@@ -25,10 +25,6 @@ class WorkerLost(Exception):
     def __init__(self, failure: Failure) -> None:
         super().__init__(str(failure))
         self.failure = failure
-
-
-def has_gpu_driver() -> bool:
-    return any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")))
 
 
 def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> dict[str, str]:
@@ -47,8 +43,8 @@ def environment(setup: Setup, scratch: Path, *, threads: int | None = None) -> d
         "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
         "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
     }
-    if setup.device == "cpu" and has_gpu_driver():
-        variables["CUDA_VISIBLE_DEVICES"] = ""
+    if not setup.uses_accelerator:
+        variables |= dict.fromkeys(("CUDA_VISIBLE_DEVICES", "XPU_VISIBLE_DEVICES", "CUSTOM_DEVICE_ROOT"), "")
     if threads:
         variables |= dict.fromkeys(
             ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(threads)
@@ -79,7 +75,7 @@ class Worker:
         self.notes: set[str] = set()
         self.translated: set[Ref] = set()
         self._process: subprocess.Popen[bytes] | None = None
-        self._greeting: tuple[str, str | None] | None = None
+        self._greeting: tuple[str, Accelerators | None] | None = None
 
     def start(self) -> None:
         if self._abandoned:
@@ -104,8 +100,8 @@ class Worker:
         with contextlib.suppress(BrokenPipeError):
             self._requests.send_bytes(dumps((self.setup, str(self.scratch))))
 
-    def describe(self) -> tuple[str, str | None]:
-        """The framework's version, and the name of its GPU."""
+    def describe(self) -> tuple[str, Accelerators | None]:
+        """The framework's version, and the accelerators that it sees."""
         self.start()
         if self._greeting is None:
             try:

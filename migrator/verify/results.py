@@ -108,7 +108,7 @@ class Side:
     framework: str
     version: str
     python: str
-    device: str  # such as `cpu` or `cuda (NVIDIA H100)`
+    device: str  # such as `cpu` or `cuda:0 (NVIDIA H100)`
 
 
 @dataclass

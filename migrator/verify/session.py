@@ -17,6 +17,7 @@ from migrator.targets import FRAMEWORKS
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck
 from migrator.verify.delivery import named_but_lacking
+from migrator.verify.devices import choose_devices, where_it_ran
 from migrator.verify.direct import Overwritten, is_direct
 from migrator.verify.exports import check_exports
 from migrator.verify.finding.finder import Finder
@@ -29,7 +30,7 @@ from migrator.verify.plan import Plan
 from migrator.verify.recordings import Recording, follow
 from migrator.verify.results import Check, Verification
 from migrator.verify.set_order import blame_set_order
-from migrator.verify.sides import Side, choose_devices, target_of
+from migrator.verify.sides import Side, target_of
 from migrator.verify.subjects import Subject
 from migrator.verify.trees import CodeTree
 from migrator.verify.worker.values import Built, Call, Case, Place, Ref, TensorValue, leaves
@@ -39,6 +40,7 @@ _MODERNISED = "The original ran modernised (--target torch), so a fault of that 
 _NEWER = f"The original ran on PyTorch {{}}. Ports follow {CURRENT}, so try that with --source-python."
 _NOTES = {
     "cuda": "The original's CUDA calls ran on the CPU.",
+    "precision": "The port ran without mixed precision, since the original has none on the CPU.",
     "loaders": "Data loaders ran without worker processes, so that both sides get the same draws.",
 }
 
@@ -55,6 +57,7 @@ class Session:
         self.reached_by_command: set[Place] = set()  # in the original, as are the next
         self.reached_by_checks: set[Place] = set()
         self.notes: set[str] = set()
+        self.port_notes: set[str] = set()
         self.overwritten = Overwritten()
         self.exports: dict[Subject, list[Check]] = {}
         self._rehashed: dict[tuple[Side, int], Side] = {}
@@ -131,6 +134,11 @@ class Session:
         self.notes.update(
             note for side in self._sides for worker in side.workers.values() for note in worker.notes
         )
+        own = {note for worker in self.original.workers.values() for note in worker.notes}
+        own |= self._leader[1].notes if self._leader else set()
+        self.port_notes.update(note for worker in self.port.workers.values() for note in worker.notes)
+        sides = where_it_ran(self.original, sides[0], own), where_it_ran(self.port, sides[1], self.port_notes)
+        self.notes |= self.port_notes
         notes = [*self.plan.notes, *(text for name, text in _NOTES.items() if name in self.notes)]
         notes += [_MODERNISED] * any(_MODERNISED in check.notes for check in checks)
         paths = {subject.ref.path for subject in subjects} if self.settings.only else self.plan.paths
@@ -210,6 +218,7 @@ class Session:
             check, port = CommandCheck(side, self.port, self.lines, command, follow(side, command)).run()
         if port is not None:
             self.executed.update(port.read("lines"))
+            self.port_notes |= port.notes
         if check.status == "match":  # which shows that the weights in use start alike
             self.overwritten = Overwritten(leader.read("defaults"))
         check.notes += [_MODERNISED] * (side is not self.original)

@@ -8,6 +8,7 @@ import threading
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from migrator.model import MigrateError, Options
 from migrator.project.manifest import State
@@ -18,13 +19,11 @@ from migrator.verify.delivery import original_code
 from migrator.verify.direct import numpy_stand_ins
 from migrator.verify.interpreters import find_interpreter
 from migrator.verify.isolation import Isolation
-from migrator.verify.processes import Worker, has_gpu_driver
+from migrator.verify.processes import Worker
 from migrator.verify.settings import Settings
 from migrator.verify.subjects import is_script, readable
 from migrator.verify.trees import CodeTree
 from migrator.verify.worker.values import Setup
-
-DEVICES = ("auto", "cpu", "cuda")
 
 
 def target_of(port: CodeTree) -> str:
@@ -62,9 +61,8 @@ class Side:
         self.wanted = (
             settings.source_device if self.is_original else settings.target_device
         ) or settings.device
-        if self.wanted not in DEVICES:
-            raise MigrateError(f"`{self.wanted}` is not a device. Use one of: {', '.join(DEVICES)}.")
         self.device = "cpu"
+        self.device_options: dict[str, Any] = {}  # fields of `Setup`
         self.direct = False  # the port, whichever side this is, was written in the target's API
         self.workers: dict[int, Worker] = {}
         self._lock = threading.Lock()
@@ -104,6 +102,7 @@ class Side:
             numpy_stand_ins(self.original, self.tree) if self.direct else [],
             forbidden={} if self.is_original else original_code(self.original, self.tree, root),
             hash_seed=self.hash_seed,
+            **self.device_options,
         )
 
     def worker(self, lane: int) -> Worker:
@@ -117,10 +116,11 @@ class Side:
                 )
             return self.workers[lane]
 
-    def use(self, device: str) -> None:
-        if device != self.device:
+    def use(self, device: str, **options: Any) -> None:
+        options = {name: value for name, value in options.items() if value}
+        if (device, options) != (self.device, self.device_options):
             self.close()
-            self.device = device
+            self.device, self.device_options = device, options
 
     def abandon(self) -> None:
         for worker in list(self.workers.values()):
@@ -132,9 +132,8 @@ class Side:
         self.workers = {}
 
     def describe(self) -> results.Side:
-        version, gpu = self.worker(0).describe()
-        device = "cpu" if self.device == "cpu" else f"cuda ({gpu})"
-        return results.Side(str(self.tree.given), self.framework, version, self.python, device)
+        version, _ = self.worker(0).describe()
+        return results.Side(str(self.tree.given), self.framework, version, self.python, self.device)
 
     def rehashed(self, seed: int) -> Side:
         """The same side with another order in its sets of strings."""
@@ -163,23 +162,3 @@ class Side:
         side.scratch, side.workers = self.scratch.with_name("modernised"), {}
         side.scratch.mkdir()
         return side, conversion.source_version
-
-
-def choose_devices(original: Side, port: Side) -> None:
-    """`auto` is the GPU only if each side that leaves it open has one."""
-    sides = (original, port)
-    # Without a driver there is nothing to ask, and the workers need not start twice.
-    asking = [side for side in sides if side.wanted == "cuda" or (side.wanted == "auto" and has_gpu_driver())]
-    for side in asking:
-        side.use("cuda")
-    for side in sides:
-        side.worker(0).start()
-    lacking = [side for side in asking if side.worker(0).describe()[1] is None]
-    for side in lacking:
-        if side.wanted == "cuda":
-            raise MigrateError(
-                f"cuda was asked for, but {side.framework} in {side.python} sees no GPU. Use --device cpu."
-            )
-    for side in asking:
-        if lacking and side.wanted == "auto":
-            side.use("cpu")

@@ -79,6 +79,8 @@ def gap(wanted: Any, got: Any, slack: float | np.ndarray = 0.0) -> Gap:
             return Gap(f"has dtype {got.dtype}, not {wanted.dtype}")
         if wanted.sparse != got.sparse:
             return Gap("is sparse on one side only")
+        if wanted.device and got.device and wanted.device != got.device:
+            return Gap(f"is on {got.device}, not {wanted.device}")
         return array_gap(wanted.array, got.array, wanted.dtype, slack)
     if type(wanted) is type(got) and isinstance(wanted, float | complex):
         # A Python number mostly comes from a single precision tensor.

@@ -1,4 +1,4 @@
-// The device's kernels: the CPU's own, 16-bit forms of those that mixed precision needs, and two fused ones.
+// The device's kernels: the CPU's own, and two fused ones that only accelerators have.
 // CPU kernels run with the device's context. That type pun works on Paddle 3.3.1, which the tests pin.
 #include <algorithm>
 #include <cmath>
@@ -7,31 +7,13 @@
 #include <numeric>
 #include <random>
 
-#include "paddle/phi/common/int_array.h"
-#include "paddle/phi/core/dense_tensor.h"
-#include "paddle/phi/core/device_context.h"
-#include "paddle/phi/core/kernel_factory.h"
-// Last, as its enums clash with Paddle's.
-#include "hostdev.h"
+#include "kernels.h"
 
-using phi::Backend, phi::DataType, phi::DenseTensor, phi::DeviceContext;
-using In = const DenseTensor&;
-using MaybeIn = const paddle::optional<DenseTensor>&;
-using Out = DenseTensor*;
-using Ints = const std::vector<int>&;
 using Text = const std::string&;
 
 static std::map<std::string, size_t> calls;
 // How often a fused kernel has run.
 extern "C" size_t hostdev_calls(const char* name) { return calls[name]; }
-
-static phi::KernelKeyMap& kernels_named(const std::string& name) {
-  return phi::KernelFactory::Instance().kernels()[name];
-}
-
-static phi::KernelKey key_for(Backend backend, DataType dtype) {
-  return phi::KernelKey(backend, phi::DataLayout::ALL_LAYOUT, dtype);
-}
 
 // With the CPU's kernels as its own, writes reach views as they do on a GPU, and only real transfers count.
 static void lend_cpu_kernels() {
@@ -45,128 +27,6 @@ static void lend_cpu_kernels() {
       kernels.emplace(key_for(Backend::CUSTOM, key.dtype()), kernel);
     }
   }
-}
-
-// Register a function for eager mode, which is the only one that calls a kernel by its signature.
-static void add_kernel(const std::string& name, DataType dtype, void* function, int inputs, int outputs) {
-  phi::Kernel kernel([](phi::KernelContext*) { abort(); }, function);
-  auto layout = phi::DataLayout::ALL_LAYOUT;
-  while (inputs--) kernel.mutable_args_def()->AppendInput(Backend::CUSTOM, layout, dtype, typeid(In));
-  while (outputs--) kernel.mutable_args_def()->AppendOutput(Backend::CUSTOM, layout, dtype, typeid(Out));
-  kernels_named(name).emplace(key_for(Backend::CUSTOM, dtype), kernel);
-}
-
-// 16-bit kernels compute in float32, and round their results.
-
-static bool is_half(DataType dtype) { return dtype == DataType::FLOAT16 || dtype == DataType::BFLOAT16; }
-
-static DenseTensor cast(const DeviceContext& context, In from, DataType dtype) {
-  DenseTensor to;
-  to.set_meta(phi::DenseTensorMeta(dtype, from.dims()));
-  if (!from.has_allocation()) return to;  // a gradient kernel that reads only the shape
-  using Cast = void (*)(const DeviceContext&, In, DataType, Out);
-  auto& kernel = kernels_named("cast").at(key_for(Backend::CPU, from.dtype()));
-  kernel.GetVariadicKernelFn<Cast>()(context, from, dtype, &to);
-  return to;
-}
-
-template <class T>
-struct Widened {
-  T value;
-  Widened(const DeviceContext&, T given) : value(given) {}
-  T get() { return value; }
-};
-
-template <>
-struct Widened<In> {
-  DenseTensor value;
-  Widened(const DeviceContext& context, In given)
-      : value(is_half(given.dtype()) ? cast(context, given, DataType::FLOAT32) : given) {}
-  In get() { return value; }
-};
-
-template <>
-struct Widened<MaybeIn> {
-  paddle::optional<DenseTensor> value;
-  Widened(const DeviceContext& context, MaybeIn given) {
-    if (given) value = Widened<In>(context, *given).value;
-  }
-  MaybeIn get() { return value; }
-};
-
-template <>
-struct Widened<Out> {
-  const DeviceContext& context;
-  Out result;
-  DenseTensor value;
-  Widened(const DeviceContext& context, Out given) : context(context), result(given) {
-    if (narrows()) value.set_meta(phi::DenseTensorMeta(DataType::FLOAT32, given->dims()));
-  }
-  bool narrows() { return result && is_half(result->dtype()); }
-  Out get() { return narrows() ? &value : result; }
-  ~Widened() {
-    if (narrows() && value.has_allocation()) *result = cast(context, value, result->dtype());
-  }
-};
-
-template <int id, class... Arguments>
-struct HalfKernel {
-  static inline void (*in_float)(const DeviceContext&, Arguments...);
-
-  static void run(const DeviceContext& context, Arguments... arguments) {
-    in_float(context, Widened<Arguments>(context, arguments).get()...);
-  }
-
-  static void add(const std::string& name) {
-    auto kernel = kernels_named(name).at(key_for(Backend::CUSTOM, DataType::FLOAT32));
-    in_float = kernel.GetVariadicKernelFn<decltype(in_float)>();
-    auto& defined = kernel.args_def();
-    for (auto dtype : {DataType::FLOAT16, DataType::BFLOAT16})
-      add_kernel(name, dtype, (void*)run, defined.input_defs().size(), defined.output_defs().size());
-  }
-};
-
-#define HALF(name, ...) HalfKernel<__COUNTER__, __VA_ARGS__>::add(name)
-#define CONV2D Ints, Ints, Text, Ints, int, Text
-#define CONV3D Ints, Ints, Text, int, Ints, Text
-#define TRANSPOSED(OutputSize) Ints, Ints, Ints, OutputSize, Text, int, Ints, Text
-
-static void add_half_kernels() {
-  HALF("matmul", In, In, bool, bool, Out);
-  HALF("matmul_grad", In, In, In, bool, bool, Out, Out);
-  HALF("bmm", In, In, Out);
-  HALF("bmm_grad", In, In, In, Out, Out);
-  HALF("linear_v2", In, In, In, bool, Out);
-  HALF("linear_v2_grad", In, In, In, In, bool, Out, Out, Out);
-  HALF("conv2d", In, In, CONV2D, Out);
-  HALF("conv2d_grad", In, In, In, CONV2D, Out, Out);
-  HALF("conv3d", In, In, CONV3D, Out);
-  HALF("conv3d_grad", In, In, In, CONV3D, Out, Out);
-  HALF("depthwise_conv2d", In, In, CONV3D, Out);
-  HALF("depthwise_conv2d_grad", In, In, In, CONV3D, Out, Out);
-  HALF("conv2d_transpose", In, In, TRANSPOSED(const phi::IntArray&), Out);
-  HALF("conv2d_transpose_grad", In, In, In, TRANSPOSED(const phi::IntArray&), Out, Out);
-  HALF("depthwise_conv2d_transpose", In, In, TRANSPOSED(const phi::IntArray&), Out);
-  HALF("depthwise_conv2d_transpose_grad", In, In, In, TRANSPOSED(const phi::IntArray&), Out, Out);
-  HALF("conv3d_transpose", In, In, TRANSPOSED(Ints), Out);
-  HALF("conv3d_transpose_grad", In, In, In, TRANSPOSED(Ints), Out, Out);
-  HALF("add", In, In, Out);
-  HALF("add_grad", In, In, In, int, Out, Out);
-  HALF("subtract", In, In, Out);
-  HALF("subtract_grad", In, In, In, int, Out, Out);
-  HALF("multiply", In, In, Out);
-  HALF("multiply_grad", In, In, In, int, Out, Out);
-  HALF("divide", In, In, Out);
-  HALF("relu", In, Out);
-  HALF("relu_grad", In, In, Out);
-  HALF("tanh", In, Out);
-  HALF("tanh_grad", In, In, Out);
-  HALF("sigmoid", In, Out);
-  HALF("sigmoid_grad", In, In, Out);
-  HALF("gelu", In, bool, Out);
-  HALF("gelu_grad", In, In, bool, Out);
-  HALF("prelu", In, In, Text, Text, Out);
-  HALF("prelu_grad", In, In, In, Text, Text, Out, Out);
 }
 
 static float* zeroed(const DeviceContext& context, Out tensor, const phi::DDim& shape) {
@@ -305,18 +165,30 @@ static void rms_norm_grad(const DeviceContext& context, In x, MaybeIn scale, In 
   }
 }
 
-template <int id, class... Arguments>
-static void add_fused(Text name, void (*function)(const DeviceContext&, Arguments...), int inputs, int outputs) {
-  add_kernel(name, DataType::FLOAT32, (void*)function, inputs, outputs);
-  HalfKernel<id, Arguments...>::add(name);
+template <class... Arguments>
+static void add_kernel(Text name, void (*function)(const DeviceContext&, Arguments...)) {
+  phi::Kernel kernel(not_in_graphs, (void*)function);
+  auto key = key_for(Backend::CUSTOM, DataType::FLOAT32);
+  auto& defined = *kernel.mutable_args_def();
+  auto define = [&](std::type_index type, bool is_float) {
+    if (type == typeid(DenseTensor) || type == typeid(paddle::optional<DenseTensor>))
+      defined.AppendInput(key.backend(), key.layout(), key.dtype(), type);
+    else if (type == typeid(Out))
+      defined.AppendOutput(key.backend(), key.layout(), key.dtype(), type);
+    else  // only the 16-bit forms read this, to tell floats from the rest
+      defined.AppendAttribute(is_float ? phi::AttributeType::FLOAT64 : phi::AttributeType::INT64);
+  };
+  (define(typeid(Arguments), std::is_floating_point_v<Arguments>), ...);
+  kernels_named(name).emplace(key, kernel);
 }
 
 void register_kernels() {
   lend_cpu_kernels();
+  if (!getenv("HOSTDEV_UNFUSED")) {  // set for an accelerator that lacks them
+    add_kernel("flash_attn", flash_attn);
+    add_kernel("flash_attn_grad", flash_attn_grad);
+    add_kernel("rms_norm", rms_norm);
+    add_kernel("rms_norm_grad", rms_norm_grad);
+  }
   add_half_kernels();
-  if (getenv("HOSTDEV_UNFUSED")) return;  // an accelerator that lacks them
-  add_fused<__COUNTER__>("flash_attn", flash_attn, 5, 4);
-  add_fused<__COUNTER__>("flash_attn_grad", flash_attn_grad, 8, 3);
-  add_fused<__COUNTER__>("rms_norm", rms_norm, 2, 2);
-  add_fused<__COUNTER__>("rms_norm_grad", rms_norm_grad, 4, 2);
 }

@@ -9,6 +9,7 @@ from .framework import ON_PADDLE
 if TYPE_CHECKING:
     from .interface import *
 elif ON_PADDLE:
+    from .paddle.accelerator_kernels import *
     from .paddle.arithmetic import *
     from .paddle.autocast import *
     from .paddle.backward import *
@@ -31,6 +32,7 @@ elif ON_PADDLE:
     from .paddle.processes import *
     from .paddle.recurrence import *
 else:
+    from .oneflow.accelerator_kernels import *
     from .oneflow.arithmetic import *
     from .oneflow.autocast import *
     from .oneflow.backward import *

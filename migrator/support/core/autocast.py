@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, Callable
 
-from ..backend import TARGET_NAME, Tensor, cast, native, native_autocast, on_accelerator
+from ..backend import ACCELERATOR_COUNT, TARGET_NAME, Tensor, cast, native, native_autocast, on_accelerator
 from .conversion import is_floating_point
 from .devices import cuda_is_available
 
@@ -20,16 +20,17 @@ class _AutocastState:
     @classmethod
     def read(cls, device_type: str) -> tuple[bool, Any]:
         default = native.bfloat16 if device_type == "cpu" else native.float16
-        return getattr(cls.of_thread, device_type, (False, default))
+        return getattr(cls.of_thread, "cpu" if device_type == "cpu" else "cuda", (False, default))
 
 
 class autocast:
-    """Takes a device type, and uses the target's mixed precision on a GPU. The CPU stays in float32."""
+    """Uses the target's mixed precision on an accelerator of any kind. The CPU stays in float32."""
 
     def __init__(
         self, device_type: str, dtype: Any = None, enabled: bool = True, cache_enabled: bool | None = None
     ) -> None:
-        self.device = str(device_type).partition(":")[0]
+        kind = str(device_type).partition(":")[0]
+        self.device = "cuda" if kind in ("xpu", "npu") else kind
         self.fast_dtype = get_autocast_dtype(self.device) if dtype is None else dtype
         usable = self.device == "cpu" or (self.device == "cuda" and cuda_is_available())
         self._enabled = bool(enabled) and usable and self.fast_dtype in (native.float16, native.bfloat16)
@@ -95,7 +96,7 @@ get_autocast_cpu_dtype = functools.partial(get_autocast_dtype, "cpu")
 
 def is_autocast_available(device_type: str) -> bool:
     """Say whether a kind of device has mixed precision, which the target cannot be asked."""
-    return device_type in ("cpu", "cuda")
+    return device_type in ("cpu", "cuda", "xpu", "npu")
 
 
 def clear_autocast_cache() -> None:
@@ -105,12 +106,35 @@ def clear_autocast_cache() -> None:
 def _cast_for_region(value: Any, device_type: str, dtype: Any) -> Any:
     if isinstance(value, Tensor):
         eligible = is_floating_point(value) and value.dtype != native.float64
-        return cast(value, dtype) if eligible and on_accelerator(value) == (device_type == "cuda") else value
+        return cast(value, dtype) if eligible and on_accelerator(value) == (device_type != "cpu") else value
     if isinstance(value, Mapping):
         return {key: _cast_for_region(item, device_type, dtype) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(_cast_for_region(item, device_type, dtype) for item in value)
     return value
+
+
+def _cast_by_autocast(function: Callable[..., Any], dtype: Any) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        enabled, half = _AutocastState.read("cuda")
+        if not enabled or kwargs.get("out") is not None:
+            return function(*args, **kwargs)
+        args, kwargs = _cast_for_region((args, kwargs), "cuda", dtype or half)
+        with autocast("cuda", half, enabled=False):
+            return function(*args, **kwargs)
+
+    return call if ACCELERATOR_COUNT else function
+
+
+def autocast_to_half(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The bundler puts this on each operator that PyTorch's autocast runs in 16 bits."""
+    return _cast_by_autocast(function, None)
+
+
+def autocast_to_float32(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The bundler puts this on each operator that PyTorch's autocast runs in float32."""
+    return _cast_by_autocast(function, native.float32)
 
 
 def custom_fwd(fwd: Any = None, *, device_type: str = "cuda", cast_inputs: Any = None) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, cast, moved, on_accelerator, place_of
+from ..backend import ACCELERATOR_COUNT, TENSOR_TYPES, Tensor, cast, moved, on_accelerator, place_of
 from .creation import full
 from .dtypes import result_type
 
@@ -15,7 +15,18 @@ def promote(*operands: Any) -> tuple[Tensor, ...]:
     for operand in operands:
         if not isinstance(operand, TENSOR_TYPES) or operand.dtype is not dtype:
             return operands_as(result_type(*operands), *operands)
+    if ACCELERATOR_COUNT and not all(operand.ndim for operand in operands):
+        return operands_as(dtype, *operands)
     return operands
+
+
+def on_one_device(left: Tensor, right: Any) -> tuple[Tensor, Any]:
+    """A 0-d tensor on the CPU follows the other operand, by a move that brings its gradient back."""
+    if not isinstance(right, Tensor) or (left.ndim and right.ndim):
+        return left, right
+    if not (left.ndim or on_accelerator(left)):
+        left = moved(left, place_of(right))
+    return left, right if right.ndim or on_accelerator(right) else moved(right, place_of(left))
 
 
 def operands_as(dtype: Any, *operands: Any) -> tuple[Tensor, ...]:

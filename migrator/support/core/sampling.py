@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..backend import (
+    ACCELERATOR_COUNT,
     Tensor,
     cast,
     get_rng_state,
     moved,
     native,
+    place_index,
+    randint_on,
     seed_default_generator,
     set_rng_state,
     to_numpy,
@@ -145,6 +148,12 @@ def randn(*sizes: Any, size: Any = None, generator: Any = None, dtype: Any = Non
     return _draw_floats("randn", as_sizes(sizes if size is None else (size,)), generator, dtype, options)
 
 
+def _is_accelerator(place: Any) -> bool:
+    if not ACCELERATOR_COUNT or place is None or (META and place is Meta.device):
+        return False
+    return place_index(place) >= 0
+
+
 def randint(
     *args: Any, generator: Any = None, dtype: Any = None, device: Any = None, **options: Any
 ) -> Tensor:
@@ -159,6 +168,8 @@ def randint(
     elif max(-low, high) >= 2**31 or not sizes or any(type(size) is int and size == 0 for size in sizes):
         entropy = native.randint(0, 2**31 - 1, (4,)).tolist()
         values = tensor(np.random.default_rng(entropy).integers(low, high, sizes))
+    elif _is_accelerator(creation_place(device)):
+        values = randint_on(creation_place(device), low, high, sizes)
     else:
         values = native.randint(low, high, tuple(sizes))
     values = cast(values, creation_dtype(dtype, options, native.int64))
@@ -172,6 +183,8 @@ def randperm(
     (n,) = as_sizes((n,))
     if generator is not None and generator.stream is not None:
         values = tensor(generator.stream.permutation(n))
+    elif n > 0 and _is_accelerator(creation_place(device)):
+        values = native.randperm(n, device=creation_place(device))
     else:
         values = native.randperm(n) if n > 0 else zeros(n)
     values = cast(values, creation_dtype(dtype, options, native.int64))

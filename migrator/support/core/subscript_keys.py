@@ -9,7 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, moved, native, on_accelerator, place_of, to_numpy
+from ..backend import (
+    TENSOR_TYPES,
+    Tensor,
+    cast,
+    fail_on_device,
+    moved,
+    native,
+    on_accelerator,
+    place_of,
+    to_numpy,
+)
 from .creation import zeros
 from .dtypes import dtype_kind
 from .from_data import tensor
@@ -99,7 +109,11 @@ def _within_axis(index: Tensor, size: int, axis: int) -> Tensor:
         return index
     if getattr(index, "is_lazy", False):  # in a graph, there are no values to check yet
         return index + cast(index < 0, native.int64) * size
-    values = index if on_accelerator(index) else to_numpy(index)
+    if on_accelerator(index):
+        error = IndexError(f"an index is out of bounds for dimension {axis} with size {size}")
+        fail_on_device(native.logical_or(index < -size, index >= size), error)
+        return index + cast(index < 0, native.int64) * size
+    values = to_numpy(index)
     low, high = values.min().item(), values.max().item()
     if low < -size or high >= size:
         culprit = high if high >= size else low

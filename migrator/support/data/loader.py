@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import multiprocessing
-from collections.abc import Iterator
+from collections.abc import Iterator, MutableMapping
 from typing import Any, Callable, Generic
 
 import numpy as np
 
-from ..backend import Tensor, native
+from ..backend import ACCELERATOR_COUNT, Tensor, moved, native, place_of
+from ..backend.common.features import uses
+from ..core.cuda import pin_memory
 from ..core.from_data import tensor
 from .collation import default_collate, default_convert
 from .datasets import IterableDataset, Sample, Subset, TensorDataset, fetch_samples
@@ -29,7 +32,7 @@ def _gathered_rows(dataset: Any, indices: Any) -> list[Tensor] | None:
     if min(indices) < 0 or max(indices) >= len(dataset):
         return None
     rows = tensor(np.array(indices, np.int64))
-    return [native.index_select(t, 0, rows.to(t.device) if t.is_cuda else rows) for t in dataset.tensors]
+    return [native.index_select(t, 0, moved(rows, place_of(t))) for t in dataset.tensors]
 
 
 class _BatchReader:
@@ -56,6 +59,20 @@ class _BatchReader:
         return rows or self.collate(fetch_samples(self.dataset, index))
 
 
+def _pinned_batch(batch: Any) -> Any:
+    if isinstance(batch, Tensor):
+        return pin_memory(batch)
+    if isinstance(batch, MutableMapping):
+        pinned = copy.copy(batch)
+        pinned.update({key: _pinned_batch(value) for key, value in batch.items()})
+        return pinned
+    if isinstance(batch, tuple) and hasattr(batch, "_fields"):
+        return type(batch)(*map(_pinned_batch, batch))
+    if type(batch) in (list, tuple):
+        return type(batch)(map(_pinned_batch, batch))
+    return batch.pin_memory() if hasattr(batch, "pin_memory") else batch
+
+
 class _BaseDataLoaderIter:
     """One pass over a `DataLoader`. With workers, the first batches are asked for at once."""
 
@@ -80,7 +97,10 @@ class _BaseDataLoaderIter:
         return self
 
     def __next__(self) -> Any:
-        return self._next()
+        batch = self._next()
+        if uses("pin_memory=") and self._loader.pin_memory and ACCELERATOR_COUNT:
+            return _pinned_batch(batch)
+        return batch
 
     def __len__(self) -> int:
         return len(self._loader)

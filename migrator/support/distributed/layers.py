@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
-import weakref
 from collections.abc import Iterator
 from typing import Any
 
 from ..autograd.function import Function
-from ..backend import Tensor, after_backward, cast, kernel_sum, native, on_gradient_stored, place_of
+from ..backend import Tensor, cast, kernel_sum, native, place_of
 from ..backend.common.grad_modes import is_grad_enabled
+from ..backend.common.recorded_graph import BackwardPass
 from ..core.creation import full
 from ..core.devices import device_of
-from ..core.from_data import tensor
 from ..core.tensor_members import flatten_dense_tensors, unflatten_dense_tensors
 from ..core.writes import assign
 from ..nn.functional.norms import scale_channels, track
@@ -23,55 +21,22 @@ from ..nn.modules.module import Module
 from ..unsafe.errors import refuse
 from .collectives import broadcast_in, deliver, gathered_from, reduced_over
 from .data_parallel import scatter_structure
+from .gradient_averaging import GradientAverager, in_buckets
 from .process_groups import ReduceOp, distributed_is_initialized, resolve_group
 
-_BUCKET_ELEMENTS = 1 << 23
-
-
-def _buckets(tensors: Any) -> Iterator[list[Tensor]]:
-    """Lists of one dtype that travel as one message, small enough that the copy costs little memory."""
-    filling: dict[Any, tuple[list[Tensor], int]] = {}
-    for held in tensors:
-        bucket, size = filling.pop(held.dtype, ([], 0))
-        bucket.append(held)
-        size += math.prod(held.shape)
-        if size >= _BUCKET_ELEMENTS:
-            yield bucket
-        else:
-            filling[held.dtype] = bucket, size
-    yield from (bucket for bucket, _ in filling.values())
+_BUCKET_MEGABYTES = 25
 
 
 def _copy_from_first_process(group: Any, tensors: Any) -> None:
-    for bucket in _buckets(held for held in tensors if math.prod(held.shape)) if group.size() > 1 else ():
+    sent = [held for held in tensors if math.prod(held.shape)] if group.size() > 1 else []
+    for bucket in in_buckets(sent, _BUCKET_MEGABYTES * 2**20):
         flat = broadcast_in(group, flatten_dense_tensors([held.detach() for held in bucket]), group.ranks[0])
         for held, values in zip(bucket, unflatten_dense_tensors(flat, bucket)) if group.rank() else ():
             deliver(held, values)
 
 
-def _average_gradients(group: Any, parameters: list[Tensor]) -> None:
-    """A parameter that this process did not use counts as zero, and gets a gradient if another used it."""
-    for bucket in _buckets(parameters):
-        grads = [native.zeros_like(p.detach()) if p.grad is None else p.grad.detach() for p in bucket]
-        used = tensor([p.grad is not None for p in bucket], dtype=grads[0].dtype, device=place_of(grads[0]))
-        flat = reduced_over(group, flatten_dense_tensors([*grads, used]), ReduceOp.AVG)
-        *means, users = unflatten_dense_tensors(flat, [*grads, used])
-        for number, (parameter, mean) in enumerate(zip(bucket, means)):
-            if parameter.grad is not None:
-                deliver(grads[number], mean)
-            elif users[number].item():
-                parameter.grad = cast(mean, parameter.dtype).clone()
-
-
-def _gradient_arrived(reference: Any) -> None:
-    wrapper = reference()
-    if wrapper is not None and wrapper._expects_backward:
-        wrapper._expects_backward = False
-        after_backward(functools.partial(_average_gradients, wrapper.process_group, wrapper._trained))
-
-
 class DistributedDataParallel(Module):
-    """Keeps the model as `module`, sends the buffers on each pass, and averages gradients as PyTorch does."""
+    """Keeps the model as `module`, sends the buffers on each pass, and averages gradients in `backward`."""
 
     def __init__(
         self,
@@ -95,6 +60,7 @@ class DistributedDataParallel(Module):
             )
         self.module, self.device_ids, self.output_device, self.dim = module, device_ids, output_device, dim
         self.process_group, self.find_unused_parameters = resolve_group(process_group), find_unused_parameters
+        self.bucket_bytes_cap = (bucket_cap_mb or _BUCKET_MEGABYTES) * 2**20
         with_buffers = broadcast_buffers is None or bool(broadcast_buffers)
         self.broadcast_buffers = with_buffers if forward_sync_buffers is None else forward_sync_buffers
         self.require_backward_grad_sync = self.require_forward_param_sync = True
@@ -119,10 +85,10 @@ class DistributedDataParallel(Module):
         return [held for name, held in named if name not in self.parameters_to_ignore]
 
     def _watch_gradients(self) -> None:
-        self._expects_backward = False
         self._trained = [p for p in self._shared(self.module.named_parameters()) if p.requires_grad]
-        for parameter in self._trained if self.process_group.size() > 1 else ():
-            on_gradient_stored(parameter, functools.partial(_gradient_arrived, weakref.ref(self)))
+        watched = self._trained if self.process_group.size() > 1 else []
+        cap = vars(self).get("bucket_bytes_cap", _BUCKET_MEGABYTES * 2**20)
+        self._averager = GradientAverager(self.process_group, watched, cap, self.find_unused_parameters)
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.broadcast_buffers and self.require_forward_param_sync:
@@ -131,7 +97,8 @@ class DistributedDataParallel(Module):
             ((inputs, kwargs),) = scatter_structure((inputs, kwargs), self.device_ids[:1])
         output = self.module(*inputs, **kwargs)
         self.require_forward_param_sync = is_grad_enabled() and self.require_backward_grad_sync
-        self._expects_backward |= bool(self.require_forward_param_sync)
+        if self.require_forward_param_sync and not BackwardPass.running():
+            self._averager.reset(expects_backward=True)
         return output
 
     @contextlib.contextmanager

@@ -9,11 +9,13 @@ from ..backend import (
     TENSOR_TYPES,
     Tensor,
     cast,
+    fail_on_device,
     is_readable,
     kernel_gather,
     kernel_index_select,
     kernel_nonzero,
     native,
+    on_accelerator,
     place_of,
     to_numpy,
 )
@@ -59,6 +61,9 @@ def require_within(index: Tensor, size: int, error: type[Exception] = RuntimeErr
         for place in (places.min(), places.max()):
             if not 0 <= place < size:
                 raise error(f"index {place} is out of bounds for a dimension with size {size}")
+    elif on_accelerator(index):
+        outside = native.logical_or(index < 0, index >= size)
+        fail_on_device(outside, error(f"an index is out of bounds for a dimension with size {size}"))
 
 
 @op
@@ -84,7 +89,12 @@ def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
     """PyTorch's `masked_fill` takes any dtype, uint8 masks and a tensor as the value."""
     if isinstance(value, TENSOR_TYPES):
         return where(mask, cast(value, input.dtype), input)
-    if input.dtype in FULL_FLOATS and input.ndim and not is_void(input) and not is_void(mask):
+    # On a plug-in without a kernel of its own, Paddle's leaves the result on the CPU.
+    if (
+        input.dtype in FULL_FLOATS
+        and input.ndim
+        and not (is_void(input) or is_void(mask) or on_accelerator(input))
+    ):
         return native.masked_fill(input, truth(mask), float(value))
     return where(mask, full([], value, dtype=input.dtype, device=place_of(input)), input)
 

@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native, to_numpy
+from ..backend import TENSOR_TYPES, Tensor, cast, fail_on_device, native, on_accelerator, place_of, to_numpy
 from ..backend.common.grad_modes import needs_grad
 from ..core.creation import finish_creation
 from ..core.dispatch import op
@@ -144,12 +144,16 @@ def multinomial(
     if weights.ndim not in (1, 2) or num_samples <= 0:
         raise RuntimeError("multinomial needs weights of 1 or 2 dimensions, and at least one sample")
     totals = weights.sum(-1, keepdim=True)
-    if not (weights.min().item() >= 0 and totals.min().item() > 0 and math.isfinite(totals.sum().item())):
-        raise RuntimeError("probability tensor contains either `inf`, `nan` or element < 0, or sums to zero")
+    usable = native.logical_and(weights.min() >= 0, native.logical_and(totals > 0, totals < math.inf).all())
+    error = RuntimeError("probability tensor contains either `inf`, `nan` or element < 0, or sums to zero")
+    if on_accelerator(weights):
+        fail_on_device(native.logical_not(usable), error)
+    elif not usable.item():
+        raise error
     if replacement and num_samples > 1:
         edges = cast(weights, native.float64).cumsum(-1)
         draws = rand(
-            *weights.shape[:-1], num_samples, generator=generator, dtype=edges.dtype, device=edges.device
+            *weights.shape[:-1], num_samples, generator=generator, dtype=edges.dtype, device=place_of(edges)
         )
         return searchsorted(edges, draws * edges[..., -1:], right=True)
     if num_samples > weights.shape[-1]:
@@ -162,7 +166,7 @@ def _drawn_by_numpy(draw: Callable[..., np.ndarray], generator: Any, *parameters
     """Draw with NumPy, from a stream that the generator seeds."""
     stream = np.random.default_rng(randint(0, 2**31 - 1, (4,), generator=generator).tolist())
     values = draw(stream, *(to_numpy(parameter).astype("float64") for parameter in parameters))
-    return tensor(np.asarray(values), dtype=parameters[0].dtype, device=parameters[0].device)
+    return tensor(np.asarray(values), dtype=parameters[0].dtype, device=place_of(parameters[0]))
 
 
 def poisson(input: Tensor, generator: Any = None) -> Tensor:

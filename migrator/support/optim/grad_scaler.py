@@ -2,14 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Callable
 
-from ..backend import Tensor, cast, native
+from ..backend import Tensor, cast, fused_unscale, native, on_accelerator, place_index, place_of
 from ..backend.common.grad_modes import no_grad
 from ..core.devices import cuda_is_available
 from ..core.writes import assign
 from .optimizer import Optimizer
+
+
+def _by_device_and_dtype(grads: list[Tensor]) -> Iterable[list[Tensor]]:
+    groups: dict[Any, list[Tensor]] = {}
+    for grad in grads:
+        groups.setdefault((place_index(place_of(grad)), grad.dtype), []).append(grad)
+    return groups.values()
+
+
+def _unscale(grads: list[Tensor], scale: float) -> Tensor:
+    """Divide gradients in place. The result says whether any was not finite."""
+    fuses = on_accelerator(grads[0]) and grads[0].dtype == native.float32 and scale
+    if fuses and all(grad.is_contiguous() for grad in grads):
+        overflowed = fused_unscale(grads, scale)
+        if overflowed is not None:
+            return overflowed
+    # Zero times anything but a finite number is NaN, so one number tells about all.
+    probes = [cast((grad * 0).sum(), native.float32) for grad in grads]
+    for grad in grads:
+        assign(grad, grad * (1 / scale if scale else math.inf))
+    return native.isnan(native.stack(probes).sum())
 
 
 class GradScaler:
@@ -24,13 +47,14 @@ class GradScaler:
         growth_interval: int = 2000,
         enabled: bool = True,
     ) -> None:
-        self._enabled = bool(enabled) and (not str(device).startswith("cuda") or cuda_is_available())
+        self._enabled = bool(enabled) and (str(device) == "cpu" or cuda_is_available())
         if self._enabled and not backoff_factor < 1 < growth_factor:
             raise AssertionError("The growth factor must be above 1, and the backoff factor below 1")
         self._scale, self._growth_tracker = float(init_scale), 0
         self._growth_factor, self._backoff_factor = growth_factor, backoff_factor
         self._growth_interval = growth_interval
-        self._finite: dict[int, bool] = {}  # for each optimiser that was unscaled since the last update
+        # For each optimiser that was unscaled since the last update: whether its gradients overflowed.
+        self._overflowed: dict[int, Callable[[], bool]] = {}
         self._stepped: set[int] = set()
 
     def scale(self, outputs: Any) -> Any:
@@ -46,7 +70,7 @@ class GradScaler:
     def unscale_(self, optimizer: Optimizer) -> None:
         if not self._enabled:
             return
-        if id(optimizer) in self._finite:
+        if id(optimizer) in self._overflowed:
             raise RuntimeError(
                 "unscale_() or step() has been called on this optimizer since the last update()."
             )
@@ -54,11 +78,9 @@ class GradScaler:
         if any(grad.dtype == native.float16 for grad in grads):
             raise ValueError("Attempting to unscale FP16 gradients.")
         with no_grad():
-            # Zero times anything but a finite number is NaN, so one read from the device tells about all.
-            probes = [cast((grad * 0).sum(), native.float32) for grad in grads]
-            for grad in grads:
-                assign(grad, grad * (1 / self._scale if self._scale else math.inf))
-            self._finite[id(optimizer)] = not probes or math.isfinite(native.stack(probes).sum().item())
+            flags = [_unscale(group, self._scale) for group in _by_device_and_dtype(grads)]
+        # As in PyTorch, only `step` waits for the answer.
+        self._overflowed[id(optimizer)] = functools.cache(lambda: any(flag.item() for flag in flags))
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
         if not self._enabled:
@@ -67,19 +89,19 @@ class GradScaler:
             raise RuntimeError("Closure use is not currently supported if GradScaler is enabled.")
         if id(optimizer) in self._stepped:
             raise RuntimeError("step() has already been called since the last update().")
-        if id(optimizer) not in self._finite:
+        if id(optimizer) not in self._overflowed:
             self.unscale_(optimizer)
         self._stepped.add(id(optimizer))
-        return optimizer.step(*args, **kwargs) if self._finite[id(optimizer)] else None
+        return None if self._overflowed[id(optimizer)]() else optimizer.step(*args, **kwargs)
 
     def update(self, new_scale: Any = None) -> None:
         if not self._enabled:
             return
         if new_scale is not None:
             self._scale = float(new_scale.item() if isinstance(new_scale, Tensor) else new_scale)
-        elif not self._finite:
+        elif not self._overflowed:
             raise AssertionError("No inf checks were recorded prior to update.")
-        elif not all(self._finite.values()):
+        elif any(overflowed() for overflowed in self._overflowed.values()):
             self._scale, self._growth_tracker = self._scale * self._backoff_factor, 0
         else:
             self._growth_tracker += 1
@@ -87,7 +109,7 @@ class GradScaler:
                 self._growth_tracker = 0
                 if self._scale * self._growth_factor < 2.0**128:  # the largest float32
                     self._scale *= self._growth_factor
-        self._finite, self._stepped = {}, set()
+        self._overflowed, self._stepped = {}, set()
 
     def is_enabled(self) -> bool:
         return self._enabled

@@ -22,6 +22,7 @@ from ..backend.common.callers import called_for_migrated_code
 from ..backend.common.features import WRITES_IN_PLACE
 from ..backend.common.grad_modes import no_grad
 from ..backend.common.registry import original
+from ..core.conversion import get_device
 from ..core.dtypes import dtype_name
 from ..core.from_data import tensor
 from ..core.memory import attribute_table, memory_key, memory_span, own_attributes
@@ -72,8 +73,8 @@ def patch_copying() -> None:
     def reduce(self: Tensor, protocol: int) -> Any:
         if type(self) is Tensor and called_for_migrated_code("copy", "pickle"):
             attributes = own_attributes(self)
-            if self.requires_grad or attributes:
-                form = (dtype_name(self.dtype), "cuda" if on_accelerator(self) else "cpu")
+            if self.requires_grad or attributes or on_accelerator(self):
+                form = (dtype_name(self.dtype), f"cuda:{get_device(self)}" if on_accelerator(self) else "cpu")
                 return rebuild_tensor, (to_numpy(self), *form, self.requires_grad, attributes)
         return own_reduce(self, protocol)
 

@@ -8,6 +8,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ..backend import (
+    ACCELERATOR_COUNT,
     ON_ONEFLOW,
     ON_PADDLE,
     TENSOR_TYPES,
@@ -27,7 +28,7 @@ from ..backend.common.grad_modes import needs_grad
 from ..backend.common.registry import original
 from ..core.dtypes import can_cast, dtype_name
 from ..core.from_data import tensor
-from ..core.promotion import promote
+from ..core.promotion import on_one_device, promote
 from ..core.writes import assign, before_write
 from ..operators.arithmetic import add, floor_divide, mul, pow, remainder, sub, true_divide
 from ..operators.comparison import (
@@ -73,6 +74,8 @@ def _operator(own: Any, function: Callable[..., Any], exact: tuple[Any, ...], re
     float32, int64 = native.float32, native.int64
 
     def operator(self: Tensor, other: Any) -> Any:
+        if uses("device=", ".to", ".cuda", ".xpu", ".npu") and ACCELERATOR_COUNT:
+            self, other = on_one_device(self, other)
         dtype, kind = self.dtype, type(other)
         if kind is float or kind is int:  # a large integer would be rounded on its way to the kernel
             plain = dtype is float32 or (kind is int and dtype is int64 and -(2**24) < other < 2**24)

@@ -79,11 +79,15 @@ class Rearranged(Entry):
             value.array if value else np.zeros(part.shape, first.array.dtype)
             for value, part in zip(values, self.parts)
         ]
-        return TensorValue(np.concatenate(arrays) if arrays[1:] else arrays[0], first.dtype)
+        return TensorValue(
+            np.concatenate(arrays) if arrays[1:] else arrays[0], first.dtype, device=first.device
+        )
 
     def _arranged(self, joined: TensorValue) -> TensorValue:
         array = joined.array[slice(*self.rows)] if self.rows else joined.array
-        return TensorValue((array.T if self.transposed else array).reshape(self.shape), joined.dtype)
+        return TensorValue(
+            (array.T if self.transposed else array).reshape(self.shape), joined.dtype, device=joined.device
+        )
 
     def value(self) -> TensorValue:
         joined = self._joined(gradient=False)
@@ -123,5 +127,5 @@ def gradients_of(framework: Framework, found: dict[str, Entry]) -> dict[str, Ten
     }
     for name, value in framework.values({n: each for n, each in tensors.items() if each is not None}).items():
         # Whether an embedding's gradient is stored sparsely does not change its values.
-        gradients[name] = TensorValue(value.array, value.dtype)
+        gradients[name] = TensorValue(value.array, value.dtype, device=value.device)
     return gradients

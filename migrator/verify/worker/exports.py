@@ -175,8 +175,9 @@ class _Exported:
     def _predictor(self, path: str) -> Program:
         config = self.native.inference.Config(path + ".json", path + ".pdiparams")
         config.disable_glog_info()
-        if self.runtime.setup.device != "cpu":
-            config.enable_use_gpu(100, 0)
+        kind, _, index = self.runtime.framework.place.partition(":")  # type: ignore[attr-defined]
+        if kind == "gpu":
+            config.enable_use_gpu(100, int(index))
         predictor = self.native.inference.create_predictor(config)
 
         def program(arrays: list[np.ndarray]) -> list[np.ndarray]:

@@ -57,7 +57,7 @@ def start(path: str) -> None:
     after_import("torch._dynamo", lambda module: None)  # optimisers load it; untraced is quicker
     # The support module may be what first imports the framework.
     after_import(is_support, follower.adopt_once_installed)
-    if run.setup.device == "cpu":
+    if not run.setup.uses_accelerator:
         after_import("paddle.distributed.launch.context.device", _launch_on_cpu)
     sys.settrace(follower.trace)
     threading.settrace(follower.trace)

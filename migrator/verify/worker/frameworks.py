@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import re
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
 from .tree import is_support
-from .values import TensorValue
+from .values import Accelerators, TensorValue
 
 _NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 
@@ -22,6 +23,7 @@ class Framework:
     def __init__(self, device: str) -> None:
         self.native: Any = importlib.import_module(self.name)
         self.device = device
+        self.locate: Callable[[Any], str | None] = lambda tensor: None  # the device that a value records
         self.supports: list[Any] = []  # the support modules that the port has loaded
         self.Tensor = self.native.Tensor
         self.Module = getattr(self.native.nn, "Layer", None) or self.native.nn.Module
@@ -29,9 +31,14 @@ class Framework:
     def from_support(self, name: str) -> Any:
         return next((getattr(support, name) for support in self.supports if hasattr(support, name)), None)
 
-    def gpu(self) -> str | None:
+    def accelerators(self) -> Accelerators | None:
         cuda = self.native.cuda
-        return str(cuda.get_device_name(0)) if cuda.is_available() else None
+        if not cuda.is_available():
+            return None
+        return Accelerators("cuda", cuda.device_count(), str(cuda.get_device_name(0)))
+
+    def device_of(self, tensor: Any) -> str:
+        return "cpu" if tensor.device.type == "cpu" else str(tensor.device)
 
     def make_exact(self) -> None:
         """Turn TF32 off and choose deterministic kernels."""
@@ -94,7 +101,9 @@ class Framework:
         return tensor.cpu().clone().numpy()  # memory that NumPy has seen can no longer be resized
 
     def value(self, tensor: Any) -> TensorValue:
-        return TensorValue(self.array(tensor), self.dtype(tensor), self.is_sparse(tensor))
+        return TensorValue(
+            self.array(tensor), self.dtype(tensor), self.is_sparse(tensor), self.locate(tensor)
+        )
 
     def values(self, tensors: dict[str, Any]) -> dict[str, TensorValue]:
         return {name: self.value(tensor) for name, tensor in tensors.items()}
@@ -139,9 +148,6 @@ class Framework:
 class OneFlow(Framework):
     name = "oneflow"
 
-    def gpu(self) -> str | None:
-        return "GPU" if self.native.cuda.is_available() else None
-
     def make_exact(self) -> None:
         """OneFlow has no switch in Python; the tool sets the CUDA libraries' variables for every side."""
 
@@ -172,19 +178,36 @@ class OneFlow(Framework):
     def _joins(self, tensor: Any) -> bool:
         if self.is_sparse(tensor) or tensor.dtype != self.native.float32 or not 0 < tensor.numel() < 100_000:
             return False
-        return tensor.is_contiguous() and not tensor.storage_offset() and tensor.device.type == self.device
+        return tensor.is_contiguous() and not tensor.storage_offset() and self.device == "cpu"
 
 
 class Paddle(Framework):
     name = "paddle"
 
-    def gpu(self) -> str | None:
+    @functools.cached_property
+    def _kind(self) -> str:
+        built_in = "xpu" if self.native.is_compiled_with_xpu() else "gpu"
+        return next(iter(self.native.device.get_all_custom_device_type() or ()), built_in)
+
+    @property
+    def place(self) -> str:
+        return self.device.replace("cuda", self._kind)
+
+    def accelerators(self) -> Accelerators | None:
         device = self.native.device
-        found = device.is_compiled_with_cuda() and device.cuda.device_count()
-        return str(device.cuda.get_device_name()) if found else None
+        if not device.device_count():
+            return None
+        if self._kind == "gpu":
+            return Accelerators("cuda", device.device_count(), str(device.cuda.get_device_name(0)))
+        return Accelerators(self._kind, device.device_count())
+
+    def device_of(self, tensor: Any) -> str:
+        index = re.search(r":(\d+)\)", str(tensor.place))
+        return f"cuda:{index[1]}" if index else "cpu"
 
     def make_exact(self) -> None:
-        self.native.set_flags({"FLAGS_cudnn_deterministic": True, "FLAGS_embedding_deterministic": 1})
+        if self._kind == "gpu":
+            self.native.set_flags({"FLAGS_cudnn_deterministic": True, "FLAGS_embedding_deterministic": 1})
 
     def reset(self, seed: int) -> None:
         self.native.seed(seed)
@@ -215,7 +238,7 @@ class Paddle(Framework):
         return np.array(tensor.numpy())
 
     def tensor(self, value: TensorValue) -> Any:
-        made = self.native.to_tensor(value.array, place="cpu" if self.device == "cpu" else "gpu:0")
+        made = self.native.to_tensor(value.array, place=self.place)
         return made.astype(value.dtype) if value.dtype in _NOT_IN_NUMPY else made
 
     def like(self, model: Any, array: np.ndarray) -> Any:
@@ -250,7 +273,8 @@ class Paddle(Framework):
         return self.native.sum(tensor * self.like(tensor, weights))
 
     def move(self, module: Any) -> None:
-        """Paddle makes tensors on the GPU whenever it sees one."""
+        if self.device != "cpu":
+            module.to(device=self.native.device.device_to_place(self.place))
 
     def children(self, module: Any) -> dict[str, Any]:
         return dict(module._modules if self.is_from_support(module) else module._sub_layers)

@@ -6,7 +6,7 @@ import functools
 import warnings
 from typing import Any, Callable
 
-from . import own_randomness, pytorch
+from . import accelerators, own_randomness, pytorch
 from .codec import Codec
 from .direct import unbiased_variance
 from .draws import Draws
@@ -14,7 +14,7 @@ from .frameworks import load_framework
 from .guard import name_refused_saves
 from .samplers import Samplers
 from .tree import Tree, after_import, is_support
-from .values import Setup
+from .values import RAN_ON, Setup
 
 # Gets a function that does the real work, then the object and the arguments. Returns the result.
 Hook = Callable[[Callable[[], Any], Any, "tuple[Any, ...]", "dict[str, Any]"], Any]
@@ -38,7 +38,7 @@ class Runtime:
         hook_constructors(self.framework.Module, self.construction_hooks)
         after_import(is_support, self.adopt_support)
         if setup.device != "cpu":
-            self.framework.make_exact()
+            self._use_accelerator()
         if setup.framework == "torch":
             name_refused_saves(self.framework.native)
             pytorch.expose_dropout(self.framework.native, self.draws)
@@ -47,6 +47,30 @@ class Runtime:
                 pytorch.run_cuda_on_cpu(self.framework.native, lambda: self.note("cuda"))
         else:
             self._share_targets_own()
+
+    def _use_accelerator(self) -> None:
+        setup, framework = self.setup, self.framework
+        if setup.pretended:
+            from .pretend_cuda import PretendCuda, pretend_cuda  # it imports PyTorch
+
+            pretend_cuda(setup.pretended)
+            framework.locate = lambda tensor: str(PretendCuda.device_of(tensor) or "") or None
+            return
+        framework.make_exact()
+        framework.locate = self._locate
+        self.support_hooks.append(accelerators.expose_attention_dropout)
+        if setup.full_precision:
+            self.support_hooks.append(
+                lambda support: accelerators.keep_full_precision(support, lambda: self.note("precision"))
+            )
+
+    def _locate(self, tensor: Any) -> str | None:
+        if self.framework.is_sparse(tensor):
+            return None
+        device = self.framework.device_of(tensor)
+        if device != "cpu":
+            self.note(RAN_ON + device)
+        return None if self.setup.hides_placement else device
 
     def _share_targets_own(self) -> None:
         framework = self.framework

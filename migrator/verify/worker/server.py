@@ -18,7 +18,7 @@ from .running import CaseRun
 from .runtime import Runtime
 from .tracing import Coverage, traced
 from .tree import BORROWED, Tree, is_support
-from .values import Case, Place, Ref, Setup, Stage, Variant, dumps, loads
+from .values import Accelerators, Case, Place, Ref, Setup, Stage, Variant, dumps, loads
 
 
 class Server:
@@ -28,9 +28,11 @@ class Server:
         self.lines: list[Place] = []
         self.coverage = Coverage(self.runtime.tree, lambda place: self.lines.append(place))
 
-    def describe(self) -> tuple[str, str | None]:
+    def describe(self) -> tuple[str, Accelerators | None]:
         framework = self.runtime.framework
-        return str(framework.native.__version__), framework.gpu()
+        return str(
+            framework.native.__version__
+        ), None if self.runtime.setup.pretended else framework.accelerators()
 
     def installed(self) -> list[str]:
         """The interpreter's version, and its packages with theirs."""
@@ -98,7 +100,7 @@ def main() -> None:
     server = Server(setup, scratch)
     warnings.simplefilter("ignore")
     replies.send_bytes(dumps(server.describe()))
-    if setup.device == "cpu":  # CUDA reserves address space far beyond what it uses
+    if not setup.uses_accelerator:  # CUDA reserves address space far beyond what it uses
         limit_memory(setup.memory)
     confine(scratch)
     while True:

@@ -12,6 +12,7 @@ import numpy as np
 
 Place = Tuple[str, int]  # a path in a tree, and a line
 Position = Tuple[int, int]  # in a command's run: the optimiser step, and the models called since the last one
+RAN_ON = "ran on "  # starts the note that names a device which held a tensor
 _EXCERPT = 16_384  # values
 
 
@@ -20,7 +21,7 @@ class Setup:
     """What a worker process must know."""
 
     framework: str
-    device: str
+    device: str  # `cpu`, or `cuda:N` for an accelerator of any kind
     root: str  # its scratch copy of the tree
     import_paths: list[str]
     scripts: list[str]  # files that do their work when imported
@@ -31,6 +32,22 @@ class Setup:
     numpy_stand_ins: list[str] = field(default_factory=list)  # NumPy's samplers that only the port calls
     forbidden: dict[str, str] = field(default_factory=dict)  # the original's code, which a port must not run
     hash_seed: int = 0
+    pretended: int = 0  # how many GPUs PyTorch pretends to have, while it runs on the CPU
+    full_precision: bool = False  # the other side pretends, and so has no mixed precision
+    hides_placement: bool = False  # the other side's tensors cannot be where this one's are
+
+    @property
+    def uses_accelerator(self) -> bool:
+        return self.device != "cpu" and not self.pretended
+
+
+@dataclass
+class Accelerators:
+    """What a framework sees of the machine."""
+
+    kind: str  # `cuda`, `xpu`, or a plug-in's name
+    count: int
+    name: str = ""  # of the model, where the framework knows it
 
 
 @dataclass
@@ -38,6 +55,7 @@ class TensorValue:
     array: np.ndarray  # dense; float32 for dtypes that NumPy lacks
     dtype: str
     sparse: bool = False
+    device: str | None = None  # `cpu` or `cuda:N` for any accelerator, where placement is compared
 
 
 @dataclass(frozen=True)

@@ -42,5 +42,5 @@ def class_shares(scores: Tensor, target: Tensor, weight: Tensor | None, ignore_i
     ignored = target == ignore_index
     if weight is None:
         return cast(native.logical_not(ignored), scores.dtype)
-    shares = native.index_select(weight, 0, target.masked_fill(ignored, 0))
-    return shares.masked_fill(ignored, 0)
+    shares = native.index_select(weight, 0, native.where(ignored, native.zeros_like(target), target))
+    return native.where(ignored, native.zeros_like(shares), shares)

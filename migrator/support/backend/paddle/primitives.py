@@ -10,14 +10,14 @@ import paddle
 
 from ...unsafe.errors import refuse
 from ..common.aliases import DETACHED
-from ..common.features import MAY_TAKE_SECOND_DERIVATIVES, META
+from ..common.features import MAY_TAKE_SECOND_DERIVATIVES, META, SECOND_DERIVATIVES
 from ..common.grad_modes import needs_grad
 from ..common.meta import Meta, meta_tensor
 from ..common.registry import original
 from ..common.sizes import as_contiguous
 from ..framework import Tensor, cast
 from .gradients import separate_alias
-from .places import ACCELERATOR_COUNT
+from .places import ACCELERATOR_COUNT, on_accelerator
 from .subscripts import getitem_at_any_order, setitem_at_any_order
 
 native_detach = original(Tensor, "detach")
@@ -86,6 +86,8 @@ def update_in_place(name: str, target: Tensor, other: Any) -> bool:
 
 def native_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
     """Pick entries along an axis by a vector of valid indices, for any dtype."""
+    if on_accelerator(tensor) and not SECOND_DERIVATIVES and tensor.dtype is not paddle.int8:
+        return paddle.gather(tensor, index, axis)  # a plug-in's `index_select` may read the index on the host
     if tensor.dtype in (paddle.uint8, paddle.int8, paddle.int16, paddle.float16):
         return native_getitem(as_contiguous(tensor), (slice(None),) * axis + (index,))
     return paddle.index_select(tensor, index, axis)

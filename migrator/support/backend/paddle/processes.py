@@ -10,6 +10,7 @@ import numpy as np
 import paddle
 
 from ..common.accelerator import cuda_current_device
+from ..common.recorded_graph import BackwardPass
 from ..framework import Tensor
 from .backward import after_accumulation
 from .places import ACCELERATOR_COUNT, HOST, accelerator_kind, accelerator_place, moved, place_of
@@ -148,4 +149,7 @@ def on_gradient_stored(parameter: Tensor, callback: Callable[[], None]) -> None:
 
 def after_backward(callback: Callable[[], None]) -> None:
     """Call once, when the backward pass that is running has ended."""
-    paddle.base.core.eager._add_backward_final_hook(callback)
+    if BackwardPass.running():  # Paddle's own hook also fires at the end of a pass inside the pass
+        BackwardPass.running()[0].afterwards.append(callback)
+    else:
+        paddle.base.core.eager._add_backward_final_hook(callback)

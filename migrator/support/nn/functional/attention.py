@@ -4,8 +4,19 @@ from __future__ import annotations
 
 import math
 
-from ...backend import Tensor, cast, causal_bias, fused_product, native, split_heads
+from ...backend import (
+    Tensor,
+    cast,
+    causal_bias,
+    fused_attention,
+    fused_product,
+    native,
+    on_accelerator,
+    split_heads,
+)
 from ...backend.common.features import SECOND_DERIVATIVES
+from ...backend.common.fusing import fusable
+from ...backend.common.grad_modes import needs_grad
 from ...core.creation import zeros_like
 from ...operators.enumerating import repeat_interleave
 from ...operators.gathering import masked_fill
@@ -38,6 +49,40 @@ def _attention_weights(query: Tensor, key: Tensor, bias: Tensor | None, scale: f
     return dropout(softmax(scores if bias is None else scores + cast(bias, scores.dtype), -1), p)
 
 
+def _without_blind_rows(bias: Tensor) -> tuple[Tensor, Tensor | None]:
+    """A bias in which each query sees some key, and which queries did so before."""
+    if 0 in bias.shape:
+        return bias, None
+    blind = amax(bias.detach(), -1, True) == -math.inf
+    return masked_fill(bias, blind, 0), native.logical_not(blind)
+
+
+def _attention_on_accelerator(
+    query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, p: float, causal: bool, scale: float
+) -> Tensor | None:
+    """Bring the operands to the form that fused kernels take, if they have one."""
+    if not (
+        query.ndim == key.ndim == value.ndim
+        and query.ndim in (3, 4)
+        and query.dtype == key.dtype == value.dtype
+    ):
+        return None
+    if query.ndim == 3:
+        result = _attention_on_accelerator(query[None], key[None], value[None], bias, p, causal, scale)
+        return None if result is None else result.squeeze(0)
+    sizes, key_sizes = list(query.shape), list(key.shape)
+    if 0 in (*sizes, *key_sizes, *value.shape) or key_sizes[:3] != list(value.shape)[:3] or p >= 1:
+        return None
+    if key_sizes[0] != sizes[0] or key_sizes[3] != sizes[3] or sizes[1] % key_sizes[1]:
+        return None
+    if bias is not None:
+        if needs_grad(bias) or bias.ndim > 4:
+            return None
+        bias = cast(bias, query.dtype).reshape([1] * (4 - bias.ndim) + list(bias.shape))
+    factor = scale * math.sqrt(sizes[3])
+    return fused_attention(query if math.isclose(factor, 1) else query * factor, key, value, bias, p, causal)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -49,20 +94,26 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> Tensor:
     """Heads come before time, and a query whose keys are all masked gives zeros."""
-    if enable_gqa and query.shape[-3] != key.shape[-3]:
-        key, value = (repeat_interleave(part, query.shape[-3] // part.shape[-3], -3) for part in (key, value))
     if scale is None:
         scale = 1 / math.sqrt(query.shape[-1] or 1)
-    bias = causal_bias(query, key) if is_causal else None
-    blind = None
+    fuses = on_accelerator(query) and fusable(query)
+    # Kernels align their causal mask with the last key, and PyTorch with the first.
+    causal_in_kernel = bool(fuses and is_causal and attn_mask is None and query.shape[-2] == key.shape[-2])
+    bias = causal_bias(query, key) if is_causal and not causal_in_kernel else None
+    seeing = result = None
     if attn_mask is not None:
         given = additive(attn_mask, query.dtype, true_is_kept=True)
-        bias = given if bias is None else given + bias
-        if 0 not in bias.shape:
-            blind = amax(bias.detach(), -1, True) == -math.inf
-            bias = masked_fill(bias, blind, 0)
-    result = _batch_product(_attention_weights(query, key, bias, scale, dropout_p), value, False)
-    return result if blind is None else result * cast(native.logical_not(blind), result.dtype)
+        bias, seeing = _without_blind_rows(given if bias is None else given + bias)
+    if fuses and (enable_gqa or list(query.shape)[:-2] == list(key.shape)[:-2]):
+        result = _attention_on_accelerator(query, key, value, bias, dropout_p, causal_in_kernel, scale)
+    if result is None:
+        if enable_gqa and query.shape[-3] != key.shape[-3]:
+            key, value = (
+                repeat_interleave(part, query.shape[-3] // part.shape[-3], -3) for part in (key, value)
+            )
+        bias = causal_bias(query, key) if causal_in_kernel else bias
+        result = _batch_product(_attention_weights(query, key, bias, scale, dropout_p), value, False)
+    return result if seeing is None else result * cast(seeing, result.dtype)
 
 
 def project_inputs(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...backend import Tensor, cast, fused_embedding, native, to_numpy
+from ...backend import Tensor, cast, fail_on_device, fused_embedding, native, on_accelerator, to_numpy
 from ...backend.common.features import SECOND_DERIVATIVES
 from ...backend.common.fusing import host_range
 from ...backend.common.grad_modes import needs_grad, no_grad
@@ -165,8 +165,11 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         return empty_result([*input.shape, num_classes], input)
     num_classes = int(to_numpy(input).max()) + 1 if num_classes == -1 else int(num_classes)
     bounds = host_range(input)
+    error = RuntimeError("Class values must be non-negative and smaller than num_classes.")
     if bounds is not None and (bounds[0] < 0 or bounds[1] >= num_classes):
-        raise RuntimeError("Class values must be non-negative and smaller than num_classes.")
+        raise error
+    if on_accelerator(input):
+        fail_on_device(native.logical_or(input < 0, input >= num_classes), error)
     return cast(
         input.unsqueeze(-1) == arange(num_classes, **like(input, {"dtype": native.int64})), native.int64
     )

@@ -12,8 +12,10 @@ from ...backend import (
     fused_batch_norm,
     fused_group_norm,
     fused_layer_norm,
+    fused_rms_norm,
     kernel_mean,
     native,
+    on_accelerator,
 )
 from ...backend.common.features import HALF_PRECISION
 from ...backend.common.fusing import fusable, per_channel, scale_and_shift
@@ -193,6 +195,10 @@ def rms_norm(
         return empty_result(list(input.shape), input, weight)
     wide = _widened(input)
     eps = finfo(wide.dtype).eps if eps is None else eps
+    if on_accelerator(input) and fusable(input) and (weight is None or weight.dtype == input.dtype):
+        fused = fused_rms_norm(input, list(input.shape)[input.ndim - len(axes) :], weight, eps)
+        if fused is not None:
+            return fused
     if ON_PADDLE:
         wide = for_long_sum(wide, terms_along(wide, axes) // 8)
     result = wide * native.rsqrt(kernel_mean(wide * wide, axes, True) + eps)

@@ -14,12 +14,13 @@ from ...backend import (
     place_of,
     replace_data,
 )
-from ...backend.common.features import META
+from ...backend.common.features import META, uses
 from ...backend.common.grad_modes import no_grad
 from ...backend.common.meta import OnMeta
 from ...core.conversion import is_complex, is_floating_point, to
 from ...core.creation import empty_like
 from ...core.dtypes import as_dtype
+from ...core.other_accelerators import npu, xpu
 from ...core.typed_tensors import tensor_type
 from ...unsafe.errors import refuse
 from .module_state import ModuleState
@@ -168,6 +169,14 @@ class Module(ModuleState):
 
     def cuda(self, device: Any = None) -> Any:
         return self._apply(lambda held: to(held, device="cuda" if device is None else device))
+
+    if uses("xpu", "npu"):
+
+        def xpu(self, device: Any = None) -> Any:
+            return xpu(self, device)
+
+        def npu(self, device: Any = None) -> Any:
+            return npu(self, device)
 
     def cpu(self) -> Any:
         return self._apply(lambda held: to(held, device="cpu"))
