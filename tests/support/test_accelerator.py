@@ -8,8 +8,10 @@ from unittest import mock
 import pytest
 
 from conformance.device import simulator
-from conformance.harness import PRELUDE, TARGETS, case_names, migrated, run_cases
+from conformance.harness import PRELUDE, TARGETS, case_names, migrated, run_cases, write_tree
+from migrator.environments import interpreter
 from tests.accelerators import require_gpus
+from tests.processes import free_port, run_group
 
 HERE = Path(__file__).parent
 # A comment gives the dtype from PyTorch's documentation, where its fake tensors cannot run the call.
@@ -98,6 +100,16 @@ def assert_casts_as_pytorch(outcome):
 
 def test_autocast_gives_pytorchs_dtypes(outcomes):
     assert_casts_as_pytorch(outcomes[LISTED])
+
+
+@pytest.mark.parametrize(("backend", "early"), [("nccl", 2), ("gloo", 0)])
+def test_gradients_are_averaged_during_the_backward_pass(backend, early, tmp_path):
+    """The plug-in counts the sums of the accelerator's own library, which `gloo` does not use."""
+    sources = {"prelude.py": PRELUDE, "main.py": (HERE / "two_devices.py").read_text()}
+    command = [interpreter("paddle"), "main.py", backend, free_port()]
+    variables = simulator.environment() | {"TMPDIR": str(tmp_path)}
+    output = run_group(command, write_tree(tmp_path, migrated(sources, "paddle")), **variables)
+    assert [f"rank {rank} sent {early} buckets" in output for rank in range(2)] == [True, True], output
 
 
 @pytest.mark.gpu
