@@ -149,4 +149,5 @@ def binary_weights_and_an_average():
 
 def recomputed_activations():
     model = _mlp()
-    return _training(model, lambda: checkpoint(model, torch.randn(64, 64), use_reentrant=False).mean())
+    options = {"use_reentrant": False, "preserve_rng_state": False}
+    return _training(model, lambda: checkpoint(model, torch.randn(64, 64), **options).mean())
