@@ -34,7 +34,7 @@ _LARGE = "enlarged"  # the origin of a case
 
 
 def record_failure(check: Check, failure: Failure, lines: Lines, when: str) -> None:
-    """The port raised or ended where the original did not."""
+    """Make a check an error, since the port raised or ended where the original did not."""
     check.status, check.details = "error", failure.details
     check.marked = MARK in failure.message
     check.reason = f"{when}: the port {'stopped at a marked line' if check.marked else 'failed'}: {failure}"
@@ -67,7 +67,7 @@ def _kinds(case: Case) -> list[tuple[str, int]]:
 
 @functools.cache
 def _translation(refs: tuple[Ref, ...], target: str) -> tuple[str, dict[str, str]]:
-    """What the engine makes of PyTorch names that are passed as arguments."""
+    """Convert the PyTorch names that are passed as arguments. Returns the code and its support files."""
     from migrator.convert import convert
 
     names = ", ".join(f"{ref.module}.{ref.name}" for ref in refs)
@@ -78,7 +78,7 @@ def _translation(refs: tuple[Ref, ...], target: str) -> tuple[str, dict[str, str
 
 @dataclass
 class Pair:
-    """A worker for each side, and what their runs add up to."""
+    """A worker for each side, which together check one module or function at a time."""
 
     original: Worker
     port: Worker

@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from migrator.model import MARK
@@ -25,6 +25,7 @@ from migrator.verify.sides import Side
 from migrator.verify.worker.tree import BORROWED
 from migrator.verify.worker.values import Observation, Variant
 
+_NEAR_THE_END = 4  # times the steps that a run needs anyway
 _HELD = "Once the original's steps had filled 2 GiB of disk, both sides ran on with fixed weights."
 _TO_REPRODUCE = (
     "In both trees, give each generator a fixed seed, as in np.random.default_rng(0), and take no value from "
@@ -39,6 +40,7 @@ class CommandCheck:
     lines: Lines
     command: tuple[str, ...]
     leader: Recording
+    _whole_runs: dict[str, Recording] = field(default_factory=dict)
 
     def run(self) -> tuple[Check, Recording | None]:
         """Run the port and judge it. Returns the verdict and the port's recording."""
@@ -104,7 +106,17 @@ class CommandCheck:
         return check.status != "error"
 
     def _calibration(self, comparison: Comparison, variant: Variant) -> Recording:
-        return self._follow(self.original, variant=variant, **_as_far_as(comparison.faults))
+        """Run the original again for the steps' sake, and to its end if that is near: outputs need it too."""
+        options = _as_far_as(comparison.faults)
+        if options and _NEAR_THE_END * options["last_step"] < self.leader.steps_taken:
+            return self._follow(self.original, variant=variant, **options)
+        self._whole_runs[repr(variant)] = self._follow(self.original, variant=variant)
+        return self._whole_runs[repr(variant)]
+
+    def _whole_run(self, variant: Variant) -> Recording:
+        """A run of the original whose observations can be read. Its stages may be gone."""
+        earlier = self._whole_runs.get(repr(variant))
+        return self._follow(self.original, variant=variant) if earlier is None else earlier
 
     def _follow(self, side: Side, **options: Any) -> Recording:
         if last := getattr(self, "_disposable", None):
@@ -157,7 +169,7 @@ class CommandCheck:
         outputs = OutputComparison(
             self.leader, port, self.lines, self.port.direct or is_native_port(self.lines.port.root)
         )
-        outputs.calibrate(lambda variant: self._follow(self.original, variant=variant))
+        outputs.calibrate(self._whole_run)
         check.compared += len(outputs.pairs)
         if faults := outputs.faults:
             first = faults[0][0]
@@ -175,7 +187,7 @@ class CommandCheck:
                 self.port,
                 lambda seed: outputs.moves(first, self._follow(self.original.rehashed(seed))),
             )
-        elif random := outputs.random_tensor(lambda variant: self._follow(self.original, variant=variant)):
+        elif random := outputs.random_tensor(self._whole_run):
             self._does_not_reproduce(random.what)
         elif not (outputs.has_results or self._shares_a_step(port) or "passed" in self.leader.tests.values()):
             check.status = "unverified"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any, Callable
 
@@ -43,17 +44,24 @@ class Journal:
         A shell script may train and then evaluate, and both count their steps from 1.
         """
         if self._program is None:
-            self._program = 0
-            while not self._join(os.path.join(self.run.folder, f"program-{self._program}")):
-                self._program += 1
+            self._program = self.next_program()
+            with contextlib.suppress(FileExistsError):  # another rank of this program was first
+                os.symlink(str(os.getpid()), self._marker(self._program))
         return self._program
 
-    def _join(self, link: str) -> bool:
-        try:
-            os.symlink(str(os.getpid()), link)
-        except FileExistsError:
-            return _is_running(int(os.readlink(link)))
-        return True
+    def next_program(self) -> int:
+        """The number that `program` has or would get. A launcher that only prints must not take one."""
+        if self._program is not None:
+            return self._program
+        number = 0
+        while os.path.islink(self._marker(number)) and not _is_running(
+            int(os.readlink(self._marker(number)))
+        ):
+            number += 1
+        return number
+
+    def _marker(self, program: int) -> str:
+        return os.path.join(self.run.folder, f"program-{program}")
 
     def append(self, kind: str, value: Any) -> None:
         """Add a record, at once: a process may end without notice."""

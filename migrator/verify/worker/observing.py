@@ -91,7 +91,7 @@ class Observer:
     def keep(self, kind: str, place: Place, name: str, value: Any, number: int = 0) -> None:
         journal, position = self.journal, self.position()
         is_computed = self._has_extracted or position > (1, 0)
-        process = journal.program, journal.rank, os.getpid()
+        process = journal.next_program() if kind == "printed" else journal.program, journal.rank, os.getpid()
         journal.append(
             "observations", Observation(kind, *process, position, is_computed, place, name, number, value)
         )

@@ -13,6 +13,7 @@ from .draws import Draws, nudge
 from .frameworks import Framework
 from .values import Variant
 
+_BATCH_NORM_OPTIONS = ("running_mean", "running_var", "weight", "bias", "training", "momentum", "eps")
 _ROUNDED = ("exp", "log", "pow", "__pow__", "__rpow__", "rsqrt", "linspace", "logspace", "sin", "cos")
 
 
@@ -132,6 +133,7 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
 
     A table of sines has no input to change, yet one bit of its frequencies moves it by far more.
     Norms are taken in float64, since PyTorch's float32 norm of a large tensor is itself off by many bits.
+    A batch norm's mean is moved too: PyTorch sums it in float64, and no changed input shows its rounding.
     """
     torch = framework.native
 
@@ -156,10 +158,28 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
 
         return call
 
+    def off_centre(real: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(real)
+        def batch_norm(input: Any, *args: Any, **kwargs: Any) -> Any:
+            result = real(input, *args, **kwargs)
+            given = dict(zip(_BATCH_NORM_OPTIONS, args), **kwargs)
+            if not given.get("training") or input.dtype != torch.float32 or not input.numel():
+                return result
+            channels = np.moveaxis(framework.array(input), 1, 0).reshape(input.shape[1], -1).astype(float)
+            mean = channels.mean(1)
+            bits = max(1, np.sqrt(channels.shape[1]) / 16)  # a long sum's roundings add up like a random walk
+            error = bits * (nudge(mean, "float32", variant, mean.shape) - mean)
+            shift = error / np.sqrt(channels.var(1) + given.get("eps", 1e-5))
+            shift *= 1 if given.get("weight") is None else framework.array(given["weight"])
+            return result + framework.like(result, shift.reshape(-1, *[1] * (input.dim() - 2)))
+
+        return batch_norm
+
     wrappers: list[tuple[Any, str, Callable[..., Any]]] = []
     if variant.noise and framework.name == "torch":
         wrappers += [(owner, name, noisy) for owner in (torch, torch.Tensor) for name in _ROUNDED]
         if abs(variant.noise) >= 1:  # less only asks whether the original is random
+            wrappers.append((torch.nn.functional, "batch_norm", off_centre))
             owners = (torch, torch.Tensor, getattr(torch, "linalg", None))
             wrappers += [(owner, name, precise) for owner in owners for name in ("norm", "vector_norm")]
     wrappers = [(owner, name, wrap) for owner, name, wrap in wrappers if hasattr(owner, name)]

@@ -59,7 +59,10 @@ def own_entries(framework: Framework, module: Any) -> Iterator[tuple[str, Entry]
 
 
 def entries(framework: Framework, root: Any) -> dict[str, Entry]:
-    """A tied weight is listed once, so that a lost tie shows as an extra name."""
+    """List a module's tensors by name.
+
+    A tied weight is listed once, so that a lost tie shows as an extra name.
+    """
     found, seen = {}, set()
     modules = list(submodules(framework, root))
     for prefix, module in modules:
