@@ -142,7 +142,7 @@ class Worker:
         raise WorkerLost(failure)
 
     def abandon(self) -> None:
-        """End it for good. Safe while another thread waits for an answer."""
+        """End the worker, never to restart. This is safe while another thread waits for its answer."""
         self._abandoned = True
         if process := self._process:
             end(process)

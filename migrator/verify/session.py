@@ -46,7 +46,7 @@ _NOTES = {
 
 
 class Session:
-    """It keeps its workers between calls of `run`. Close it."""
+    """The workers and scratch folders of a verification. They last across calls of `run`, until `close`."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.settings = plan, plan.settings
@@ -104,7 +104,7 @@ class Session:
         progress: Callable[[int, int], None] | None = None,
         done: Callable[[Check], None] = lambda check: None,
     ) -> Verification:
-        """`done` gets the check of each module and function as soon as it ends."""
+        """Run the named checks. `done` gets the check of each module and function as soon as it ends."""
         started = time.monotonic()
         sides = self.original.describe(), self.port.describe()
         subjects = [subject for subject in self.plan.subjects if subject.name in names]
@@ -250,7 +250,7 @@ class Session:
             self.lanes.advance()
 
     def _was_run_by_command(self, subject: Subject) -> bool:
-        """A training loop has no verdict of its own: the command's is its verdict."""
+        """Say whether the command ran this function, in which case the command's verdict covers it."""
         return any(self.lines.in_port((subject.ref.path, line)) in self.executed for line in subject.body)
 
     def _compare(self, lane: int, subject: Subject, cases: list[Case]) -> Check:

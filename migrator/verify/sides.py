@@ -142,7 +142,10 @@ class Side:
         return side
 
     def modernised(self, port: CodeTree) -> tuple[Side | None, str]:
-        """The original in current PyTorch's spellings, if that changes it; and the version it is for."""
+        """Convert the original to current PyTorch.
+
+        Returns that side, or None if nothing changes, and its version.
+        """
         from migrator.convert import convert
 
         try:

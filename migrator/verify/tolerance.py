@@ -103,5 +103,5 @@ def summing_error(gradient: Any, terms: float) -> float:
 
 
 def drift_of(found: Gap) -> float:
-    """How far the original moved from itself."""
+    """The size of a gap between two runs of the original; infinite if it has no size."""
     return math.inf if found.message else found.drift

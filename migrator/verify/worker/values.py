@@ -72,7 +72,7 @@ TO_SPARSE = Ref("torch", "Tensor.to_sparse")
 
 @dataclass
 class Built:
-    """The result of calling something."""
+    """A recipe for an object: what to call, and with which arguments."""
 
     maker: Ref
     args: tuple[Any, ...] = ()
@@ -217,7 +217,7 @@ class Observation:
 
 @dataclass
 class Variant:
-    """How a run departs from the plain one."""
+    """How a run differs from the plain one: changed last bits, other initial weights, or tracing."""
 
     noise: float = 0.0  # in units of the last bit; the sign picks the direction
     noise_seed: int = 0
@@ -283,7 +283,7 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def calls_from(call: Call, is_module: bool, *, thorough: bool) -> list[Call]:
-    """Small inputs show an epsilon, and large ones a clamp."""
+    """Vary a call's scale and mode. Small inputs expose a wrong epsilon, and large ones a wrong clamp."""
 
     def scaled(factor: float, **changes: Any) -> Call:
         def scale(value: Any) -> Any:
@@ -307,7 +307,7 @@ def calls_from(call: Call, is_module: bool, *, thorough: bool) -> list[Call]:
 
 
 def describe(value: Any) -> str:
-    """A value as it would be written in a call."""
+    """Spell a value as it would be written in a call."""
     if isinstance(value, TensorValue):
         return f"{value.dtype}{list(value.array.shape)}"
     if isinstance(value, np.ndarray):
@@ -335,7 +335,10 @@ def _reduce_array(array: np.ndarray) -> tuple[Any, ...]:
 
 
 def dumps(value: Any) -> bytes:
-    """NumPy's own pickles name modules that its other major version lacks, so arrays go as bytes."""
+    """Pickle a value, with arrays as bytes.
+
+    NumPy's own pickles name modules that its other major version lacks.
+    """
     buffer = io.BytesIO()
     pickler = pickle.Pickler(buffer, protocol=4)
     pickler.dispatch_table = {np.ndarray: _reduce_array}
