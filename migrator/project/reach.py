@@ -214,11 +214,25 @@ class Reach:
                 if not (is_path or self.is_provided(dotted.removesuffix(".*"))):
                     self._ask(dotted)
 
+    def source(self, name: str, path: Path) -> bytes:
+        """In torchvision, the support code stands for the compiled operators and for each name with a rule."""
+        if name == "torchvision.extension":
+            return _WITHOUT_EXTENSION
+        data = path.read_bytes()
+        tree = parse_or_none(data) if is_torch_name(name) and path.name != "__init__.py" else None
+        lines = data.splitlines(keepends=True)
+        for node in reversed(tree.body) if tree else ():
+            if isinstance(node, ast.ClassDef | ast.FunctionDef) and self.is_provided(f"{name}.{node.name}"):
+                first = min(part.lineno for part in [node, *node.decorator_list])
+                line = f"from {name.rpartition('.')[0]} import {node.name}\n"
+                lines[first - 1 : node.end_lineno] = [line.encode()]
+        return b"".join(lines)
+
     def _load(self, name: str) -> Module | None:
         if name not in self._loaded:
             base = self.folder.joinpath(*name.split("."))
             path = next(filter(Path.is_file, (base / "__init__.py", base.with_name(base.name + ".py"))), None)
-            tree = path and parse_or_none(_listing(base) if name in TORCH_ROOTS else source_of(name, path))
+            tree = path and parse_or_none(_listing(base) if name in TORCH_ROOTS else self.source(name, path))
             self._loaded[name] = Module(name, path, tree or ast.Module([], [])) if path else None
         return self._loaded[name]
 
@@ -304,11 +318,6 @@ def _is_all(node: ast.AST) -> bool:
 
 def _is_pruned(module: Module) -> bool:
     return any(alias not in module.kept for alias, _, _ in module.prunable_targets)
-
-
-def source_of(name: str, path: Path) -> bytes:
-    """torchvision's `extension` loads its compiled operators, which the support code stands for."""
-    return _WITHOUT_EXTENSION if name == "torchvision.extension" else path.read_bytes()
 
 
 def _listing(folder: Path) -> str:

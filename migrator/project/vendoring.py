@@ -17,7 +17,7 @@ from migrator.project.dependencies.replacer import needs_pytorch
 from migrator.project.documents import Document, Refusal, is_code
 from migrator.project.entries import Entry, link_to
 from migrator.project.installed import Environment, search_folders
-from migrator.project.reach import Module, Reach, names_used, source_of
+from migrator.project.reach import Module, Reach, names_used
 from migrator.project.settings import Settings
 from migrator.project.syntax import parse_or_none
 from migrator.rewrite.legacy_tokens import repair
@@ -137,7 +137,7 @@ def _locate(given: str, project: Path) -> tuple[str, Path]:
 def _files(root: str, reach: Reach, vendored: Vendored, home: str) -> dict[str, Entry]:
     files = {}
     for module in reach.reached.values():
-        data = source_of(module.name, module.path)
+        data = reach.source(module.name, module.path)
         files[module.path] = Entry(_pruned(module, data, reach))
         for path in module.path.parent.iterdir() if module.path.parent != reach.folder else ():
             if path.suffix not in (".py", ".so") and path.is_file() and os.fsencode(path.name) in data:

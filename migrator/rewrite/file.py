@@ -82,7 +82,8 @@ def _rewrite(job: Job, project: Project) -> Outcome:
         result.units = frozenset(key for key, _ in units(context.tree))
     context.facts.computes &= job.has_tensors
     rewrite_sites(context, has_tensors=job.has_tensors)
-    context.needs.usage |= usage_of_file(context)
+    if not project.libraries.every:  # The support code of wheels serves every use.
+        context.needs.usage |= usage_of_file(context)
     imports = ImportRewriter(context, job.support_level, job.may_run_alone)
     imports.run()
     _finish(context, result, keep_sites=True)
