@@ -215,7 +215,7 @@ class Reach:
                     self._ask(dotted)
 
     def source(self, name: str, path: Path) -> bytes:
-        """In torchvision, the support code stands for the compiled operators and for each name with a rule."""
+        """In torchvision, the support code stands for the compiled operators and each name with a rule."""
         if name == "torchvision.extension":
             return _WITHOUT_EXTENSION
         data = path.read_bytes()
