@@ -20,7 +20,9 @@ _MIXING = """
     is_same_size _has_compatible_shallow_copy_type _pack_padded_sequence _pad_packed_sequence tensor_split
 """.split()
 # Tensors among their arguments are only numbers.
-_CREATING = "zeros ones empty full arange linspace logspace eye rand randn randint randperm".split()
+_CREATING = (
+    "zeros ones empty full arange linspace logspace eye rand randn randint randperm _shape_as_tensor".split()
+)
 _WITH_LENGTHS_ON_CPU = ("_pack_padded_sequence", "_pad_packed_sequence")
 _ACCELERATORS = ("cuda", "xpu", "npu")
 
@@ -39,11 +41,23 @@ def _memory(tensor: Any) -> Any:
         return tensor.untyped_storage() if tensor.layout == torch.strided else tensor
 
 
-def _is_pytorch(frame: Any) -> bool:
-    """PyTorch's own code is told the truth, or it would look for CUDA's kernels."""
+def _caller(frame: Any) -> str:
     while frame.f_code.co_name == "__torch_function__":
         frame = frame.f_back
-    return str(frame.f_globals.get("__name__")).partition(".")[0] == "torch"
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_pytorch(frame: Any) -> bool:
+    """PyTorch's own code is told the truth, or it would look for CUDA's kernels."""
+    return _caller(frame).partition(".")[0] == "torch"
+
+
+def _as_move(tensor: Any, kind: Any) -> tuple[Any, ...]:
+    """The arguments of `to` for those of `type`, which takes a tensor class or its name."""
+    if isinstance(kind, str):
+        return tensor, "cuda" if ".cuda." in kind else "cpu", getattr(torch, kind.rpartition(".")[2]).dtype
+    kind = torch.FloatTensor if kind is torch.Tensor else kind
+    return tensor, "cuda" if kind.is_cuda else "cpu", kind.dtype
 
 
 class PretendCuda(TorchFunctionMode):
@@ -75,11 +89,15 @@ class PretendCuda(TorchFunctionMode):
         asks = member in ("device", "is_cuda", "is_cpu", "get_device") and _tensors(args[:1])
         if asks and not _is_pytorch(sys._getframe(1)) and self.device_of(args[0]):
             return self._answer(member, args[0])
+        if name == "type" and len(args) == 1 and not kwargs and self._answer("is_cuda", args[0]):
+            return function(*args).replace("torch.", "torch.cuda.")
         if member in ("device", "_parse_to", "shape", "dtype", "dim", "size", "requires_grad"):
             return function(*args, **kwargs)
         if name in ("cpu", "cuda"):
             where = next((each for each in (*args[1:2], kwargs.get("device")) if each is not None), name)
             name, function, args, kwargs = "to", torch.Tensor.to, (args[0], where), {}
+        if name == "type" and args[1:] and not isinstance(args[1], torch.dtype):
+            name, function, args, kwargs = "to", torch.Tensor.to, _as_move(*args[:2]), {}
         if name == "to" and type(args[1:] and args[1]) is int:
             args = (args[0], f"cuda:{args[1]}", *args[2:])
         if type(kwargs.get("device")) is int:
@@ -90,7 +108,18 @@ class PretendCuda(TorchFunctionMode):
         elif name in ("to", "type_as") and args[1:]:
             named = self.device_of(args[1]) if _tensors(args[1]) else self._named(args[1])
             args = (args[0], CPU, *args[2:]) if self._named(args[1]) else args
+        frame = sys._getframe(1)
+        if named == CPU and _is_pytorch(frame) and _caller(frame) != "torch.nn.modules.module":
+            return self._run_beside_another(function, args, kwargs)
         return self._run(name, function, args, kwargs, named)
+
+    def _run_beside_another(self, function: Any, args: Any, kwargs: Any) -> Any:
+        """PyTorch's own code names the CPU where it means the device of some tensor."""
+        result = function(*args, **kwargs)
+        for tensor in _tensors(result):
+            if self.device_of(tensor) == CPU:
+                _memory(tensor).pretended_device = None
+        return result
 
     def _run(self, name: str, function: Any, args: Any, kwargs: Any, named: torch.device | None) -> Any:
         inputs = _tensors([*args, *kwargs.values()])
@@ -113,8 +142,6 @@ class PretendCuda(TorchFunctionMode):
     def _inherited(self, name: str, args: Any, found: list[torch.device | None]) -> torch.device | None:
         if not found or name in _CREATING or (name == "tensor" and not isinstance(args[0], torch.Tensor)):
             return self.default
-        if name == "type" and not isinstance(args[-1], torch.dtype):
-            return None  # the CUDA classes stand for those of the CPU here
         if name in _MIXING:
             return found[0]
         return next((each for each in found if each and each != CPU), None if None in found else CPU)
@@ -145,11 +172,16 @@ def pretend_cuda(count: int) -> None:
     for name, answer in answers.items():
         setattr(torch.cuda, name, _outside_pytorch(answer, getattr(torch.cuda, name)))
     for kind in ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool"):
-        setattr(torch.cuda, kind + "Tensor", getattr(torch, kind + "Tensor"))
+        setattr(torch.cuda, kind + "Tensor", _cuda_class(getattr(torch, kind + "Tensor")))
     torch.Tensor.pin_memory = lambda self, device=None: self.clone()  # type: ignore[method-assign]
     torch.set_default_device = lambda device: setattr(machine, "default", machine._named(device or "cpu"))
     load = torch.load
     torch.load = lambda file, map_location=None, *args, **kwargs: load(file, "cpu", *args, **kwargs)
+
+
+def _cuda_class(on_cpu: Any) -> type:
+    members = {"__new__": lambda cls, *args: on_cpu(*args).cuda(), "dtype": on_cpu.dtype, "is_cuda": True}
+    return type(on_cpu.__name__, (), members)
 
 
 def _outside_pytorch(answer: Callable[..., Any], real: Callable[..., Any]) -> Callable[..., Any]:

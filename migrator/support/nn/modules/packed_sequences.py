@@ -11,6 +11,7 @@ import numpy as np
 from ...backend import Tensor, native, on_accelerator, place_of
 from ...core.conversion import to
 from ...core.creation import full
+from ...core.cuda import pin_memory
 from ...core.from_data import tensor
 from ...operators.joining import cat, stack
 
@@ -62,7 +63,7 @@ class PackedSequence(namedtuple("PackedSequence", "data batch_sizes sorted_indic
         return self.to(native.int64)
 
     def pin_memory(self) -> PackedSequence:
-        return self
+        return type(self)(pin_memory(self.data), *self[1:])
 
     @property
     def is_cuda(self) -> bool:
