@@ -13,6 +13,8 @@ CASES = case_names("driver", (FOLDER / "on_torch.py").read_text())
 
 # One expression a line, as models are written. `layer @ arguments` calls a layer that the model holds.
 IDIOMS = (FOLDER / "idioms.txt").read_text().splitlines()
+# paddle2onnx refuses Paddle's own operators for these.
+BEYOND_ONNX = ("seq.flip(0)", "F.cross_entropy", "nn.RNN", "F.softplus")
 
 
 def idioms_source():
@@ -24,8 +26,11 @@ def idioms_source():
         arguments = expression if expression[0] == "(" else f"({expression})"
         results.append(f"first(self.layers[{number}]{arguments})" if layer else expression)
     text = (FOLDER / "networks.py").read_text()
-    return text.replace("[]  # layers", f"[{', '.join(layers)}]").replace(
-        "[]  # results", f"[{', '.join(results)}]"
+    convertible = [at for at, line in enumerate(IDIOMS) if not any(name in line for name in BEYOND_ONNX)]
+    return (
+        text.replace("[]  # layers", f"[{', '.join(layers)}]")
+        .replace("[]  # results", f"[{', '.join(results)}]")
+        .replace("[]), inputs  # convertible", f"{convertible}), inputs")
     )
 
 
@@ -34,10 +39,13 @@ def outcomes(framework):
     files = {"prelude.py": PRELUDE, "networks.py": idioms_source()}
     if framework != "torch":
         files = migrated(files, framework, source_version="2.13")
-    return run_cases(files | {"driver.py": (FOLDER / f"on_{framework}.py").read_text()}, CASES, framework)
+    driver = (FOLDER / f"on_{framework}.py").read_text()
+    return run_cases(files | {"driver.py": driver}, case_names("driver", driver), framework)
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize(
+    ("target", "case"),
+    [(t, case) for t in TARGETS for case in CASES if t == "paddle" or "paddle" not in case],
+)
 def test_native_tools(target, case):
     assert_same_outcome(outcomes("torch")[case], outcomes(target)[case])

@@ -7,15 +7,16 @@ import operator
 from typing import Any
 
 from ..backend import (
+    ON_PADDLE,
     TENSOR_TYPES,
     Tensor,
     cast,
+    is_readable,
     kernel_fmod,
     kernel_maximum,
     kernel_pow,
     kernel_trunc_divide,
     native,
-    on_accelerator,
 )
 from ..backend.common.dtype_groups import HALF_FLOATS, WHOLE_DTYPES
 from ..backend.common.grad_modes import needs_grad
@@ -99,7 +100,7 @@ def _quotient_towards_zero(left: Tensor, right: Tensor) -> Tensor:
     left, right = broadcast_tensors(left, right)
     if is_void(left):
         return left.clone()
-    if not on_accelerator(right) and bool((right == 0).any()):  # the kernel would end the process
+    if is_readable(right) and bool((right == 0).any()):  # the kernel would end the process
         raise RuntimeError("ZeroDivisionError")
     return kernel_trunc_divide(left, right)
 
@@ -121,7 +122,14 @@ def _rounded_up(rest: Tensor, divisor: Tensor) -> Tensor:
     return native.logical_and(rest != 0, native.logical_xor(rest < 0, divisor < 0))
 
 
+def _is_traced_whole(tensor: Tensor) -> bool:
+    """Arithmetic on the open sizes of a Paddle program, whose own operators round down."""
+    return not isinstance(tensor, Tensor) and tensor.dtype in WHOLE_DTYPES
+
+
 def _floored_quotient(left: Tensor, right: Tensor) -> Tensor:
+    if ON_PADDLE and _is_traced_whole(left):
+        return native.floor_divide(left, right)
     if left.dtype in WHOLE_DTYPES:
         quotient = _quotient_towards_zero(left, right)
         return quotient - cast(_rounded_up(left - quotient * right, right), left.dtype)
@@ -132,6 +140,8 @@ def _floored_quotient(left: Tensor, right: Tensor) -> Tensor:
 
 
 def _floored_rest(left: Tensor, right: Tensor) -> Tensor:
+    if ON_PADDLE and _is_traced_whole(left):
+        return native.remainder(left, right)
     rest = _rest_towards_zero(left, right)
     return where(_rounded_up(rest, right), rest + right, rest)
 

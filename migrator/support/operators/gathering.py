@@ -34,6 +34,7 @@ from .operands import (
     kernel_ready,
     run_wide,
     shape_with,
+    tied_to,
     whole_numbers,
 )
 from .shapes import atleast_1d, broadcast_shapes, broadcast_tensors, expand, flatten, reshape, transpose
@@ -74,7 +75,8 @@ def where(condition: Tensor, input: Any = None, other: Any = None, *, self: Any 
         return nonzero(condition, as_tuple=True)
     mask, (chosen, rest) = truth(condition), promote(input, other)
     if is_void(mask) or is_void(chosen) or is_void(rest):
-        return constant_result(chosen, broadcast_shapes(mask.shape, chosen.shape, rest.shape))
+        shape = broadcast_shapes(mask.shape, chosen.shape, rest.shape)
+        return tied_to(constant_result(chosen, shape), rest)
     return cast(native.where(mask, kernel_ready(chosen), kernel_ready(rest)), chosen.dtype)
 
 
@@ -89,11 +91,12 @@ def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
     """PyTorch's `masked_fill` takes any dtype, uint8 masks and a tensor as the value."""
     if isinstance(value, TENSOR_TYPES):
         return where(mask, cast(value, input.dtype), input)
-    # On a plug-in without a kernel of its own, Paddle's leaves the result on the CPU.
+    # On a plug-in without a kernel of its own, Paddle's leaves the result on the CPU. Exporters lack it.
     if (
         input.dtype in FULL_FLOATS
         and input.ndim
-        and not (is_void(input) or is_void(mask) or on_accelerator(input))
+        and is_readable(input)
+        and not (is_void(input) or is_void(mask))
     ):
         return native.masked_fill(input, truth(mask), float(value))
     return where(mask, full([], value, dtype=input.dtype, device=place_of(input)), input)

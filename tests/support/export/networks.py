@@ -77,6 +77,14 @@ def recurrent(batch=2):
     return filled(Recurrent()), [sample(batch, 4, 2)]
 
 
+def normalised(batch=2):
+    """Running statistics that are far from those of a batch."""
+    layers = [nn.ZeroPad2d(1), nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.ReLU(), nn.Dropout(), nn.Dropout2d()]
+    model = filled(nn.Sequential(*layers, nn.Flatten(), nn.BatchNorm1d(48, affine=False), nn.ReLU6()))
+    model[2].running_mean += 1
+    return model, [sample(batch, 2, 4, 4) * 5]
+
+
 def first(result):
     return result[0] if isinstance(result, tuple) else result
 
@@ -91,6 +99,23 @@ class Idioms(nn.Module):
 
     def forward(self, image, seq, keep, tokens):
         return []  # results
+
+
+class Picked(nn.Module):
+    """Some results of a model. An export drops what only the others need."""
+
+    def __init__(self, model, places):
+        super().__init__()
+        self.model, self.places = model, places
+
+    def forward(self, image, seq, keep, tokens):
+        results = self.model(image, seq, keep, tokens)
+        return [results[place] for place in self.places]
+
+
+def convertible_idioms(batch):
+    model, inputs = idioms(batch)
+    return Picked(model, []), inputs  # convertible
 
 
 def idioms(batch):

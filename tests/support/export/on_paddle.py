@@ -1,16 +1,38 @@
 """Migrated models in the hands of Paddle's own code."""
 
+import re
+from pathlib import Path
+
 import networks
 import paddle
 from prelude import sample
 
 
-def exported(make):
+def saved(model, inputs, path):
     """The batch size is left open."""
-    model, inputs = make(3)
     specs = [paddle.static.InputSpec([None, *each.shape[1:]], each.dtype) for each in inputs]
-    paddle.jit.save(model.eval(), make.__name__, specs)
-    return paddle.jit.load(make.__name__)(*inputs)
+    paddle.jit.save(model, path, specs)
+    return path
+
+
+def exported(make):
+    model, inputs = make(3)
+    return paddle.jit.load(saved(model.eval(), inputs, make.__name__))(*inputs)
+
+
+def deployed(path, inputs, with_onednn):
+    """The results of Paddle Inference, and of ONNX Runtime."""
+    import onnxruntime
+    import paddle2onnx
+
+    config = paddle.inference.Config(f"{path}.json", f"{path}.pdiparams")
+    if not with_onednn:
+        config.disable_onednn()
+    paddle2onnx.export(f"{path}.json", f"{path}.pdiparams", f"{path}.onnx", optimize_tool="None")
+    session = onnxruntime.InferenceSession(f"{path}.onnx", providers=["CPUExecutionProvider"])
+    predictor = paddle.inference.create_predictor(config)
+    arrays = session.run(None, {name: x.numpy() for name, x in zip(predictor.get_input_names(), inputs)})
+    return predictor.run(inputs), [paddle.to_tensor(array) for array in arrays]
 
 
 def trained(make):
@@ -27,6 +49,13 @@ def trained(make):
     return losses
 
 
+def case_paddle_inference_and_onnx_of_a_model_saved_while_training():
+    model, inputs = networks.normalised(3)
+    results = deployed(saved(model, inputs, "training"), inputs, with_onednn=True)
+    names = set(re.findall(r'"#":"1\.(\w+)"', Path("training.json").read_text()))
+    return results, sorted(names & {"batch_norm", "conv2d", "hardtanh", "relu", "relu6", "rsqrt"})
+
+
 def case_export_convolutional():
     return exported(networks.convolutional)
 
@@ -41,6 +70,19 @@ def case_export_recurrent():
 
 def case_export_idioms():
     return exported(networks.idioms)
+
+
+def case_paddle_inference_and_onnx_of_idioms():
+    """oneDNN cannot run Paddle's own interpolation."""
+    model, inputs = networks.convertible_idioms(3)
+    return deployed(saved(model.eval(), inputs, "convertible"), inputs, with_onednn=False)
+
+
+def case_paddle_static_training_tracks_statistics():
+    model, inputs = networks.normalised()
+    model = model[:4]
+    step = paddle.jit.to_static(model, full_graph=True, backend=None)
+    return [step(*inputs) for _ in range(2)], model[2].running_mean, model[2].running_var
 
 
 def case_native_training_convolutional():

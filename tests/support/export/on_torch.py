@@ -38,6 +38,21 @@ def case_export_idioms():
     return exported(networks.idioms)
 
 
+def case_paddle_inference_and_onnx_of_idioms():
+    return [exported(networks.convertible_idioms)] * 2
+
+
+def case_paddle_inference_and_onnx_of_a_model_saved_while_training():
+    operators = ["batch_norm", "conv2d", "relu", "relu6"]
+    return [[exported(networks.normalised)]] * 2, operators
+
+
+def case_paddle_static_training_tracks_statistics():
+    model, inputs = networks.normalised()
+    model = model[:4]
+    return [model(*inputs) for _ in range(2)], model[2].running_mean, model[2].running_var
+
+
 def case_native_training_convolutional():
     return trained(networks.convolutional)
 

@@ -39,7 +39,7 @@ def native_comparison(owner: Any, name: str) -> Any:
         names = sys._getframe(2).f_globals  # beyond the patched operator
         if not (is_support(names) or is_migrated(names)):
             return own(self, other)
-        if not isinstance(other, TENSOR_TYPES) and other == 0:
+        if not isinstance(other, TENSOR_TYPES) and other == 0 and isinstance(self, Tensor):
             same = paddle.logical_not(self.detach())
         else:
             same = paddle.logical_and(self <= other, self >= other)

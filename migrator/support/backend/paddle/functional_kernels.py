@@ -16,6 +16,7 @@ from ..common.features import SECOND_DERIVATIVES
 from ..common.fusing import fusable, host_range, per_channel
 from ..common.grad_modes import needs_grad
 from ..common.higher_derivatives import as_bilinear, as_linear, needs_any_order
+from ..common.sizes import sizes_of
 from ..framework import Tensor, cast
 from .arithmetic import product_way
 from .host_values import is_readable, readable_values
@@ -91,6 +92,8 @@ def fused_leaky_relu(input: Tensor, slope: float) -> Tensor | None:
     """The gradient of Paddle's `leaky_relu` at zero is one, and that of its `prelu` is the slope."""
     if needs_any_order(input):
         return None
+    if not isinstance(input, paddle.Tensor):  # paddle2onnx misreads the slope of `leaky_relu`
+        return kernels.prelu(input, paddle.full([1], slope, input.dtype), "NCHW", "all")
     if not needs_grad(input) or (is_readable(input) and readable_values(input).all()):
         return kernels.leaky_relu(input, slope)
     if input.ndim == 0 or not fusable(input):
@@ -270,12 +273,27 @@ def fused_conv_transpose(
     return _with_channel_bias(result, bias)
 
 
+def _traced_pad(input: Tensor, pairs: list[tuple[int, int]], value: float) -> Tensor:
+    """`pad` corrupts memory under oneDNN, and paddle2onnx misreads the value of `pad3d`."""
+    for axis, pair in enumerate(pairs):
+        if any(pair):
+            sizes = sizes_of(input)
+            before, after = (
+                [paddle.full([*sizes[:axis], count, *sizes[axis + 1 :]], value, input.dtype)] if count else []
+                for count in pair
+            )
+            input = paddle.concat([*before, input, *after], axis)
+    return input
+
+
 def fused_pad_constant(input: Tensor, pairs: list[tuple[int, int]], value: float) -> Tensor:
+    if not isinstance(input, paddle.Tensor):
+        return _traced_pad(input, pairs, value)
     run = kernels.pad if value else functools.partial(as_linear, kernels.pad)
     return run(input, [amount for pair in pairs for amount in pair], value)
 
 
-def fused_pad(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> Tensor | None:
+def fused_pad(input: Tensor, pairs: list[tuple[int, int]], mode: str) -> Tensor:
     added = list(range(5 - input.ndim))
     amounts = [amount for pair in reversed(pairs) for amount in pair] + [0, 0] * (3 - len(pairs))
     result = kernels.pad3d(input.unsqueeze(added) if added else input, amounts, mode, 0.0, "NCDHW")

@@ -120,6 +120,8 @@ def fused_group_norm(
         return None
     if weight is not None and needs_grad(weight) and is_readable(weight) and _is_faint(weight, bias):
         return None
+    if not isinstance(input, paddle.Tensor):  # paddle2onnx misreads the `eps` of `group_norm`
+        return None
     operands = [input, *_affine_or_identity(input, weight, bias)]
     widened = is_readable(input) and (_loses_digits(input, groups) or input.shape[0] > LONG_SUM)
     if widened:

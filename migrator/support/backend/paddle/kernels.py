@@ -20,6 +20,8 @@ _PADDLE_MAX_RANK = 6
 
 
 def kernel_sqrt(tensor: Tensor) -> Tensor:
+    if not isinstance(tensor, Tensor):
+        return paddle.sqrt(tensor)
     # The float32 kernel gives NaN for infinity.
     return paddle.where(tensor >= math.inf, tensor.detach(), paddle.sqrt(tensor))
 
@@ -66,6 +68,8 @@ def kernel_maximum(left: Tensor, right: Tensor, largest: bool) -> Tensor:
 
 
 def kernel_amax(tensor: Tensor, axes: list[int], keepdim: bool, largest: bool) -> Tensor:
+    if not isinstance(tensor, Tensor):  # exporters do not know `amax`
+        return (paddle.max if largest else paddle.min)(tensor, axes, keepdim)
     reduce = paddle.amax if largest else paddle.amin
     if needs_grad(tensor) and is_readable(tensor):  # the CPU gradient takes time in the square of the length
         best = reduce(tensor.detach(), axes, True)

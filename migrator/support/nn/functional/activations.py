@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from ...backend import (
+    ON_PADDLE,
     Tensor,
     cast,
     fused_gelu,
@@ -182,9 +183,16 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     return input * native.sigmoid(input) if result is None else result
 
 
+def _traced_softplus(input: Tensor, threshold: float) -> Tensor:
+    """paddle2onnx refuses the operator."""
+    return native.where(input > threshold, input, native.log1p(native.clip(input, max=threshold).exp()))
+
+
 @op
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """Stays above zero far below it, where the native `log(1 + exp(x))` rounds to zero."""
+    if ON_PADDLE and not isinstance(input, Tensor):
+        return _traced_softplus(input * beta, threshold) / beta
     low = native.clip(input.detach() * beta, max=0.0)
     lost = native.log1p(low.exp()) - rounded_softplus(low)
     return native.nn.functional.softplus(input, float(beta), float(threshold)) + lost / beta
@@ -192,6 +200,8 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
 
 def rounded_softplus(input: Tensor) -> Tensor:
     """For uses that need no relative precision near zero."""
+    if ON_PADDLE and not isinstance(input, Tensor):
+        return _traced_softplus(input, 40.0)
     return native.nn.functional.softplus(input, 1.0, 40.0)
 
 

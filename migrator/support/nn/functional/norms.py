@@ -13,6 +13,7 @@ from ...backend import (
     fused_group_norm,
     fused_layer_norm,
     fused_rms_norm,
+    is_readable,
     kernel_mean,
     native,
     on_accelerator,
@@ -21,6 +22,7 @@ from ...backend.common.features import HALF_PRECISION
 from ...backend.common.fusing import fusable, per_channel, scale_and_shift
 from ...backend.common.grad_modes import no_grad
 from ...backend.common.long_sums import LANES, for_long_sum, is_half_on_host, terms_along, would_drift
+from ...backend.common.sizes import sizes_of
 from ...core.conversion import is_floating_point
 from ...core.dtypes import as_float, finfo
 from ...core.writes import assign
@@ -40,7 +42,7 @@ def _standardise(input: Tensor, axes: list[int], eps: float) -> tuple[Tensor, Te
         wide = for_long_sum(wide, terms_along(wide, axes))
     mean = kernel_mean(wide, axes, True)
     centred = wide - mean
-    if ON_PADDLE:  # a second pass finds what the first lost, which would be all of a flat image's spread
+    if ON_PADDLE and is_readable(wide):  # what the first pass lost would be all of a flat image's spread
         rest = kernel_mean(centred.detach(), axes, True)
         mean, centred = mean + rest, centred - rest
     variance = kernel_mean(centred * centred, axes, True)
@@ -151,6 +153,7 @@ def group_norm(
     result = fused_group_norm(input, int(num_groups), weight, bias, eps) if fusable(input) else None
     if result is not None:
         return result
+    shape = sizes_of(input)
     grouped = input.reshape([shape[0], num_groups, math.prod(shape[1:]) // num_groups])
     return cast(scale_channels(_standardise(grouped, [2], eps)[0].reshape(shape), weight, bias), input.dtype)
 

@@ -79,13 +79,14 @@ def _pad_by_open_amounts(input: Tensor, amounts: list[Any], mode: str, value: fl
         places = native.arange(0, size + before + after, 1, native.int64) - before
         if mode == "constant":  # the value goes behind the last entry
             input = pad_constant(input, [(0, 1)] + [(0, 0)] * (input.ndim - axis - 1), value)
-            places = native.where(places < 0, size, native.minimum(places, size))
+            early, late = size, size
         elif mode == "reflect":
-            places = size - 1 - (size - 1 - places.abs()).abs()
+            early, late = -places, 2 * (size - 1) - places
         elif mode == "replicate":
-            places = native.maximum(native.minimum(places, size - 1), native.zeros_like(size))
+            early, late = size * 0, size - 1
         else:
-            places = (places + size) % size
+            early, late = places + size, places - size
+        places = native.where(places < 0, early, native.where(places < size, places, late))
         input = native.index_select(input, places, axis)
     return input
 
