@@ -28,6 +28,10 @@ _NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.1, 64
 _FORGIVEN = "Some random initial values have another distribution, which was passed over."
 _LONG_SUM = 1e-3  # of a value's size
 _INEXACT = "On a very large input, the target's own sums are off by up to 0.1%, which was passed over."
+_UNSHARED = (
+    "The original draws random values that the port does not, or not in a way that can be shared, such as "
+    "from a generator of NumPy's or of Python's."
+)
 _SETTING = re.compile(r"^setting |of parameter group \d+$")
 
 
@@ -117,6 +121,9 @@ class Comparison:
 
         A dropout that only one side applies may happen to keep all of a few values.
         """
+        unshared = set(wanted.draws) - set(got.draws)
+        if unshared and any(each.stage == name and each.key.startswith("output") for each in self.suspects):
+            self.notes[_UNSHARED] = None
         for side, ours, theirs in (("original", wanted, got), ("port", got, wanted)):
             made = set(theirs.draws)
             for key in ours.optional:
@@ -129,14 +136,16 @@ class Comparison:
     def _gap(self, wanted: Stage, got: Stage, key: str, largest_gradient: float, most_values: int) -> Gap:
         ours, theirs = value_of(wanted, key), value_of(got, key)
         if isinstance(ours, float) and isinstance(theirs, float) and key in wanted.optional:
-            close = math.isclose(ours, theirs, rel_tol=1e-6 if _SETTING.search(key) else 1e-3, abs_tol=1e-30)
+            least = 1e-15 if key.startswith("lr ") else 1e-30  # a cosine's end is zero only on paper
+            close = math.isclose(ours, theirs, rel_tol=1e-6 if _SETTING.search(key) else 1e-3, abs_tol=least)
             return Gap() if close else Gap(f"is {theirs:.6g}, not {ours:.6g}")
         if key.startswith("gradient"):  # one that is zero on paper holds the rounding of the others
             terms = most_values / max(ours.array.size, 1) if isinstance(ours, TensorValue) else 0
             return gap(ours, theirs, 1e-6 * largest_gradient + summing_error(ours, terms))
         if key.startswith("update of"):  # it is the difference of two rounded weights
             weights = wanted.values[key.replace("update of", "updated", 1)].array
-            return gap(ours, theirs, 3 * np.spacing(np.abs(weights)) + _bias_correction_error(wanted, ours))
+            slack = _bias_correction_error(wanted, ours) + _epsilon_error(wanted, got, key)
+            return gap(ours, theirs, 3 * np.spacing(np.abs(weights)) + slack)
         variance = "running_mean" in key and value_of(wanted, key.replace("running_mean", "running_var"))
         if isinstance(variance, TensorValue):  # a mean that is zero on paper holds the last bit of its terms
             return gap(ours, theirs, np.spacing(np.sqrt(np.abs(variance.array))))
@@ -241,6 +250,16 @@ def _bias_correction_error(stage: Stage, update: Any) -> Any:
     """The targets' own Adam takes `1 - beta ** step` in float32, where it has few digits left."""
     betas = [value for key, value in stage.optional.items() if key.startswith("betas") and value < 1]
     return np.abs(update.array) * 2.0**-23 / (1 - max(betas)) if betas else 0.0
+
+
+def _epsilon_error(wanted: Stage, got: Stage, key: str) -> Any:
+    """The targets' own RMSprop adds epsilon inside the root. With its square, it differs by at most this."""
+    alpha, epsilon = (wanted.optional.get(f"{name} of parameter group 1") for name in ("alpha", "eps"))
+    gradient = wanted.values.get(key.replace("update", "gradient", 1))
+    if not (alpha and epsilon and gradient) or "eps of parameter group 1" in got.optional:
+        return 0.0
+    least_root = math.sqrt(1 - alpha) * np.abs(gradient.array)
+    return np.abs(wanted.values[key].array) * epsilon / (least_root + epsilon)
 
 
 def _largest_gradient(stage: Stage) -> float:

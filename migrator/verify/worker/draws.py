@@ -85,7 +85,8 @@ class Draws:
 
     def _next(self, family: str, shape: Any, weights: bool) -> np.random.RandomState:
         size = int(np.prod(shape))
-        key = (self.user_seed if self.stream is None or self.direct else ("own", self.stream), family, size)
+        seed = self.user_seed if self.stream is None else ("own", self.stream)
+        key = (None if self.direct else seed, family, size)  # a direct port may seed as it likes
         # Code that restores the real generator, as checkpointing does, must get the same values again.
         if (key, self.state) not in self.repeats:
             self.counts[key] += 1

@@ -25,6 +25,8 @@ def groups(runtime: Runtime, optimiser: Any) -> Iterator[tuple[list[Any], dict[s
     for group in optimiser.param_groups:
         options = getattr(group, "options", group)
         kept = {key: value for key, value in options.items() if key in _COMMON or not runtime.setup.direct}
+        if "alpha" in kept and type(optimiser).__module__.startswith("oneflow."):
+            kept.pop("eps", None)  # as in Paddle's RMSProp, it is inside the root
         yield list(group.parameters if hasattr(group, "options") else group["params"]), _numbers(kept)
 
 

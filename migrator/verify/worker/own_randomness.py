@@ -18,34 +18,6 @@ def share_on_oneflow(framework: Framework, draws: Draws) -> None:
     flow = framework.native
     pytorch.expose_recurrent_dropout(flow, flow._C, draws)
     pytorch.share_shuffling(flow)
-    data: Any = importlib.import_module("oneflow.utils.data")
-
-    def subset(self: Any) -> Iterator[int]:
-        return (self.indices[index] for index in flow.randperm(len(self.indices)).tolist())
-
-    def split(dataset: Any, lengths: Any, *args: Any, **kwargs: Any) -> list[Any]:
-        subsets, order = (
-            real_split(dataset, lengths, *args, **kwargs),
-            iter(flow.randperm(len(dataset)).tolist()),
-        )
-        for each in subsets:
-            each.indices = [next(order) for _ in each.indices]
-        return list(subsets)
-
-    real_split = _unshared(draws, data.random_split)
-    data.SubsetRandomSampler.__iter__ = subset
-    data.random_split = data.dataset.random_split = split
-
-
-def _unshared(draws: Draws, real: Callable[..., Any]) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        before, draws.busy = draws.busy, True
-        try:
-            return real(*args, **kwargs)
-        finally:
-            draws.busy = before
-
-    return call
 
 
 def share_on_paddle(framework: Framework, draws: Draws) -> None:

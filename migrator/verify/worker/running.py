@@ -39,7 +39,7 @@ def note_draws(runtime: Runtime, stage: Stage) -> None:
         stage.optional[name] = value
         if place:
             stage.places[name] = place
-    if runtime.draws.made:
+    if runtime.draws.made and not runtime.setup.direct:
         stage.optional["seed of the draws"] = runtime.draws.user_seed
     stage.draws += runtime.draws.made
     stage.notes += runtime.take_remarks()
@@ -90,6 +90,8 @@ class CaseRun:
         runtime.draws.real_offset = self.variant.real_offset
         runtime.restart(CONSTRUCTION)
         runtime.take_remarks()
+        if self.framework.name == "paddle":  # it refuses a parameter's name that an earlier instance had
+            self.framework.native.utils.unique_name.switch()
         runtime.draws.weights_seed = self.variant.weights_seed
         self.tracer.weights = True
         marked = marked_if_uninitialised(self.framework)

@@ -70,6 +70,8 @@ class Samplers:
         for name in _DROPOUT:
             self._wrap(native.nn.functional, name, paddle)
             self._wrap(native._C if self.framework.name == "oneflow" else native, name, paddle)
+        if self.framework.name == "oneflow":
+            self._wrap(native._C, "randperm", paddle)  # its samplers and `random_split` call this one
         if not paddle:
             # PyTorch's `uniform_` and `normal_` here are the tensor's; OneFlow's tensors call these.
             for name in ("trunc_normal_", "orthogonal_", "uniform_", "normal_"):
