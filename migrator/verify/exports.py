@@ -69,7 +69,7 @@ def _compare(pair: Pair, subject: Subject, route: str, trial: _Trial, check: Che
     stages = _run(pair, route, trial, optimised=True)
     if (fault := stages[0].failure) and (note := pair.port.ask("apply", "worker.exports:fallback", route)):
         stages = _run(pair, route, trial, optimised=False)
-        check.notes += [f"{note} With it: {fault}"] * (not stages[0].failure)
+        check.notes += [f"{note} Otherwise: {fault}"] * (not stages[0].failure)
     if stages[0].failure:
         check.reason, check.details = stages[0].absent, stages[0].failure.details
         return

@@ -27,7 +27,15 @@ def routes(runtime: Runtime) -> list[str]:
     return [PADDLE_INFERENCE] + [ONNX_RUNTIME] * has_onnx
 
 
-def run(runtime: Runtime, route: str, case: Case, leader: Stage, axes: list[int | None]) -> list[Stage]:
+def fallback(runtime: Runtime, route: str) -> str:
+    """What to tell the user if a route works only when it is not `optimised`. Empty if it has no such way."""
+    has_one = route == PADDLE_INFERENCE and runtime.setup.device == "cpu"
+    return "It runs only after config.disable_onednn()." * has_one
+
+
+def run(
+    runtime: Runtime, route: str, case: Case, leader: Stage, axes: list[int | None], optimised: bool
+) -> list[Stage]:
     """A stage for each call in eval mode. Calls in train mode come first, and run as they are."""
     eager = CaseRun(
         runtime, dataclasses.replace(case, calls=[c for c in case.calls if c.training]), leader, Variant()
@@ -38,7 +46,7 @@ def run(runtime: Runtime, route: str, case: Case, leader: Stage, axes: list[int 
     eager.subject.eval()
     calls = [call for call in case.calls if not call.training]
     with tempfile.TemporaryDirectory() as folder, _unhooked(runtime):
-        exported = _Exported(runtime, route, eager.subject, calls[0], folder)
+        exported = _Exported(runtime, route, eager.subject, calls[0], folder, optimised)
         return [exported.stage(call, axes) for call in calls]
 
 
@@ -77,9 +85,11 @@ def _outputs(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 class _Exported:
-    def __init__(self, runtime: Runtime, route: str, module: Any, call: Call, folder: str) -> None:
+    def __init__(
+        self, runtime: Runtime, route: str, module: Any, call: Call, folder: str, optimised: bool
+    ) -> None:
         self.runtime, self.native, self.route = runtime, runtime.framework.native, route
-        self.module, self.folder = module, folder
+        self.module, self.folder, self.optimised = module, folder, optimised
         self.names: list[str] = []
         self.programs: dict[Any, Program] = {}
         self.is_open = route != GRAPH  # one program takes every batch size; a graph is built for each
@@ -175,6 +185,8 @@ class _Exported:
     def _predictor(self, path: str) -> Program:
         config = self.native.inference.Config(path + ".json", path + ".pdiparams")
         config.disable_glog_info()
+        if not self.optimised:
+            config.disable_onednn()
         kind, _, index = self.runtime.framework.place.partition(":")  # type: ignore[attr-defined]
         if kind == "gpu":
             config.enable_use_gpu(100, int(index))

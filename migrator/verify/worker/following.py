@@ -17,9 +17,12 @@ import time
 from collections import Counter
 from typing import Any, Callable
 
+import numpy as np
+
 from .clocks import hasten_clocks
 from .constructions import Constructions
 from .draws import Draws
+from .eager_graphs import run_graphs_eagerly
 from .journal import Journal
 from .observing import Observer
 from .optimisers import watch_clipping
@@ -142,6 +145,8 @@ class Follower:
             hook_constructors(native.optimizer.Optimizer, [self._new_optimiser])
         else:
             self._adopt(native.optim, native.optim.lr_scheduler, native.utils.data)
+        if self.framework.name == "oneflow":
+            run_graphs_eagerly(native, runtime.remarks)
         runtime.support_hooks.append(self._adopt_support)
         self.observer.install(runtime)
 
@@ -242,17 +247,32 @@ class Follower:
         finally:
             self.depth -= 1
         # A library layer on its own may be a function on the other side, and a wrapper another class.
-        inner = getattr(module, "module", module) if "Parallel" in type(module).__name__ else module
+        is_wrapper = "Parallel" in type(module).__name__
+        inner = getattr(module, "module", getattr(module, "_layers", module)) if is_wrapper else module
         is_own = self.tree.home(type(inner))
         # The target's own attention and Transformer layers return other things than PyTorch's do.
         is_alike = isinstance(inner, self.framework.native.nn.Sequential) or not self.run.setup.direct
-        if (is_own or (is_alike and children(self.framework, inner))) and not self.depth and not self.inside:
+        is_kept = (
+            not self.depth and not self.inside and (is_own or (is_alike and children(self.framework, inner)))
+        )
+        # A direct port may have a function for a module without weights, such as a loss.
+        if is_kept and not (self.run.setup.direct and not list(inner.parameters())):
             self.called.setdefault(id(inner), inner)
             self._keep("call", result, f" ({self.constructions.class_name(inner)})" if is_own else "")
             self._stop_if_due()
         return result
 
+    def _add_to_loss(self, loss: Any) -> bool:
+        """A direct port may go backward once from a sum, where the original does so from each term."""
+        total, term = self.stage.values.get("loss 1"), self.framework.value(loss)
+        if total is None or total.array.shape != term.array.shape:
+            return False
+        total.array = np.asarray(total.array + term.array)
+        return True
+
     def _keep(self, kind: str, value: Any, label: str = "") -> None:
+        if kind == "loss" and self.run.setup.direct and self._add_to_loss(value):
+            return
         self.counts[kind] += 1
         if self.counts[kind] > (_MOST_CALLS if self.run.stop else 10 * _MOST_CALLS):
             return

@@ -231,6 +231,11 @@ class Paddle(Framework):
         return super().has_values(tensor) and (tensor._is_initialized() or 0 in tensor.shape)
 
     def array(self, tensor: Any) -> np.ndarray:
+        if isinstance(tensor, self.Tensor) and tensor.is_selected_rows():  # a sparse embedding's gradient
+            rows, values = tensor.rows(), tensor.numpy()
+            dense = np.zeros((tensor.value().get_selected_rows().height(), *values.shape[1:]), values.dtype)
+            np.add.at(dense, rows, values)
+            return dense
         if self.is_sparse(tensor):
             tensor = tensor.to_dense()
         if self.dtype(tensor) in _NOT_IN_NUMPY:
