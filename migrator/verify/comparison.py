@@ -142,10 +142,13 @@ class Comparison:
         if key.startswith("gradient"):  # one that is zero on paper holds the rounding of the others
             terms = most_values / max(ours.array.size, 1) if isinstance(ours, TensorValue) else 0
             return gap(ours, theirs, 1e-6 * largest_gradient + summing_error(ours, terms))
-        if key.startswith("update of"):  # it is the difference of two rounded weights
-            weights = wanted.values[key.replace("update of", "updated", 1)].array
-            slack = _bias_correction_error(wanted, ours) + _epsilon_error(wanted, got, key)
-            return gap(ours, theirs, 3 * np.spacing(np.abs(weights)) + slack)
+        if key.startswith(("update of", "updated ")) and isinstance(ours, TensorValue):
+            name = key.removeprefix("update of ").removeprefix("updated ")
+            share = _bias_correction_error(wanted) + _epsilon_error(wanted, got, name)
+            slack = share * np.abs(wanted.values[f"update of {name}"].array)
+            if key.startswith("update of"):  # it is the difference of two rounded weights
+                slack = slack + 3 * np.spacing(np.abs(wanted.values[f"updated {name}"].array))
+            return gap(ours, theirs, slack)
         variance = "running_mean" in key and value_of(wanted, key.replace("running_mean", "running_var"))
         if isinstance(variance, TensorValue):  # a mean that is zero on paper holds the last bit of its terms
             return gap(ours, theirs, np.spacing(np.sqrt(np.abs(variance.array))))
@@ -246,20 +249,20 @@ class Comparison:
             suspect.allowance = max(suspect.allowance, min(_OTHER_ROUNDING * drift, negligible))
 
 
-def _bias_correction_error(stage: Stage, update: Any) -> Any:
+def _bias_correction_error(stage: Stage) -> float:
     """The targets' own Adam takes `1 - beta ** step` in float32, where it has few digits left."""
     betas = [value for key, value in stage.optional.items() if key.startswith("betas") and value < 1]
-    return np.abs(update.array) * 2.0**-23 / (1 - max(betas)) if betas else 0.0
+    return 2.0**-23 / (1 - max(betas)) if betas else 0.0
 
 
-def _epsilon_error(wanted: Stage, got: Stage, key: str) -> Any:
-    """The targets' own RMSprop adds epsilon inside the root. With its square, it differs by at most this."""
-    alpha, epsilon = (wanted.optional.get(f"{name} of parameter group 1") for name in ("alpha", "eps"))
-    gradient = wanted.values.get(key.replace("update", "gradient", 1))
+def _epsilon_error(wanted: Stage, got: Stage, name: str) -> Any:
+    """The targets' own RMSprop adds epsilon inside the root. Given its square, this share is the most."""
+    alpha, epsilon = (wanted.optional.get(f"{key} of parameter group 1") for key in ("alpha", "eps"))
+    gradient = wanted.values.get(f"gradient of {name}")
     if not (alpha and epsilon and gradient) or "eps of parameter group 1" in got.optional:
         return 0.0
     least_root = math.sqrt(1 - alpha) * np.abs(gradient.array)
-    return np.abs(wanted.values[key].array) * epsilon / (least_root + epsilon)
+    return epsilon / (least_root + epsilon)
 
 
 def _largest_gradient(stage: Stage) -> float:
