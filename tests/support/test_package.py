@@ -2,8 +2,10 @@
 
 import ast
 import graphlib
+import os
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -109,3 +111,21 @@ def test_unsafe_code_has_one_home():
     assert [
         name for name, text in FILES.items() if pattern.search(text) and not name.startswith("unsafe/")
     ] == []
+
+
+def test_mypy_finds_planted_errors(tmp_path):
+    planted = {
+        "no_such_import(input)": "name-defined",
+        "self.no_such_method()": "attr-defined",
+        "input.no_such_method()": "attr-defined",
+        "linear(1, 2, 3, 4, 5, nonsense='x')": "call-arg",
+    }
+    path, shadow = "migrator/support/nn/layers/linear.py", tmp_path / "linear.py"
+    text = (
+        FILES["nn/layers/linear"] + "class Planted(Linear):\n    def forward(self, input: Tensor) -> Any:\n"
+    )
+    shadow.write_text(text + "".join(f"        {line}\n" for line in planted))
+    command = [sys.executable, "-m", "mypy", "--cache-dir", os.devnull, "--shadow-file", path, shadow, path]
+    report = subprocess.run(command, cwd=SUPPORT_FOLDER.parents[1], capture_output=True, text=True).stdout
+    for line, code in enumerate(planted.values(), text.count("\n") + 1):
+        assert re.search(rf"linear.py:{line}: error: .*\[{code}\]", report), report

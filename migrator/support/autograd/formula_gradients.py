@@ -40,7 +40,7 @@ def with_gradient(compute: Callable[..., Any], derive: Callable[..., Any], *inpu
     return compute(*inputs)
 
 
-def array_beside(array: Any, like: Tensor, dtype: Any = None) -> Tensor:
+def array_beside(array: Any, like: Any, dtype: Any = None) -> Tensor:
     """Move a NumPy result to a tensor's device."""
     result = tensor(np.array(array, order="C"), device=place_of(like))
     return result if dtype is None else cast(result, dtype)

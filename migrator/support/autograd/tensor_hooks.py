@@ -85,7 +85,7 @@ def register_post_accumulate_grad_hook(input: Tensor, hook: Callable[[Tensor], N
     handle = _HookHandle(hook)
     if ON_PADDLE:
         leaf = weakref.ref(input)
-        after_accumulation(input, lambda: None if leaf() is None else handle.call(leaf()))
+        after_accumulation(input, lambda: None if (held := leaf()) is None else handle.call(held))
     else:
         # OneFlow crashes if the hook resets the gradient, so the hook waits for the end of the pass.
         def wait(gradient: Tensor) -> None:

@@ -111,7 +111,28 @@ def fused_unfold(input: Tensor, axes: list[PoolAxis]) -> Tensor: ...
 def fused_fold(input: Tensor, axes: list[PoolAxis]) -> Tensor: ...
 
 # What `Module` and `Parameter` need to know about the target's own classes.
-LayerBase: Any
+
+class LayerBase:
+    """The target's layer class, as far as `Module` relies on it."""
+
+    training: bool
+    weight: Any
+    bias: Any
+    _parameters: Any
+    _buffers: Any
+    _modules: Any
+    _non_persistent_buffers_set: Any
+    _forward_pre_hooks: Any
+    _forward_hooks: Any
+    _forward_pre_hooks_with_kwargs: Any
+    _backward_hooks: Any
+    _backward_pre_hooks: Any
+    _state_dict_pre_hooks: Any
+    _state_dict_post_hooks: Any
+    _load_state_dict_pre_hooks: Any
+    _load_state_dict_post_hooks: Any
+    def forward(self, *args: Any, **kwargs: Any) -> Any: ...
+
 NATIVE_REGISTRIES: Any
 NativeLayer: Any
 

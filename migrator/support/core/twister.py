@@ -77,6 +77,6 @@ class TwisterStream:
         if len(data) != struct.calcsize(_TWISTER_STATE):
             raise RuntimeError(f"{len(data)} bytes are not the state of a Generator")
         seed, left, _, _, *words, spare, has_spare = struct.unpack(_TWISTER_STATE, data)
-        self.source.set_state(("MT19937", np.array(words, np.uint32), 625 - left))
+        self.source.set_state(("MT19937", np.array(words, np.uint32), 625 - left, 0, 0.0))
         self.spare = spare if has_spare else None
         return seed

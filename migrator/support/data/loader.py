@@ -113,7 +113,7 @@ class _Endless:
         return itertools.repeat(None)
 
 
-class DataLoader(Generic[Sample]):  # type: ignore[misc]
+class DataLoader(Generic[Sample]):
     """Has PyTorch's arguments and collation, seeds its workers, and leaves a `collate_fn`'s result alone."""
 
     _pool: Any = None
@@ -193,5 +193,5 @@ class DataLoader(Generic[Sample]):  # type: ignore[misc]
         if not isinstance(self.dataset, IterableDataset):
             return len(self._index_sampler)
         if self.batch_size is None:
-            return len(self.dataset)
+            return len(self.dataset)  # type: ignore[arg-type]  # raises as in PyTorch if it has no length
         return len(BatchSampler(self.dataset, self.batch_size, self.drop_last))

@@ -20,7 +20,7 @@ def _require_positive_int(name: str, value: Any) -> None:
         raise ValueError(f"{name} should be a positive integer value, but got {name}={value}")
 
 
-class Sampler(Generic[Sample]):  # type: ignore[misc]
+class Sampler(Generic[Sample]):
     """The target's samplers are not generic, and have other arguments."""
 
     def __init__(self, data_source: Any = None) -> None:

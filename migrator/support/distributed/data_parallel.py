@@ -61,7 +61,9 @@ class _Scatter:
     def apply(devices: Sequence[Any], chunk_sizes: Any, dim: int, input: Tensor) -> tuple[Tensor, ...]:
         parts = [input]
         if len(devices) > 1:
-            parts = chunk(input, len(devices), dim) if chunk_sizes is None else split(input, chunk_sizes, dim)
+            parts = list(
+                chunk(input, len(devices), dim) if chunk_sizes is None else split(input, chunk_sizes, dim)
+            )
         return tuple(map(_on_device, parts, devices))
 
 

@@ -81,7 +81,7 @@ class SoftplusTransform(BuiltTransform):
     """`log(1 + exp(x))`."""
 
     codomain = constraints_positive
-    _call = staticmethod(softplus)
+    _call: Any = staticmethod(softplus)
 
     def _inverse(self, y: Tensor) -> Tensor:
         return y + native.log(-native.expm1(-y))

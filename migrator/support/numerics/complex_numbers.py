@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ..backend import ON_ONEFLOW, ON_PADDLE, Tensor, cast, native
 from ..backend.common.sizes import as_contiguous
@@ -24,7 +25,7 @@ def _require_complex(name: str, input: Tensor) -> None:
 
 
 @op
-def complex(real: Tensor, imag: Tensor) -> Tensor:
+def complex(real: Tensor, imag: Tensor) -> Any:
     """A complex tensor from its two parts."""
     if ON_ONEFLOW:
         return ComplexPair(real, imag)
@@ -37,7 +38,7 @@ def polar(abs: Tensor, angle: Tensor) -> Tensor:
     return complex(abs * native.cos(angle), abs * native.sin(angle))
 
 
-def view_as_complex(input: Tensor) -> Tensor:
+def view_as_complex(input: Tensor) -> Any:
     """Read the pairs along the last axis as complex numbers."""
     return native.as_complex(as_contiguous(input)) if ON_PADDLE else ComplexPair(*unbind(input, -1))
 

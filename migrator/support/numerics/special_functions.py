@@ -169,7 +169,8 @@ def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the multivariate gamma function. OneFlow has none."""
     if p < 1:
         raise RuntimeError("p has to be greater than or equal to 1")
-    return sum(lgamma(as_float(input) - k / 2) for k in range(p)) + p * (p - 1) / 4 * math.log(math.pi)
+    total: Any = sum(lgamma(as_float(input) - k / 2) for k in range(p))
+    return total + p * (p - 1) / 4 * math.log(math.pi)
 
 
 def _incomplete_gamma(input: Tensor, other: Tensor, upper: bool) -> Tensor:

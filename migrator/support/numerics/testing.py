@@ -49,7 +49,7 @@ def _comparable_kind(value: Any) -> Any:
     if hasattr(type(value), "is_stand_in"):
         return Tensor
     kinds = (type(None), (bool, np.bool_), numbers.Number, Tensor, np.ndarray)
-    return next((kind for kind in kinds if isinstance(value, kind)), None)  # type: ignore[arg-type]
+    return next((kind for kind in kinds if isinstance(value, kind)), None)
 
 
 def _values_and_dtype(value: Any) -> tuple[np.ndarray, str]:

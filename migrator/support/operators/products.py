@@ -69,7 +69,7 @@ def mv(input: Tensor, vec: Tensor) -> Tensor:
 
 
 @op
-def dot(input: Tensor, tensor: Tensor | None = None, *, other: Tensor | None = None) -> Tensor:
+def dot(input: Tensor, tensor: Any = None, *, other: Any = None) -> Tensor:
     """PyTorch's `dot` takes empty tensors and any dtype."""
     return _product_of_ranks("dot", input, other if tensor is None else tensor, (1, 1))
 

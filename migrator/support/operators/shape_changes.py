@@ -10,7 +10,7 @@ from ..unsafe.references import holders
 from .diagonals import as_strided
 from .shapes import squeeze, swapaxes, t, transpose, unsqueeze
 
-_OUT_OF_PLACE = {
+_OUT_OF_PLACE: dict[str, Callable[..., Any]] = {
     "as_strided_": as_strided,
     "squeeze_": squeeze,
     "swapaxes_": swapaxes,

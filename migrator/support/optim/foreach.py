@@ -38,7 +38,7 @@ from ..operators.reductions import amax, sum
 from ..operators.rounding import abs, ceil, clamp_max, clamp_min, floor, frac, neg, round, sign, trunc
 
 
-def _for_each_tensor(function: Callable[..., Tensor], in_place: bool = False) -> Callable[..., Any]:
+def _for_each_tensor(function: Callable[..., Any], in_place: bool = False) -> Callable[..., Any]:
     """The target has no operators on lists of tensors."""
 
     def apply(tensors: Any, *operands: Any, **options: Any) -> Any:

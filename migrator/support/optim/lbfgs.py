@@ -132,7 +132,7 @@ class LBFGS(Optimizer):
             write_back(param, position[start : start + math.prod(shape)].reshape(shape))
             start += math.prod(shape)
 
-    def step(self, closure: Callable[[], Any]) -> Any:
+    def step(self, closure: Any = None) -> Any:
         options = self.param_groups[0]
         params = options["params"]
         if options["line_search_fn"] not in (None, "strong_wolfe"):

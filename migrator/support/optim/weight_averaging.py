@@ -58,6 +58,8 @@ def get_ema_multi_avg_fn(decay: float = 0.999) -> Callable[..., None]:
 class AveragedModel(Module):
     """The target has no copy of a model that follows the average of its weights."""
 
+    n_averaged: Any
+
     def __init__(
         self,
         model: Module,

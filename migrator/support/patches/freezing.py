@@ -7,6 +7,7 @@ the earlier uses of a leaf that is thawed.
 from __future__ import annotations
 
 import weakref
+from typing import Any
 
 from ..backend import ON_ONEFLOW, ON_PADDLE, Tensor, after_accumulation, node_of, set_grad
 from ..backend.common.grad_modes import enable_grad
@@ -24,7 +25,7 @@ def _guard_gradient(leaf: Tensor) -> None:
     owner, kept = weakref.ref(leaf), []
 
     def exchange(gradient: Tensor | None) -> None:
-        held = owner()
+        held: Any = owner()
         held.stop_gradient = False
         set_grad(held, gradient)
         held.stop_gradient = True
@@ -79,5 +80,6 @@ def patch_freezing() -> None:
         return tensor
 
     original(Tensor, "requires_grad_")
-    Tensor.requires_grad = property(own.fget if ON_PADDLE else own.__get__, requires_grad_)
+    setter: Any = requires_grad_
+    Tensor.requires_grad = property(own.fget if ON_PADDLE else own.__get__, setter)
     Tensor.requires_grad_ = requires_grad_

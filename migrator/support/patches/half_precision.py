@@ -41,7 +41,7 @@ def _through_float32(
 
     @functools.wraps(kernel)
     def run(*args: Any, **kwargs: Any) -> Any:
-        first = args[place] if len(args) > place else kwargs.get("x")
+        first: Any = args[place] if len(args) > place else kwargs.get("x")
         if not applies(first) or kwargs.get("inplace"):
             return kernel(*args, **kwargs)
         half, wide = first.dtype, native.float32

@@ -74,5 +74,10 @@ def patch_meta_device() -> None:
                 _creating_meta_like(create) if name in TAKE_TENSORS else _creating_meta(name, create),
             )
     if ON_ONEFLOW:  # Its devices are no context managers.
-        native.device.__enter__ = lambda device: default_stack().append(device.type == "meta") or device
+
+        def enter(device: Any) -> Any:
+            default_stack().append(device.type == "meta")
+            return device
+
+        native.device.__enter__ = enter
         native.device.__exit__ = lambda device, *error: default_stack().pop() and None

@@ -28,9 +28,7 @@ def _patch_size() -> None:
     for owner in TENSOR_TYPES:
 
         def size(self: Tensor, own: Any = original(owner, "size").__get__) -> Any:  # noqa: B008
-            return (
-                functools.partial(tensor_size.__wrapped__, self) if called_from_migrated_code() else own(self)
-            )
+            return functools.partial(tensor_size, self) if called_from_migrated_code() else own(self)
 
         owner.size = property(size)
 

@@ -107,7 +107,7 @@ class _TorchPickling:
             return rebuild, (obj.detach(), obj.requires_grad, OrderedDict(), *([own] if own else []))
         if type(obj) in (Tensor, Buffer):
             rebuild = _TorchGlobal("torch._utils._rebuild_tensor_v2")
-            arguments = (*self.layout(obj), obj.requires_grad, OrderedDict())
+            arguments: tuple[Any, ...] = (*self.layout(obj), obj.requires_grad, OrderedDict())
             if type(obj) is Tensor and (own := own_attributes(obj)):
                 with_state = _TorchGlobal("torch._tensor._rebuild_from_type_v2")
                 return with_state, (rebuild, _TorchGlobal("torch.Tensor"), arguments, own)

@@ -136,7 +136,7 @@ class _TensorLoader(CheckpointReader):
 
     def parameter(self, data: Any, requires_grad: bool, attributes: Any = None) -> Any:
         result = Parameter(data, requires_grad)
-        vars(result).update(attributes or {})
+        result.__dict__.update(attributes or {})
         return result
 
     def with_attributes(self, tensor: Any, attributes: Any) -> Any:

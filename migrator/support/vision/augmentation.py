@@ -58,6 +58,9 @@ def unchanged(image: Any) -> Any:
 class _Sometimes(ImageTransform):
     """Acts with the probability `p`."""
 
+    p: Any
+    _settings: Any
+
     def __init__(self, p: float = 0.5) -> None:
         self._keep(p=p)
 
@@ -140,6 +143,10 @@ class RandomGrayscale(_Sometimes):
 class RandomPerspective(_Sometimes):
     """Move the corners inwards at random, with a probability."""
 
+    distortion_scale: Any
+    interpolation: Any
+    fill: Any
+
     def __init__(
         self,
         distortion_scale: float = 0.5,
@@ -177,6 +184,11 @@ def _draw_box(height: int, width: int, scale: Any, ratio: Any, fits: Callable[[i
 class RandomErasing(_Sometimes):
     """Overwrite a random box of a tensor, with a probability."""
 
+    scale: Any
+    ratio: Any
+    value: Any
+    inplace: Any
+
     def __init__(
         self,
         p: float = 0.5,
@@ -200,6 +212,12 @@ class RandomErasing(_Sometimes):
 
 class RandomCrop(ImageTransform):
     """Pad, then cut out a box at a random place."""
+
+    padding: Any
+    fill: Any
+    padding_mode: Any
+    size: Any
+    pad_if_needed: Any
 
     def __init__(
         self,
@@ -239,7 +257,13 @@ class RandomCrop(ImageTransform):
 class RandomResizedCrop(ImageTransform):
     """Cut out a box of random area and shape, and resize it."""
 
-    _function = staticmethod(vision_resize)
+    scale: Any
+    ratio: Any
+    size: Any
+    interpolation: Any
+    antialias: Any
+
+    _function: Any = staticmethod(vision_resize)
 
     def __init__(
         self,
@@ -279,6 +303,12 @@ class v2_RandomResizedCrop(RandomResizedCrop):
 class RandomRotation(ImageTransform):
     """Turn by a random angle."""
 
+    degrees: Any
+    interpolation: Any
+    expand: Any
+    center: Any
+    fill: Any
+
     def __init__(
         self,
         degrees: Any,
@@ -304,6 +334,14 @@ class RandomRotation(ImageTransform):
 
 class RandomAffine(ImageTransform):
     """Shear, scale, turn and shift at random."""
+
+    degrees: Any
+    translate: Any
+    scale: Any
+    shear: Any
+    interpolation: Any
+    fill: Any
+    center: Any
 
     def __init__(
         self,
@@ -346,6 +384,9 @@ class RandomAffine(ImageTransform):
 class GaussianBlur(ImageTransform):
     """Blur with a Gaussian of random width."""
 
+    kernel_size: Any
+    sigma: Any
+
     def __init__(self, kernel_size: Any, sigma: Any = (0.1, 2.0)) -> None:
         self._keep(kernel_size=two_sizes(kernel_size), sigma=two_sizes(sigma))
 
@@ -368,6 +409,11 @@ def _jitter_range(value: Any, neutral: float) -> Any:
 
 class ColorJitter(ImageTransform):
     """Change brightness, contrast, saturation and hue by random amounts, in a random order."""
+
+    brightness: Any
+    contrast: Any
+    saturation: Any
+    hue: Any
 
     def __init__(self, brightness: Any = 0, contrast: Any = 0, saturation: Any = 0, hue: Any = 0) -> None:
         factors = {"brightness": brightness, "contrast": contrast, "saturation": saturation}

@@ -190,6 +190,10 @@ def _download_checked(urls: list[str], path: Path, md5: str | None) -> None:
 class _StoredImages(VisionDataset):
     """Images in `data` and labels in `targets`, which users may replace or filter."""
 
+    _is_present: Any
+    download: Any
+    _load: Any
+
     data: Any
     targets: Any
     classes: list[str]

@@ -48,6 +48,9 @@ class StochasticDepth(Module):
 class FrozenBatchNorm2d(Module):
     """Batch normalisation whose statistics and scales are all fixed buffers."""
 
+    running_var: Any
+    running_mean: Any
+
     def __init__(self, num_features: int, eps: float = 1e-5) -> None:
         super().__init__()
         self.eps = eps
@@ -124,7 +127,8 @@ class MLP(Sequential):
         bias: bool = True,
         dropout: float = 0.0,
     ) -> None:
-        layers, option = [], _in_place_option(inplace)
+        layers: list[Any] = []
+        option = _in_place_option(inplace)
         for depth, (before, after) in enumerate(zip([in_channels, *hidden_channels], hidden_channels), 1):
             layers.append(Linear(before, after, bias))
             if depth < len(hidden_channels):

@@ -25,6 +25,12 @@ from .transforms import ImageTransform, in_turn
 class RandAugment(ImageTransform):
     """Apply a number of random operations at one strength."""
 
+    num_magnitude_bins: Any
+    interpolation: Any
+    fill: Any
+    magnitude: Any
+    num_ops: Any
+
     # At full strength: shear, degrees, change of an enhancement factor, and bits removed.
     _limits = (0.3, 30.0, 0.9, 4)
 
@@ -81,6 +87,8 @@ class RandAugment(ImageTransform):
 
 class TrivialAugmentWide(RandAugment):
     """Apply one random operation at a random strength."""
+
+    num_magnitude_bins: Any
 
     _limits = (0.99, 135.0, 0.99, 6)
 

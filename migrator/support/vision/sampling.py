@@ -211,7 +211,7 @@ def deform_conv2d(
         neighbours.append(_bilinear_neighbours(place.reshape([count, offset_groups, 1, -1]), size))
     planes = input.reshape([count, offset_groups, channels // offset_groups, -1])
     wanted = [*tuple(planes.shape)[:3], taps * cells]
-    columns = sum(
+    columns: Any = sum(
         gather(planes, -1, (y * sizes[1] + x).expand(wanted)) * (weight_y * weight_x)
         for (y, weight_y), (x, weight_x) in itertools.product(*neighbours)
     )
@@ -226,6 +226,10 @@ def deform_conv2d(
 
 class DeformConv2d(Module):
     """`deform_conv2d` as a layer, with a convolution's parameters and initial values."""
+
+    stride: Any
+    padding: Any
+    dilation: Any
 
     def __init__(
         self,

@@ -175,7 +175,7 @@ class ToTensor(ImageTransform):
     """An image with channels first. Only bytes are scaled to the unit interval."""
 
     _takes_arrays = True
-    _function = staticmethod(vision_to_tensor)
+    _function: Any = staticmethod(vision_to_tensor)
 
 
 class v2_ToTensor(ToTensor):
@@ -240,7 +240,7 @@ class Normalize(ImageTransform):
 class Resize(ImageTransform):
     """Resize to a shape, or the smaller edge to a length, with torchvision's rounding and antialiasing."""
 
-    _function = staticmethod(vision_resize)
+    _function: Any = staticmethod(vision_resize)
 
     def __init__(
         self,
@@ -261,7 +261,7 @@ class v2_Resize(Resize):
 class CenterCrop(ImageTransform):
     """Cut out the centre, with torchvision's rounding. A small image is padded."""
 
-    _function = staticmethod(vision_center_crop)
+    _function: Any = staticmethod(vision_center_crop)
 
     def __init__(self, size: Any) -> None:
         self._keep(size=two_sizes(size))

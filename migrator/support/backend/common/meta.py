@@ -59,6 +59,10 @@ def no_values(*args: Any, **kwargs: Any) -> Any:
 class OnMeta:
     """The base of each class of meta tensors."""
 
+    shape: Any
+    dtype: Any
+    requires_grad: Any
+
     real_class: Any
     is_meta, is_cpu, is_cuda = True, False, False
     device = property(lambda self: Meta.device)

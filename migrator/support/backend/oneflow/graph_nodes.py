@@ -19,7 +19,8 @@ def switch_grad(enabled: bool) -> None:
     _grad_mode.guard = flow._oneflow_internal.autograd.AutoGradMode(enabled)
 
 
-node_key = id  # the graph holds each node's Python object
+def node_key(node: Any) -> int:
+    return id(node)  # the graph holds each node's Python object
 
 
 def node_of(tensor: Tensor) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 import paddle
@@ -34,7 +35,7 @@ def _affine_or_identity(input: Tensor, weight: Tensor | None, bias: Tensor | Non
 
 
 def _traced_batch_norm(
-    input: Tensor, mean: Tensor, variance: Tensor, weight: Tensor, bias: Tensor, momentum: float, eps: float
+    input: Tensor, mean: Any, variance: Any, weight: Tensor, bias: Tensor, momentum: float, eps: float
 ) -> Tensor:
     """`jit.save` switches this operator to its running statistics, and drops the correction after it."""
     kept = variance * (1 - momentum)

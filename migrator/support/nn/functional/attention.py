@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 from ...backend import (
     Tensor,
@@ -126,7 +127,8 @@ def project_inputs(
     if packed is not None:
         weights = [along(packed, 0, *span) for span in spans]
     biases = [None if bias is None else along(bias, 0, *span) for span in spans]
-    return [linear(*parts) for parts in zip(sources, weights, biases)]
+    parts: Any = zip(sources, weights, biases)
+    return [linear(*part) for part in parts]
 
 
 def _check_mask(name: str, mask: Tensor, *allowed: list[int]) -> None:

@@ -88,9 +88,11 @@ def convolve_along(
     if 0 in shape:
         sizes = [span // step + 1 for span, step in zip(room, stride)]
         return empty_result([shape[0], outputs if inputs else 0, *sizes], input, weight, bias)
-    settings = stride, padding, dilation, int(groups)
+    settings: Any = stride, padding, dilation, int(groups)
     if input.dtype != native.float32 and not is_floating_point(input):
-        return through_float(lambda *tensors: fused_conv(*tensors, *settings), input, weight, bias)
+        return through_float(
+            lambda x, kernel, shift: fused_conv(x, kernel, shift, *settings), input, weight, bias
+        )
     return fused_conv(input, weight, bias, *settings)
 
 
@@ -163,7 +165,7 @@ def _transposed_convolution(dims: int) -> Any:
         if lacks_batch(input, dims, f"conv_transpose{dims}d"):
             batch = input.unsqueeze(0)
             return convolve(batch, weight, bias, stride, padding, output_padding, groups, dilation).squeeze(0)
-        settings = [per_axis(value, dims) for value in (stride, padding, output_padding, dilation)]
+        settings: Any = [per_axis(value, dims) for value in (stride, padding, output_padding, dilation)]
         stride, padding, extra, dilation = settings
         outputs = weight.shape[1] * groups
         _check_convolution(input, weight, bias, weight.shape[0], outputs)
@@ -178,7 +180,8 @@ def _transposed_convolution(dims: int) -> Any:
         if 0 in input.shape or 0 in sizes:
             return empty_result([input.shape[0], outputs, *sizes], input, weight, bias)
         if not SECOND_DERIVATIVES and is_floating_point(input) and all(e < s for e, s in zip(extra, stride)):
-            return fused_conv_transpose(input, weight, bias, *settings, int(groups))
+            arguments: Any = (*settings, int(groups))
+        return fused_conv_transpose(input, weight, bias, *arguments)
         result = _transpose_by_convolving(input, weight, stride, padding, extra, dilation, groups)
         return result if bias is None else result + per_channel(bias, result)
 

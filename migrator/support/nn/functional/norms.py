@@ -217,7 +217,7 @@ def local_response_norm(
     if 0 in input.shape:
         return input
     squares = pad_constant(input * input, [(size // 2, (size - 1) // 2)] + [(0, 0)] * (input.ndim - 2), 0)
-    total = sum(along(squares, 1, start, start + input.shape[1]) for start in range(size))
+    total: Any = sum(along(squares, 1, start, start + input.shape[1]) for start in range(size))
     mean = total / size if is_floating_point(input) else (as_float(total) / size).floor()
     return as_float(input) / (mean * alpha + k) ** beta
 

@@ -57,7 +57,9 @@ class AdaptiveLogSoftmaxWithLoss(Module):
         for cluster, (start, stop) in enumerate(zip(cutoffs, self.cutoffs[1:]), 1):
             width = int(in_features // div_value**cluster)
             sizes = ((in_features, width), (width, stop - start))
-            self.tail.append(Sequential(*(Linear(*size, False, device, dtype) for size in sizes)))
+            self.tail.append(
+                Sequential(*(Linear(inputs, outputs, False, device, dtype) for inputs, outputs in sizes))
+            )
 
     def reset_parameters(self) -> None:
         for layer in (self.head, *(layer for pair in self.tail for layer in pair)):

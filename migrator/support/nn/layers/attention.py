@@ -17,6 +17,9 @@ _SEPARATE_PROJECTIONS = ("q_proj_weight", "k_proj_weight", "v_proj_weight")
 class MultiheadAttention(Module):
     """Has PyTorch's packed `in_proj_weight`, initialisation and time-major default; True in a mask hides."""
 
+    in_proj_bias: Any
+    in_proj_weight: Any
+
     def __init__(
         self,
         embed_dim: int,
@@ -79,16 +82,17 @@ class MultiheadAttention(Module):
         average_attn_weights: bool = True,
         is_causal: bool = False,
     ) -> tuple[Tensor, Tensor | None]:
-        inputs = [query, key, value]
         swapped = self.batch_first and query.ndim == 3
         if swapped:  # inputs that are one object stay one, so that they are projected together
-            time_major = {id(each): each.permute(1, 0, 2) for each in inputs}
-            inputs = [time_major[id(each)] for each in inputs]
+            time_major = {id(each): each.permute(1, 0, 2) for each in (query, key, value)}
+            query, key, value = (time_major[id(each)] for each in (query, key, value))
         separate = (
             {} if self._qkv_same_embed_dim else {name: getattr(self, name) for name in _SEPARATE_PROJECTIONS}
         )
         output, weights = multi_head_attention_forward(
-            *inputs,
+            query,
+            key,
+            value,
             self.embed_dim,
             self.num_heads,
             self.in_proj_weight,

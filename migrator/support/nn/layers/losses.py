@@ -113,6 +113,8 @@ class MultiLabelSoftMarginLoss(_WeightedLoss):
 class BCEWithLogitsLoss(_Loss):
     """The gradient at a logit of zero is right; the weights are buffers."""
 
+    pos_weight: Any
+
     def __init__(
         self,
         weight: Tensor | None = None,

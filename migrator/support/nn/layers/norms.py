@@ -39,6 +39,10 @@ def _normalized_shape(shape: Any) -> tuple[int, ...]:
 class _NormBase(Module):
     """The base of batch and instance normalisation, whose statistics are buffers under PyTorch's names."""
 
+    running_var: Any
+    running_mean: Any
+    num_batches_tracked: Any
+
     _version = 2
     _input_ranks: tuple[int, ...] = ()
 

@@ -20,6 +20,9 @@ from .activations import Described
 
 
 class _PadNd(Module):
+    _dims: int
+    _mode: str
+
     def __init__(self, padding: Any = ()) -> None:
         super().__init__()
         self.padding = tuple(padding) if hasattr(padding, "__iter__") else (padding,) * (2 * self._dims)

@@ -37,6 +37,8 @@ from .activations import Described
 class _MaxPoolNd(Described):
     """The base of the max pooling layers."""
 
+    _pool: Any
+
     _shown = ("kernel_size", "stride", "padding", "dilation", "ceil_mode")
 
     def __init__(
@@ -89,6 +91,9 @@ class MaxPool3d(_MaxPoolNd):
 class _MaxUnpoolNd(Described):
     """The base of the unpooling layers."""
 
+    _dims: int
+    _pool: Any
+
     _shown = ("kernel_size", "stride", "padding")
 
     def __init__(self, kernel_size: Any = None, stride: Any = None, padding: Any = 0) -> None:
@@ -125,6 +130,8 @@ class MaxUnpool3d(_MaxUnpoolNd):
 
 class _AvgPoolNd(Described):
     """The base of the average pooling layers."""
+
+    _pool: Any
 
     _shown = ("kernel_size", "stride", "padding")
 
@@ -183,6 +190,8 @@ class AvgPool3d(_AvgPoolNd):
 class _LPPoolNd(Described):
     """The base of the power-average pooling layers."""
 
+    _pool: Any
+
     _shown = ("norm_type", "kernel_size", "stride", "ceil_mode")
 
     def __init__(
@@ -219,6 +228,8 @@ class LPPool3d(_LPPoolNd):
 class _AdaptiveAvgPoolNd(Described):
     """The base of the adaptive average pooling layers."""
 
+    _pool: Any
+
     _shown = ("output_size",)
 
     def __init__(self, output_size: Any) -> None:
@@ -250,6 +261,8 @@ class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
 class _AdaptiveMaxPoolNd(Described):
     """The base of the adaptive max pooling layers."""
 
+    _pool: Any
+
     _shown = ("output_size",)
 
     def __init__(self, output_size: Any, return_indices: bool = False) -> None:
@@ -280,6 +293,10 @@ class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
 
 
 class _FractionalMaxPoolNd(Module):
+    _dims: int
+    _pool: Any
+    _random_samples: Any
+
     def __init__(
         self,
         kernel_size: Any,

@@ -101,7 +101,7 @@ class RNNBase(Module):
         return [[getattr(self, name) for name in names] for names in self._all_weights]
 
     @property
-    def _flat_weights(self) -> list[Tensor]:
+    def _flat_weights(self) -> list[Any]:
         return [getattr(self, name, None) for name in self._flat_weights_names]
 
     @_flat_weights.setter
@@ -156,6 +156,7 @@ class RNNBase(Module):
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         is_lstm = self.mode == "LSTM"
+        output: Any
         if isinstance(input, PackedSequence):
             output, states = self._run_packed(input, hx)
         elif input.ndim == 2:
@@ -202,6 +203,9 @@ class GRU(RNNBase):
 
 class RNNCellBase(Module):
     """The base of the cells, which return only the new state and start from zeros when given none."""
+
+    bias_ih: Any
+    bias_hh: Any
 
     def __init__(
         self,

@@ -56,6 +56,14 @@ def _causal_hint(layers: Any, mask: Tensor | None, is_causal: bool | None) -> bo
 
 
 class _TransformerLayer(Module):
+    dropout1: Any
+    self_attn: Any
+    dropout2: Any
+    norm1: Any
+    norm2: Any
+    multihead_attn: Any
+    dropout3: Any
+    norm3: Any
     _attention_names: tuple[str, ...]
 
     def __init__(

@@ -65,7 +65,7 @@ class _ModuleSequence(Module):
         return self
 
     def pop(self, key: Any) -> Any:
-        module = self[key]
+        module = self[key]  # type: ignore[index]  # each subclass has subscripts
         del self[key]
         return module
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any, Callable
 
 from ...backend import (
@@ -63,7 +64,7 @@ def _convert_tensors(module: Any, convert: Callable[[Tensor], Tensor]) -> None:
             module._buffers[name] = convert(buffer)
 
 
-def describe_module(name: str, extra: str, children: list[tuple[str, str]]) -> str:
+def describe_module(name: str, extra: str, children: Sequence[tuple[Any, str]]) -> str:
     lines = extra.split("\n") if extra else []
     if len(lines) < 2 and not children:
         return f"{name}({extra})"

@@ -89,6 +89,8 @@ class _WithoutModule:
 
 
 class ModuleState(ModuleHooks):
+    get_extra_state: Any
+    set_extra_state: Any
     _version = 1
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:

@@ -94,6 +94,8 @@ def _rebuild_pickled_parameter(
 class Buffer(Tensor):
     """A tensor that becomes a buffer when it is assigned to a module."""
 
+    persistent: bool
+
     def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
         buffer = Tensor.__new__(cls)
         start_tensor(buffer, empty(0) if data is None else data)

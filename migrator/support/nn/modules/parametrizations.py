@@ -58,6 +58,9 @@ def parametrizations_weight_norm(module: Any, name: str = "weight", dim: int | N
 
 
 class _SpectralNorm(Module):
+    _v: Any
+    _u: Any
+
     def __init__(self, weight: Tensor, n_power_iterations: int = 1, dim: int = 0, eps: float = 1e-12) -> None:
         super().__init__()
         if n_power_iterations <= 0:

@@ -21,7 +21,7 @@ class ParametrizationList(ModuleList):
     def __init__(self, modules: Any, original: Tensor, unsafe: bool = False) -> None:
         super().__init__(modules)
         self.unsafe = unsafe
-        free = original
+        free: Any = original
         with no_grad():
             for module in reversed(list(self)):
                 with contextlib.suppress(NotImplementedError):

@@ -1,0 +1,143 @@
+"""The names of `framework.py`, with the tensor class spelt out, so that a wrong member is an error."""
+
+from typing import Any
+
+native: Any
+ON_PADDLE: bool
+ON_ONEFLOW: bool
+TARGET_NAME: str
+TARGET_VERSION: tuple[int, ...]
+TENSOR_TYPES: tuple[Any, ...]
+
+class Tensor:
+    """The members that the support code uses, on one target or on both."""
+
+    abs: Any
+    add_: Any
+    all: Any
+    any: Any
+    as_strided: Any
+    astype: Any
+    clear_gradient: Any
+    clip: Any
+    clone: Any
+    conj: Any
+    contiguous: Any
+    cumsum: Any
+    data: Any
+    data_ptr: Any
+    detach: Any
+    detach_: Any
+    device: Any
+    dtype: Any
+    element_size: Any
+    exp: Any
+    expand: Any
+    flatten: Any
+    get_tensor: Any
+    grad: Any
+    grad_fn: Any
+    imag: Any
+    is_contiguous: Any
+    is_cuda: Any
+    is_dense: Any
+    is_eager: Any
+    is_floating_point: Any
+    is_lazy: Any
+    is_leaf: Any
+    is_pinned: Any
+    item: Any
+    log: Any
+    masked_fill: Any
+    materialize: Any
+    max: Any
+    mean: Any
+    min: Any
+    mul_: Any
+    narrow: Any
+    ndim: Any
+    numel: Any
+    numpy: Any
+    offset: Any
+    permute: Any
+    pin_memory: Any
+    place: Any
+    real: Any
+    requires_grad: Any
+    reshape: Any
+    reshape_: Any
+    shape: Any
+    size: Any
+    sqrt: Any
+    squeeze: Any
+    stop_gradient: Any
+    storage_offset: Any
+    stride: Any
+    strides: Any
+    sum: Any
+    t: Any
+    tanh: Any
+    tolist: Any
+    transpose: Any
+    transpose_: Any
+    unfold: Any
+    unsqueeze: Any
+    view_as_real: Any
+    _copy_gradient_from: Any
+    _copy_to: Any
+    _gradient_in_graph: Any
+    _gradient_of: Any
+    _holder_size: Any
+    _inplace_assign: Any
+    _is_initialized: Any
+    _is_shared_underline_tensor_with: Any
+    _notes: Any
+    _pinned: Any
+    _register_backward_hook: Any
+    _register_post_grad_accumulation_hook: Any
+    _share_buffer_to: Any
+    _share_underline_tensor_to: Any
+    __init__: Any
+    __dlpack__: Any
+    __getitem__: Any
+    __setitem__: Any
+    __iter__: Any
+    __len__: Any
+    __bool__: Any
+    __int__: Any
+    __float__: Any
+    __index__: Any
+    __neg__: Any
+    __abs__: Any
+    __invert__: Any
+    __lt__: Any
+    __le__: Any
+    __gt__: Any
+    __ge__: Any
+    __eq__: Any
+    __ne__: Any
+    __add__: Any
+    __radd__: Any
+    __sub__: Any
+    __rsub__: Any
+    __mul__: Any
+    __rmul__: Any
+    __truediv__: Any
+    __rtruediv__: Any
+    __floordiv__: Any
+    __rfloordiv__: Any
+    __mod__: Any
+    __pow__: Any
+    __rpow__: Any
+    __matmul__: Any
+    __rmatmul__: Any
+    __and__: Any
+    __rand__: Any
+    __or__: Any
+    __ror__: Any
+    __xor__: Any
+    __rxor__: Any
+    __lshift__: Any
+    __rshift__: Any
+
+def cast(tensor: Any, dtype: Any) -> Tensor: ...
