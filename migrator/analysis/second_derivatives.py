@@ -94,9 +94,8 @@ def _is_made_in(variable: ast.Name, function: ast.FunctionDef) -> bool:
         for node in statements(function.body, enter_scopes=False)
         if isinstance(node, ast.Assign) and list(map(dotted_name, node.targets)) == [name]
     ]
-    stores = [
-        node for node in ast.walk(function) if dotted_name(node) == name and isinstance(node.ctx, ast.Store)
-    ]  # type: ignore[attr-defined]
+    names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+    stores = [node for node in names if node.id == name and isinstance(node.ctx, ast.Store)]
     is_parameter = any(isinstance(node, ast.arg) and node.arg == name for node in ast.walk(function.args))
     if not assignments or len(stores) > len(assignments) or not _is_new(assignments[0].value, None):
         return False

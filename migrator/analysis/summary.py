@@ -118,7 +118,8 @@ def root_logger_uses(text: str, tree: ast.Module) -> list[str]:
         return []
     mains = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "main"]
     guards = [node for node in tree.body if isinstance(node, ast.If)]
-    calls = [getattr(node, "value", None) for block in (tree, *mains, *guards) for node in block.body]
+    blocks = [tree.body, *(main.body for main in mains), *(guard.body for guard in guards)]
+    calls = [getattr(node, "value", None) for block in blocks for node in block]
     once = sum(
         isinstance(call, ast.Call)
         and dotted_name(call.func) == "logging.basicConfig"
