@@ -64,11 +64,11 @@ FAULTS = [
 
 
 @contextlib.contextmanager
-def leading(source, *command, **options):
+def leading(source, *command, most_bytes=2**31, **options):
     """Record the original once. Yields a function that judges a port by that run."""
     settings = Settings(command, **options)
     with original_side(source, settings) as original:
-        leader = follow(original, command)
+        leader = follow(original, command, most_bytes=most_bytes)
 
         def judge(port, target):
             tree, scratch = CodeTree(port, source), Path(tempfile.mkdtemp(dir=original.scratch))
@@ -135,12 +135,13 @@ while True:
 def test_an_endless_command_is_cut_short_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("migrator.verify.recordings._LEADERS_TIME", 0)
     source = write(tmp_path / "repo", {"train.py": HEADER + ENDLESS})
-    with leading(source, "train.py", steps=3) as judge:
+    with leading(source, "train.py", steps=3, most_bytes=0) as judge:
         check = judge(ported(source, "oneflow"), "oneflow")
         recorded = [case.calls[0].args[0].array.shape[0] for case in judge.leader.read("calls")]
     assert recorded == [2, 3, 5000]  # the first calls are replayed, and the largest
     assert (check.status, check.cut_short) == ("match", True)
     assert check.notes[0].startswith("Cut short after step 3")
+    assert "fixed weights" in check.notes[1] and len(check.losses.port) == 1  # no room for further steps
 
 
 def test_a_command_that_ends_unverified_does_not_pass():

@@ -39,7 +39,7 @@ from .values import Place, Position, Run, Stage, loads
 from .weights import Births
 
 _MOST_CALLS = 12  # whose outputs are kept, in one step
-_MOST_BYTES = 2**31
+_MOST_CONSTRUCTION_BYTES = 2**32  # new modules still get the leader's weights once steps no longer do
 _HELD = "held"  # the name of a stage whose step was skipped
 _WORKER_OPTIONS = (
     "num_workers",
@@ -67,7 +67,10 @@ def start(path: str) -> None:
 
 
 def _launch_on_cpu(devices: Any) -> None:
-    """Paddle's launcher reads an empty `CUDA_VISIBLE_DEVICES` as one GPU, and fails on the second process."""
+    """Make Paddle's launcher use the CPU.
+
+    Paddle's launcher reads an empty `CUDA_VISIBLE_DEVICES` as one GPU, and fails on the second process.
+    """
     devices.Device.parse_device = staticmethod(lambda: devices.Device(devices.DeviceType.CPU))
 
 
@@ -182,7 +185,10 @@ class Follower:
         self.schedules[id(getattr(scheduler, "optimizer", None))] = self.tree.here() or ("", 0)
 
     def _load_in_one_process(self, loader: Any) -> None:
-        """Worker processes would draw in an order of their own."""
+        """Make a loader class ignore `num_workers`.
+
+        Worker processes would draw in an order of their own.
+        """
         real = loader.__init__
         signature = inspect.signature(real)
 
@@ -218,7 +224,9 @@ class Follower:
             return construct()
         self.inside.add("construction")
         try:
-            self.constructions.build(construct, module, is_compared=self.journal.written < 2 * _MOST_BYTES)
+            self.constructions.build(
+                construct, module, is_compared=self.journal.written < _MOST_CONSTRUCTION_BYTES
+            )
         finally:
             self.inside.discard("construction")
 
@@ -231,7 +239,7 @@ class Follower:
     def _begin_step(self) -> None:
         self.leading = self.journal.leader(f"step-{self.step}")
         is_leader = self.run.leader is None
-        is_full = is_leader and self.journal.written > _MOST_BYTES
+        is_full = is_leader and self.step > 1 and self.journal.written > self.run.most_bytes
         self.is_held = is_full or bool(self.leading and self.leading.name == _HELD)
         is_leader = is_leader and self._following()
         self.runtime.draws.masks.follow(
@@ -286,7 +294,7 @@ class Follower:
         self.observer.finish()
 
     def _save_last_stage(self) -> None:
-        """What follows the last optimiser step is compared too. It is all there is without an optimiser."""
+        """Save what followed the last optimiser step. Without an optimiser, that is the whole run."""
         if self.stage.values:
             self.stage.trace = self.tracer.take() if self.tracer else []
             self.journal.save(self.stage, f"step-{self.step}")

@@ -16,7 +16,7 @@ _NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 
 
 class Framework:
-    """PyTorch's spellings. The subclasses say where the targets differ."""
+    """Operations on PyTorch's tensors and modules. Subclasses override what a target spells differently."""
 
     name = "torch"
 
@@ -112,7 +112,7 @@ class Framework:
         return self.native.tensor(value.array, dtype=getattr(self.native, value.dtype), device=self.device)
 
     def like(self, model: Any, array: np.ndarray) -> Any:
-        """These values, with the dtype and device of `model`."""
+        """Make a tensor of these values, with the dtype and device of `model`."""
         return self.native.tensor(np.array(array), dtype=model.dtype, device=model.device)
 
     def write(self, tensor: Any, array: np.ndarray) -> None:
@@ -165,7 +165,10 @@ class OneFlow(Framework):
         return np.array((tensor.float() if self.dtype(tensor) in _NOT_IN_NUMPY else tensor).numpy())
 
     def values(self, tensors: dict[str, Any]) -> dict[str, TensorValue]:
-        """Each read waits for OneFlow's scheduler thread, so small tensors are joined and read at once."""
+        """Read several tensors.
+
+        Each read waits for OneFlow's scheduler thread, so small tensors are joined and read at once.
+        """
         flow, read = self.native, {}
         small = {name: tensor for name, tensor in tensors.items() if self._joins(tensor)}
         if len(small) > 2:

@@ -242,6 +242,7 @@ class Run:
     last_step: int | None = None
     until: dict[int, Position] = field(default_factory=dict)  # where the leader's programs were stopped
     deadline: float = float("inf")
+    most_bytes: int = 2**31  # of stored steps, after which weights are held
     traced_step: int = 0
     written: str | None = None  # the user's input file: only its calls are recorded
 
