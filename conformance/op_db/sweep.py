@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from conformance.harness import write_tree
 from conformance.op_db import worker
 from conformance.op_db.cases import Case, Operator
 from conformance.op_db.compare import difference
@@ -142,8 +143,7 @@ def _sweep_batch(operators: Sequence[Operator], target: str, python: str) -> Ite
     last_jobs = {job.module: job for job in jobs}
     with tempfile.TemporaryDirectory() as folder:
         texts = {path: file.text for path, file in conversion.files.items()} | conversion.support_files
-        for path, text in texts.items():
-            Path(folder, path).write_text(text, encoding="utf-8")
+        write_tree(Path(folder), texts)
         for job, outcome in zip(jobs, _outcomes(jobs, target, python, Path(folder))):
             _judge(job, outcome)
             if job is last_jobs[job.module]:
