@@ -10,7 +10,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from migrator.api import compare, diff, migrate
+    from migrator.api import compare, diff, migrate, migrate_natively
     from migrator.model import Finding, MigrateError
     from migrator.project.outcome import Migration, load_migration
     from migrator.report import write_report
@@ -23,6 +23,7 @@ __all__ = [
     "diff",
     "load_migration",
     "migrate",
+    "migrate_natively",
     "write_report",
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,19 @@ def migrate(
     """
     settings = resolve_settings(source, target, **options)
     return run_migration(settings, write=write, allow_dirty=allow_dirty, progress=progress).migration
+
+
+def migrate_natively(
+    source: str | Path, target: str | None = None, command: Sequence[str] = (), **options: Any
+) -> tuple[Migration, Verification | None]:
+    """Do what `migrate SRC --native -- COMMAND` does. The options are those of `migrate`."""
+    from migrator import verify
+    from migrator.native import porting
+
+    allow_dirty = options.pop("allow_dirty", False)
+    settings, running = resolve_settings(source, target, **options), verify.Settings(tuple(command))
+    plan, verification = porting.migrate_natively(settings, running, allow_dirty=allow_dirty)
+    return plan.migration, verification
 
 
 def compare(source: str | Path, port: str | Path, **options: Any) -> Verification:

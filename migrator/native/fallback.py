@@ -7,6 +7,7 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from migrator.analysis.evidence import Evidence, UnitEvidence, units
 from migrator.model import MARK
@@ -27,16 +28,14 @@ class Fallbacks:
     def __init__(self, evidence: Evidence, originals: dict[str, str], texts: dict[str, str]) -> None:
         self.evidence, self.originals, self.texts = evidence, originals, texts
         self.trees = {path: ast.parse(text) for path, text in texts.items()}
-        self.addresses = {
+        self.addresses: dict[ast.AST, Statement] = {
             node: (path, key, index)
             for path, tree in self.trees.items()
             for key, nodes in units(tree)
             for index, node in enumerate(nodes)
             if isinstance(node, ast.stmt)
         }
-        self.taken: dict[str, list[Step]] = defaultdict(
-            list
-        )  # for a check's present fault, which they may not mend
+        self.taken: dict[str, list[Step]] = defaultdict(list)  # for each check's present fault
         self.layers = {name.rpartition(".")[2] for name in load_table().rules if name.startswith("torch.nn.")}
         self.faults: dict[str, object] = {}
         self.hopeless: set[str] = set()
@@ -148,7 +147,7 @@ class Fallbacks:
     def _unit(self, path: str, key: str) -> UnitEvidence:
         return self.evidence.files.setdefault(path, {}).setdefault(key, UnitEvidence())
 
-    def _table(self, step: Step) -> dict:  # type: ignore[type-arg]
+    def _table(self, step: Step) -> dict[Any, str]:
         return self.evidence.exact_families if isinstance(step, str) else self._unit(*step[:2]).fallbacks
 
     def _is_taken(self, step: Step) -> bool:
@@ -163,11 +162,11 @@ def _is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _own_lines(statement: ast.AST) -> range:
+def _own_lines(statement: Any) -> range:
     """Its lines, without those of the block below it."""
-    first = min(part.lineno for part in [statement, *getattr(statement, "decorator_list", [])])  # type: ignore[attr-defined]
+    first = min(part.lineno for part in [statement, *getattr(statement, "decorator_list", [])])
     body = getattr(statement, "body", None)
-    return range(first, max(body[0].lineno, first + 1) if body else statement.end_lineno + 1)  # type: ignore[attr-defined]
+    return range(first, max(body[0].lineno, first + 1) if body else statement.end_lineno + 1)
 
 
 def _reason(check: Check) -> str:

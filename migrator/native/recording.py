@@ -7,6 +7,7 @@ import contextlib
 import copy
 import re
 from pathlib import Path
+from typing import Any
 
 from migrator.analysis.evidence import Evidence, UnitEvidence
 from migrator.model import MigrateError
@@ -53,7 +54,7 @@ def _with_texts(original: Side, texts: dict[str, str]) -> Side:
     return side
 
 
-def _run_command(session: Session, side: Side, command: tuple[str, ...], **options: str) -> None:
+def _run_command(session: Session, side: Side, command: tuple[str, ...], **options: Any) -> None:
     recording = follow(side, command, **options)
     if recording.failure and not recording.tests:
         # The instrumented copy has other line numbers, so the plain one gives the traceback.

@@ -232,7 +232,7 @@ class _Planner:
             installable=self.is_installable,
             lists_modules=self.lists_modules,
             cache=_cache_for(settings.source),
-            evidence=settings.facts and settings.facts.evidence,
+            evidence=settings.facts.evidence if settings.facts else None,
             libraries=find_libraries(settings, self.code, self.wheels),
         )
 

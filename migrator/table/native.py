@@ -83,7 +83,8 @@ def _parse(line: str, leaf: str) -> NativeSpelling:
     line = " ".join(line.split()).replace("NAMED", re.sub(r"(\d)d", r"\1D", leaf)).replace("NAME", leaf)
     found = _LINE.fullmatch(line)
     assert found, "any text is a template"
-    template, condition = (text and _expression(text) for text in found.group("template", "condition"))
+    template = _expression(found["template"])
+    condition = _expression(found["condition"]) if found["condition"] else None
     return NativeSpelling(
         found["role"] or "call", template, condition, bool(found["always"]), "compat." in found["template"]
     )

@@ -103,9 +103,6 @@ class Tests(ValueTests):
         is_stable = not (aliasing.is_open(self.known, node) or comes_from_layer)
         return self.known.ran(node) and not self.known.ever(node, "grad", "parameter") and is_stable
 
-    def open(self, node: ast.expr) -> bool:
-        return aliasing.is_open(self.known, node)
-
     def is_element(self, node: ast.expr) -> bool:
         """`x[i]` of a tensor, which an augmented assignment writes back."""
         return isinstance(node, ast.Subscript) and self.tensor(node.value)
@@ -115,7 +112,7 @@ class Tests(ValueTests):
         node, parent, facts = self.site.node, self._parent, self.context.facts
         if self.project("forward_hooks"):
             return False
-        items = parent.args if isinstance(parent, ast.Call) else getattr(parent, "elts", [])
+        items: list[Any] = parent.args if isinstance(parent, ast.Call) else getattr(parent, "elts", [])
         is_sequence = isinstance(parent, ast.List) or (
             isinstance(parent, ast.Call) and facts.value(parent.func).detail == "torch.nn.Sequential"
         )
@@ -127,9 +124,8 @@ class Tests(ValueTests):
         owner = next((each for each in facts.ancestors(node) if isinstance(each, ast.ClassDef)), None)
         if not (name and name.startswith("self.") and owner):
             return False
-        reads = [
-            each for each in ast.walk(owner) if dotted_name(each) == name and isinstance(each.ctx, ast.Load)
-        ]  # type: ignore[attr-defined]
+        named = (each for each in ast.walk(owner) if isinstance(each, ast.Attribute))
+        reads = [each for each in named if dotted_name(each) == name and isinstance(each.ctx, ast.Load)]
         calls = [facts.call_of(each) for each in reads]
         return bool(calls) and all(call and call.args and self.fresh(call.args[0]) for call in calls)
 
@@ -171,6 +167,13 @@ class Tests(ValueTests):
         return function.name not in names and not any(
             isinstance(part, ast.Yield | ast.YieldFrom) for part in parts
         )
+
+    def asks_for_sum(self) -> bool:
+        """`ReduceOp.SUM`, as an argument of `all_reduce`."""
+        facts = self.context.facts
+        call = next((each for each in facts.ancestors(self.site.node) if isinstance(each, ast.Call)), None)
+        is_sum = getattr(self._parent, "attr", None) == "SUM"
+        return is_sum and call is not None and facts.value(call.func).detail.endswith(".all_reduce")
 
     def picks_accelerator(self, node: ast.expr) -> bool:
         return is_accelerator_choice(node, self.context.facts)

@@ -34,7 +34,7 @@ def _with_evidence(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) 
     api_sites.bind_imports(speller)
     visited = set()
     for node, work in exact_tasks():
-        function, arguments = getattr(work, "func", None), getattr(work, "args", ())
+        function, arguments = (work.func, list(work.args)) if isinstance(work, partial) else (None, [])
         if function is names.rewrite_name:
             work = partial(api_sites.rewrite_name, speller, arguments[1], work)
         elif function in _MEMBER_TASKS:

@@ -89,6 +89,9 @@ class ValueTests:
     def as_text(self) -> bool:
         return self.context.facts.builtin_taking(self.site.node, 0) == "str"
 
+    def open(self, node: ast.expr) -> bool:
+        return aliasing.is_open(self.known, node)
+
     def unwritten(self) -> bool:
         return not aliasing.scope_writes(self.known, self.site.node)
 

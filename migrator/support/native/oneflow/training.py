@@ -120,6 +120,8 @@ def join_processes(backend: Any = None) -> None:
 def data_parallel_module(module: Any, broadcast_buffers: bool = True) -> Any:
     """OneFlow's `DistributedDataParallel`, which returns the module itself. That gets a `module`."""
     require(not hasattr(module, "module"), "the wrapped module has a `module` of its own")
+    for buffer in module.buffers():  # OneFlow would wait for the first pass
+        flow.comm.broadcast(buffer, 0)
     wrapped = flow.nn.parallel.DistributedDataParallel(module, broadcast_buffers=broadcast_buffers)
     vars(wrapped)["module"] = wrapped
     return wrapped

@@ -7,10 +7,19 @@ from typing import Any
 import paddle
 
 
+def _is_on_host(input: Any) -> bool:
+    """Its values can be looked at for nothing."""
+    return paddle.in_dynamic_mode() and input.place.is_cpu_place() and input.size > 0
+
+
 def log_softmax(input: Any, dim: int) -> Any:
     """Paddle's CPU kernel floors the result at -64."""
     if paddle.in_dynamic_mode() and input.place.is_gpu_place():
         return paddle.nn.functional.log_softmax(input, dim)
+    if _is_on_host(input) and input.dtype == paddle.float32:
+        scores = paddle._C_ops.log_softmax(input, dim)
+        if scores.numpy().min() > -64:
+            return scores
     return input - paddle.logsumexp(input, dim, True)
 
 
@@ -22,6 +31,8 @@ def _class_loss(scores: Any, target: Any, weight: Any, ignored: int, reduction: 
         losses = _class_loss(rows, target.reshape([-1]), weight, ignored, reduction, smoothing)
         return losses.reshape(target.shape) if reduction == "none" else losses
     # When the CPU kernel itself reduces, an ignored target makes its gradient write out of bounds.
+    if not smoothing and _is_on_host(target) and ignored not in target.numpy():
+        return paddle._C_ops.nll_loss(scores, target, weight, ignored, reduction)[0]
     losses = paddle._C_ops.nll_loss(scores, target, weight, ignored, "none")[0]
     kept = (target != ignored).astype(scores.dtype)
     if smoothing:

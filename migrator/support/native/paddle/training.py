@@ -19,7 +19,7 @@ class _SeededShuffle(paddle.io.Sampler):
         return iter(paddle.randperm(len(self), device="cpu").tolist())
 
     def __len__(self) -> int:
-        return len(self.data_source)  # type: ignore[arg-type]
+        return len(self.data_source)
 
 
 class DataLoader(paddle.io.DataLoader):
@@ -35,6 +35,20 @@ class DataLoader(paddle.io.DataLoader):
         batches = paddle.io.BatchSampler(sampler=sampler, batch_size=batch_size, drop_last=drop_last)
         super().__init__(dataset, places="cpu", batch_sampler=batches, **options)
         self.sampler, self.batch_size = sampler, batch_size
+
+
+class DistributedSampler(paddle.io.DistributedBatchSampler):
+    """Paddle's sampler, dealing single indices. Only `set_epoch` changes the order."""
+
+    def __init__(
+        self, dataset: Any, num_replicas: Any = None, rank: Any = None, shuffle: bool = True
+    ) -> None:
+        super().__init__(dataset, 1, num_replicas, rank, shuffle)
+
+    def __iter__(self) -> Iterator[Any]:
+        epoch, order = self.epoch, [index for (index,) in super().__iter__()]
+        self.set_epoch(epoch)
+        return iter(order)
 
 
 class RMSprop(paddle.optimizer.RMSProp):
