@@ -13,6 +13,7 @@ from ..backend import (
     is_readable,
     kernel_gather,
     kernel_index_select,
+    kernel_masked_fill,
     kernel_nonzero,
     native,
     on_accelerator,
@@ -98,7 +99,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Any) -> Tensor:
         and is_readable(input)
         and not (is_void(input) or is_void(mask))
     ):
-        return native.masked_fill(input, truth(mask), float(value))
+        return kernel_masked_fill(input, truth(mask), float(value))
     return where(mask, full([], value, dtype=input.dtype, device=place_of(input)), input)
 
 

@@ -21,7 +21,8 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     """PyTorch's `matmul` takes vectors, empty tensors and any dtype."""
     if getattr(type(other), "is_stand_in", False):  # sparse, or complex on OneFlow
         return other.__rmatmul__(input)
-    left, right = input.ndim, other.ndim
+    rows, columns = list(input.shape), list(other.shape)
+    left, right = len(rows), len(columns)
     if not left or not right:
         raise RuntimeError(
             f"both arguments to matmul need to be at least 1D, but they are {left}D and {right}D"
@@ -30,7 +31,6 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         return squeeze(matmul(input, unsqueeze(other, 1)), -1)
     if left == 1:
         return squeeze(matmul(unsqueeze(input, 0), other), -2)
-    rows, columns = list(input.shape), list(other.shape)
     if rows[-1] != columns[-2] and min(rows[-1], columns[-2]) >= 0:
         raise RuntimeError(f"mat1 and mat2 shapes cannot be multiplied ({rows} and {columns})")
     if 0 in rows or 0 in columns:

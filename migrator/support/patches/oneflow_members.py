@@ -20,11 +20,14 @@ def _get_attribute(self: Tensor, name: str) -> Any:
     return attributes[name]
 
 
+_own_setattr = original(Tensor, "__setattr__")
+
+
 def _set_attribute(self: Tensor, name: str, value: Any) -> None:
     if name == "data" and called_from_migrated_code():
         set_data(self, value)
     elif hasattr(type(self), name) or type(self).__dictoffset__:
-        original(Tensor, "__setattr__")(self, name, value)
+        _own_setattr(self, name, value)
     else:
         Attributes.of(self)[name] = value
 

@@ -167,3 +167,7 @@ def kernel_mean(tensor: Tensor, axes: list[int], keepdim: bool) -> Tensor:
 
 def kernel_nonzero(mask: Tensor) -> Tensor:
     return cast(flow.nonzero(mask), flow.int64)
+
+
+def kernel_masked_fill(tensor: Tensor, mask: Tensor, value: float) -> Tensor:
+    return flow.masked_fill(tensor, mask, value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 
 import oneflow as flow
@@ -16,13 +17,19 @@ def suits_row_products(input: Tensor, axis: int) -> bool:
     return input.dtype == flow.float32 and is_readable(input) and not would_drift(input, width // LANES)
 
 
+@functools.lru_cache(maxsize=64)
+def _ones(rows: int, columns: int) -> Tensor:
+    """Making one costs several times as much as a small product."""
+    return flow.ones(rows, columns, dtype=flow.float32)
+
+
 def _row_sums(rows: Tensor) -> Tensor:
     """A column of sums. The gradient of `sum` is a broadcast."""
-    return flow._C.matmul(rows, flow.ones(rows.shape[1], 1))
+    return flow._C.matmul(rows, _ones(rows.shape[1], 1))
 
 
 def _across_rows(column: Tensor, width: int) -> Tensor:
-    return flow._C.matmul(column, flow.ones(1, width))
+    return flow._C.matmul(column, _ones(1, width))
 
 
 def log_softmax_of_rows(input: Tensor) -> Tensor:
@@ -35,6 +42,10 @@ def log_softmax_of_rows(input: Tensor) -> Tensor:
 def standardised_rows(input: Tensor, axis: int, eps: float) -> Tensor:
     """A row is all the axes from `axis` on."""
     width = math.prod(input.shape[axis:])
+    if input.numel() < 4096:  # the number of operators is all that counts
+        axes = list(range(axis, input.ndim))
+        centred = input - input.mean(axes, keepdim=True)
+        return centred * flow.rsqrt(flow.square(centred).mean(axes, keepdim=True) + eps)
     rows = input.reshape(-1, width)
     centred = rows - _across_rows(_row_sums(rows) / width, width)
     scales = flow.rsqrt(_row_sums(centred * centred) / width + eps)

@@ -145,24 +145,22 @@ def softmax_is_exact(input: Tensor) -> bool:
     return isinstance(input, paddle.Tensor) and not _accelerator_floors_softmax(place_index(input.place))
 
 
-def _is_masked_or_near(input: Tensor) -> bool:
-    """Say whether each score is either within the kernel's reach of the largest, or far below any such."""
-    values = readable_values(input)
-    near = values.max() - (_SOFTMAX_REACH - 1)
-    return near > -4000 and np.count_nonzero(values < near) == np.count_nonzero(values < -5000)
-
-
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:
     if not isinstance(input, paddle.Tensor):
         return kernels.softmax(input, axis)
     if SECOND_DERIVATIVES:
         return None
-    if softmax_is_exact(input):
+    if input.dtype is not paddle.float32 or not is_readable(input):
+        return kernels.softmax(input, axis) if softmax_is_exact(input) else None
+    values = readable_values(input)
+    highest = float(values.max())
+    if highest - float(values.min()) <= _SOFTMAX_REACH - 16:
         return kernels.softmax(input, axis)
-    if input.dtype != paddle.float32 or not is_readable(input) or not _is_masked_or_near(input):
-        return None
+    near = highest - (_SOFTMAX_REACH - 1)
+    if not near > -4000 or np.count_nonzero(values < near) != np.count_nonzero(values < -5000):
+        return None  # a score is out of the kernel's reach of the largest, and yet no mask
     # Masked scores: clear the floor through an alias, which leaves the fused gradient in place.
-    result, alias = kernels.softmax(input, axis), paddle.empty_like(input)
+    result, alias = kernels.softmax(input, axis), kernels.empty(input.shape, input.dtype, HOST)
     result._share_buffer_to(alias)
     kernels.thresholded_relu_(alias, math.exp(-_SOFTMAX_REACH) * 1.01, 0.0)
     return result
@@ -176,19 +174,15 @@ def fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
 
 
 def fused_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor | None:
-    if weight.ndim != 2 or 0 in input.shape or 0 in weight.shape:
+    sizes, matrix = input.shape, weight.shape
+    if len(matrix) != 2 or 0 in sizes or 0 in matrix:
         return None
-    if input.shape[-1] != weight.shape[1] and input.shape[-1] >= 0:
-        raise RuntimeError(f"Shapes {list(input.shape)} and {list(weight.shape)[::-1]} cannot be multiplied")
+    if sizes[-1] != matrix[1] and sizes[-1] >= 0:
+        raise RuntimeError(f"Shapes {list(sizes)} and {list(matrix)[::-1]} cannot be multiplied")
     if bias is None:
         return kernels.matmul(input, weight, False, True)
-    if (
-        input.dtype == paddle.float32
-        and not SECOND_DERIVATIVES
-        and is_readable(input)
-        and input.ndim > 1
-        and bias.shape == weight.shape[:1]
-    ):
+    is_plain = input.dtype is paddle.float32 and len(sizes) > 1 and [*bias.shape] == [matrix[0]]
+    if is_plain and not SECOND_DERIVATIVES and is_readable(input):
         return kernels.linear_v2(input, weight, bias, True)
     result = kernels.matmul(input, weight, False, True)
     return kernels.add(result, cast(bias, result.dtype))

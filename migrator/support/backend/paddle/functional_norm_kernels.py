@@ -87,13 +87,10 @@ def fused_batch_norm(
 def fused_layer_norm(
     input: Tensor, axis: int, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor | None:
-    if (
-        axis == 0
-        or not 0 <= eps <= 1e-3
-        or (math.prod(input.shape[axis:]) > 8 * LONG_SUM and is_readable(input))
-    ):
+    row = list(input.shape)[axis:]
+    if axis == 0 or not 0 <= eps <= 1e-3 or (math.prod(row) > 8 * LONG_SUM and is_readable(input)):
         return None
-    if axis < input.ndim - 1:
+    if len(row) > 1:
         weight, bias = (part if part is None else part.flatten() for part in (weight, bias))
     if weight is not None and weight.stop_gradient:  # the kernel would leave it out of the input's gradient
         input, weight = all_or_no_gradients(input, weight)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,6 @@ def is_readable(input: Any) -> bool:
 
 def readable_values(input: Tensor) -> Any:
     """The values as an array. Only a large tensor is worth the cost of sharing its memory."""
-    if input.size < 8192 or input.dtype == paddle.bfloat16:
-        return cast(input, paddle.float32).numpy() if input.dtype == paddle.bfloat16 else input.numpy()
-    return np.from_dlpack(input.detach())
+    if input.dtype is paddle.bfloat16:
+        return cast(input, paddle.float32).numpy()
+    return input.numpy() if math.prod(input.shape) < 8192 else np.from_dlpack(input.detach())

@@ -15,6 +15,7 @@ from ..common.higher_derivatives import as_linear, by_formulas, needs_any_order
 from ..common.long_sums import LONG_SUM, terms_along, would_drift
 from ..framework import Tensor, cast
 from .host_values import is_readable, readable_values
+from .places import HOST
 
 _PADDLE_MAX_RANK = 6
 
@@ -184,3 +185,8 @@ def kernel_become(tensor: Tensor, view: Tensor) -> Tensor:
     """Give a tensor the layout, the memory and the history of another."""
     tensor._inplace_assign(view)
     return tensor
+
+
+def kernel_masked_fill(tensor: Tensor, mask: Tensor, value: float) -> Tensor:
+    """For a tensor on the CPU."""
+    return paddle._C_ops.masked_fill(tensor, mask, paddle._C_ops.full([], value, tensor.dtype, HOST))

@@ -6,6 +6,7 @@ import functools
 from collections.abc import Sequence
 from typing import Any, Callable
 
+import numpy as np
 import paddle
 
 from ..framework import Tensor
@@ -28,15 +29,21 @@ def _rates(value: float) -> Callable[[Tensor], Tensor]:
 
 
 def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
-    """Advance each state's `step`, and return the new counts."""
+    """Advance each state's `step`, and return the new counts.
+
+    An operator and a read for each parameter would cost as much as its update, so the tensors are views of
+    NumPy memory.
+    """
+    counters = vars(optimizer).setdefault("_step_counters", {})
     counts = []
     for state in states:
-        step = state["step"]
-        if isinstance(step, Tensor):
-            counts.append(int(paddle._C_ops.increment_(step, 1.0).item()))
-        else:
-            state["step"] = step + 1
-            counts.append(int(step + 1))
+        step, memory = counters.get(id(state), (None, None))
+        if step is not state["step"]:
+            memory = np.array(float(state["step"]), np.float32)
+            step = state["step"] = paddle.from_dlpack(memory)
+            counters[id(state)] = step, memory
+        memory[()] = count = memory.item() + 1
+        counts.append(int(count))
     return counts
 
 

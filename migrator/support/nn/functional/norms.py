@@ -162,13 +162,14 @@ def _normalised_axes(input: Tensor, normalized_shape: Any, *vectors: Tensor | No
     sizes = (
         list(normalized_shape) if isinstance(normalized_shape, (tuple, list)) else listed(normalized_shape)
     )
-    first = input.ndim - len(sizes)
-    if not sizes or list(input.shape)[first:] != sizes:
-        raise RuntimeError(f"normalized_shape={sizes} does not fit an input of size {list(input.shape)}")
+    shape = list(input.shape)
+    first = len(shape) - len(sizes)
+    if not sizes or shape[first:] != sizes:
+        raise RuntimeError(f"normalized_shape={sizes} does not fit an input of size {shape}")
     for vector in vectors:
         if vector is not None and list(vector.shape) != sizes:
             raise RuntimeError(f"Expected weight and bias of size {sizes}, but got {list(vector.shape)}")
-    return list(range(first, input.ndim))
+    return list(range(first, len(shape)))
 
 
 def layer_norm(
