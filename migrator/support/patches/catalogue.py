@@ -74,7 +74,7 @@ def install_patches() -> None:
         if uses("logging"):
             restore_root_logger()
     else:
-        if uses("device") or reaches("device"):
+        if uses("device") or reaches("device", "named_device", "Generator"):
             patch_devices()
         if uses("an attribute", "setattr") or COMPUTES or LATE_OPERATORS or reaches("Attributes", "notes_on"):
             patch_tensor_objects()
