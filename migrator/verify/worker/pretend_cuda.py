@@ -130,7 +130,8 @@ class PretendCuda(TorchFunctionMode):
         result = function(*args, **kwargs)
         if named and isinstance(result, torch.Tensor) and any(_memory(result) is each for each in held):
             if (self.device_of(result) or CPU) != named:
-                result = result.clone()
+                with torch._C.DisableTorchFunction():  # a lazy parameter refuses to be copied
+                    result = result.clone()
             _memory(result).pretended_device = named
             return result
         device = named or self._inherited(name, args, found)

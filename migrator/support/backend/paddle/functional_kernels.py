@@ -20,7 +20,7 @@ from ..common.sizes import sizes_of
 from ..framework import Tensor, cast
 from .arithmetic import product_way
 from .host_values import is_readable, readable_values
-from .places import HOST, accelerator_place, place_index, place_of
+from .places import HOST, accelerator_place, on_accelerator, place_index, place_of
 from .primitives import native_detach
 from .recurrence import all_with_gradients
 
@@ -112,6 +112,8 @@ def fused_gelu(input: Tensor, approximate: bool) -> Tensor:
 
 def fused_silu(input: Tensor) -> Tensor | None:
     """The CPU kernel's gradient overflows far below zero."""
+    if on_accelerator(input) and needs_grad(input) and _borrows_cpu_kernels(place_index(input.place)):
+        return None
     overflows = needs_grad(input) and is_readable(input) and readable_values(input).min(initial=0) < -80
     return None if overflows else kernels.silu(input)
 
@@ -130,11 +132,10 @@ def fused_hardswish(input: Tensor) -> Tensor:
 
 
 @functools.cache
-def _accelerator_floors_softmax(index: int) -> bool:
-    scores = paddle.to_tensor(
-        [0.0, -2 * _SOFTMAX_REACH], place=accelerator_place(index) if index >= 0 else HOST
-    )
-    return float(kernels.log_softmax(scores, 0)[1]) > -_SOFTMAX_REACH - 1
+def _borrows_cpu_kernels(index: int) -> bool:
+    """A plug-in may run the CPU's kernels, with their faults. The floor under the softmax gives that away."""
+    scores = paddle.to_tensor([0.0, -2 * _SOFTMAX_REACH], place=accelerator_place(index))
+    return float(kernels.softmax(scores, 0)[1]) > 0
 
 
 def softmax_is_exact(input: Tensor) -> bool:
@@ -142,7 +143,7 @@ def softmax_is_exact(input: Tensor) -> bool:
     bounds = host_range(input)
     if bounds is not None:
         return float(bounds[1]) - float(bounds[0]) <= _SOFTMAX_REACH - 16
-    return isinstance(input, paddle.Tensor) and not _accelerator_floors_softmax(place_index(input.place))
+    return on_accelerator(input) and not _borrows_cpu_kernels(place_index(input.place))
 
 
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:

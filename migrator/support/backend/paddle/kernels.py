@@ -15,7 +15,8 @@ from ..common.higher_derivatives import as_linear, by_formulas, needs_any_order
 from ..common.long_sums import LONG_SUM, terms_along, would_drift
 from ..framework import Tensor, cast
 from .host_values import is_readable, readable_values
-from .places import HOST
+from .places import HOST, on_accelerator
+from .primitives import native_select
 
 _PADDLE_MAX_RANK = 6
 
@@ -105,7 +106,11 @@ def kernel_gather(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
 
 
 def kernel_index_select(tensor: Tensor, axis: int, index: Tensor) -> Tensor:
-    return paddle.index_select(tensor, index, axis)
+    return (
+        native_select(tensor, axis, index)
+        if on_accelerator(tensor)
+        else paddle.index_select(tensor, index, axis)
+    )
 
 
 def kernel_scatter(tensor: Tensor, axis: int, index: Tensor, source: Tensor, add: bool) -> Tensor:

@@ -181,7 +181,7 @@ def _transposed_convolution(dims: int) -> Any:
             return empty_result([input.shape[0], outputs, *sizes], input, weight, bias)
         if not SECOND_DERIVATIVES and is_floating_point(input) and all(e < s for e, s in zip(extra, stride)):
             arguments: Any = (*settings, int(groups))
-        return fused_conv_transpose(input, weight, bias, *arguments)
+            return fused_conv_transpose(input, weight, bias, *arguments)
         result = _transpose_by_convolving(input, weight, stride, padding, extra, dilation, groups)
         return result if bias is None else result + per_channel(bias, result)
 
