@@ -135,7 +135,7 @@ class Observer:
             sys.modules["torch"].nn.modules.module.register_module_forward_pre_hook(self.note_inputs)
 
     def note_inputs(self, layer: Any, inputs: tuple[Any, ...]) -> None:
-        number = self.births.get(layer) if type(layer).__hash__ else None
+        number = self.births.get(layer) if type(layer).__hash__ is not None else None
         for role, value in zip(("input", "second"), inputs if number is not None else ()):
             kind = self.kind(value)
             traits = [_dtype(value), f"rank{value.ndim}"] if kind == "tensor" else [kind.partition(" ")[0]]
