@@ -12,7 +12,7 @@ def expose_attention_dropout(support: Any) -> None:
     real = vars(support).get("fused_attention")
 
     def attention(query: Any, key: Any, value: Any, bias: Any, dropout: float, causal: bool) -> Any:
-        return None if dropout else real(query, key, value, bias, dropout, causal)  # type: ignore[misc]
+        return None if dropout else real(query, key, value, bias, dropout, causal)
 
     if real:
         support.fused_attention = attention

@@ -174,7 +174,7 @@ def pretend_cuda(count: int) -> None:
         setattr(torch.cuda, name, _outside_pytorch(answer, getattr(torch.cuda, name)))
     for kind in ("Float", "Double", "Half", "Long", "Int", "Short", "Char", "Byte", "Bool"):
         setattr(torch.cuda, kind + "Tensor", _cuda_class(getattr(torch, kind + "Tensor")))
-    torch.Tensor.pin_memory = lambda self, device=None: self.clone()  # type: ignore[method-assign]
+    torch.Tensor.pin_memory = lambda self, device=None: self.clone()
     torch.set_default_device = lambda device: setattr(machine, "default", machine._named(device or "cpu"))
     load = torch.load
     torch.load = lambda file, map_location=None, *args, **kwargs: load(file, "cpu", *args, **kwargs)
