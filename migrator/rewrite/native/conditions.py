@@ -80,6 +80,8 @@ class Tests(ValueTests):
         """Its elements lie in order: a weight, a gradient, or a new tensor."""
         while aliasing.member_name(node) == "data":
             node = node.value  # type: ignore[attr-defined]
+        if isinstance(node, ast.Call) and str(dotted_name(node.func)).endswith("Tensor"):
+            return self.kind(node.args[0], "int") if node.args else False
         is_made = aliasing.member_name(node) not in aliasing.VIEW_MAKERS and aliasing.is_fresh(
             self.known, node
         )
@@ -175,6 +177,11 @@ class Tests(ValueTests):
         is_sum = getattr(self._parent, "attr", None) == "SUM"
         return is_sum and call is not None and facts.value(call.func).detail.endswith(".all_reduce")
 
+    def is_format_of_move(self) -> bool:
+        """As in `x.to(memory_format=...)`."""
+        call = self.context.facts.parents.get(self._parent)
+        return getattr(self._parent, "arg", None) == "memory_format" and aliasing.member_name(call) == "to"
+
     def picks_accelerator(self, node: ast.expr) -> bool:
         return is_accelerator_choice(node, self.context.facts)
 
@@ -185,9 +192,10 @@ class Tests(ValueTests):
 
     def own(self, kind: ast.expr) -> bool:
         """A dtype, or a typed constructor that is surely the target's."""
-        return self.known.is_kind(kind, "dtype") or not self.project(
-            "typed_from_arrays", "names_typed_tensors"
+        is_general = self.project("names_typed_tensors", "tests_tensor_types") or not all(
+            map(self.native, ("creation", "Tensor", "FloatTensor", "LongTensor"))
         )
+        return self.known.is_kind(kind, "dtype") or not is_general
 
     def sole(self, optimizer: ast.expr) -> bool:
         """Nothing else sets this optimiser's rate: no assignment, and no other scheduler in this scope."""

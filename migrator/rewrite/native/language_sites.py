@@ -43,6 +43,8 @@ def tasks(speller: Speller) -> Iterator[Task]:
                 yield node, partial(writes.rewrite_subscript, speller, node)
             case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
                 yield node, partial(_as_number, speller, argument)
+            case ast.comprehension(target=ast.Name() as item, iter=ast.Name() as bounds):
+                yield bounds, partial(_list_bounds, speller, item, bounds)
             case ast.Attribute(attr="param_groups"):
                 yield from _parameter_groups(speller, node)
             case ast.Attribute(value=ast.Attribute(attr="dtype"), attr="is_floating_point"):
@@ -113,6 +115,17 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
 
 def _is_python_value(node: ast.expr) -> bool:
     return isinstance(node, ast.JoinedStr | ast.Set | ast.SetComp | ast.DictComp)
+
+
+def _list_bounds(speller: Speller, item: ast.Name, bounds: ast.Name) -> None:
+    """In `data[i : i + n] for i in starts`, each tensor as a bound would make the program wait for it."""
+    known, facts = speller.known, speller.context.facts
+    reads = (each for each in known.occurrences(item) if isinstance(each.ctx, ast.Load))
+    only_bounds = all(any(isinstance(outer, ast.Slice) for outer in facts.ancestors(each)) for each in reads)
+    operands = (facts.parents[each] for each in known.occurrences(item) if isinstance(each.ctx, ast.Load))
+    is_plain = all(isinstance(getattr(each, "op", each), ast.Slice | ast.Add | ast.Sub) for each in operands)
+    if only_bounds and is_plain and all(known.always(bounds, word) for word in ("tensor", "int64", "rank1")):
+        speller.context.replace(bounds, f"{bounds.id}.tolist()")
 
 
 def _as_number(speller: Speller, node: ast.expr) -> None:

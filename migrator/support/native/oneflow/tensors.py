@@ -24,6 +24,14 @@ class Linear(flow.nn.Linear):
         return flow.nn.Linear.forward(self, input)
 
 
+class Dropout2d(flow.nn.Dropout2d):
+    """OneFlow's own raises on every call."""
+
+    def forward(self, input: Any) -> Any:
+        planes = input.new_ones((*input.shape[:2], *[1] * (input.ndim - 2)))
+        return input * flow.nn.functional.dropout(planes, self.p) if self.training else input
+
+
 def detached_state(module: Any) -> Any:
     """`state_dict`, whose tensors need no gradient."""
     state = module.state_dict()

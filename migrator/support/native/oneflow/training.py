@@ -23,13 +23,22 @@ def random_split(dataset: Any, lengths: Any) -> list[Any]:
     return [flow.utils.data.Subset(dataset, order[end - size : end]) for end, size in zip(ends, lengths)]
 
 
+class DataLoader(flow.utils.data.DataLoader):
+    """OneFlow's loader, whose order `manual_seed` fixes. It needs no pinned memory."""
+
+    def __init__(self, *args: Any, pin_memory: bool = False, **options: Any) -> None:
+        super().__init__(*args, generator=flow.default_generator, **options)
+
+
 class RMSprop(flow.optim.RMSprop):
     """OneFlow's RMSprop with PyTorch's default rate, and with `eps` outside the root."""
 
     def __init__(
-        self, params: Any, lr: float = 0.01, alpha: float = 0.99, eps: float = 1e-8, weight_decay: float = 0
-    ) -> None:
+        self, params: Any, lr: float = 0.01, alpha: float = 0.99, eps: float = 1e-8, weight_decay: float = 0,
+        momentum: float = 0.0,
+    ) -> None:  # fmt: skip
         super().__init__(params, lr, alpha, eps, weight_decay)
+        self.momentum = momentum
 
     def step(self) -> None:
         with flow.no_grad():
@@ -41,7 +50,11 @@ class RMSprop(flow.optim.RMSprop):
                     if "square_avg" not in state:
                         state["square_avg"] = flow.zeros_like(parameter)
                     mean = state["square_avg"].mul_(alpha).addcmul_(gradient, gradient, value=1 - alpha)
-                    parameter.addcdiv_(gradient, mean.sqrt().add_(group["eps"]), value=-group["lr"])
+                    change = gradient / mean.sqrt().add_(group["eps"])
+                    if self.momentum:
+                        change = state.get("momentum_buffer", 0.0) * self.momentum + change
+                        state["momentum_buffer"] = change
+                    parameter.add_(change, alpha=-group["lr"])
         self._state["step"] += 1
 
 

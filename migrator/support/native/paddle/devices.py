@@ -82,6 +82,11 @@ def typed_tensor(dtype: str, *args: Any) -> Any:
     return paddle.to_tensor(np.asarray(data).astype(dtype), place="cpu")
 
 
+def typed_constructor(dtype: str, device: str = "cpu") -> Any:
+    """`FloatTensor` and the like, as a value. Paddle's own keep an array's dtype."""
+    return lambda *args: typed_tensor(dtype, *args).to(device_named(device))
+
+
 def tensor_on_array(array: np.ndarray) -> Any:
     """`from_numpy`, which shares the array's memory."""
     return paddle.from_dlpack(array) if array.flags.writeable else paddle.to_tensor(array, place="cpu")

@@ -55,9 +55,12 @@ class RMSprop(paddle.optimizer.RMSProp):
     """Paddle's RMSProp with PyTorch's defaults, and with `eps` outside the root."""
 
     def __init__(
-        self, params: Any, lr: float = 0.01, alpha: float = 0.99, eps: float = 1e-8, weight_decay: float = 0
-    ) -> None:
-        super().__init__(float(lr), alpha, eps, parameters=params, weight_decay=weight_decay or None)
+        self, params: Any, lr: float = 0.01, alpha: float = 0.99, eps: float = 1e-8, weight_decay: float = 0,
+        momentum: float = 0.0,
+    ) -> None:  # fmt: skip
+        super().__init__(
+            float(lr), alpha, eps, momentum, parameters=params, weight_decay=weight_decay or None
+        )
 
     def step(self) -> None:
         kernels, rate, squares = paddle._C_ops, self.get_lr(), self._accumulators["mean_square"]
@@ -68,10 +71,15 @@ class RMSprop(paddle.optimizer.RMSProp):
                 gradient = self._create_regularization_of_grad(parameter, gradient, self.regularization)
                 if parameter.name not in squares:
                     self._add_accumulator("mean_square", parameter)
+                    self._add_accumulator("momentum", parameter)
                 mean = kernels.scale_(squares[parameter.name], self._rho, 0.0, True)
                 kernels.add_(mean, kernels.scale_(kernels.square(gradient), 1 - self._rho, 0.0, True))
                 root = kernels.scale_(kernels.sqrt(mean), 1.0, self._epsilon, True)
-                kernels.subtract_(parameter, kernels.scale_(kernels.divide(gradient, root), rate, 0.0, True))
+                change = kernels.divide(gradient, root)
+                if self._momentum:
+                    velocity = self._accumulators["momentum"][parameter.name]
+                    change = kernels.add_(kernels.scale_(velocity, self._momentum, 0.0, True), change)
+                kernels.subtract_(parameter, kernels.scale(change, rate, 0.0, True))
 
 
 def scheduled(optimizer: Any, scheduler: Any) -> Any:
@@ -93,7 +101,7 @@ def restore(owner: Any, state: Any, *args: Any, **kwargs: Any) -> Any:
     if "param_groups" in state:
         return _restore_pytorch_moments(owner, parameters, state)
     # Paddle keys the moments by generated names, which depend on what else the process has built.
-    moment = re.compile(r"(.+?)(_(?:velocity|moment|beta[12]_pow|mean_square).*)_\d+")
+    moment = re.compile(r"(.+?)(_(?:velocity|moment|beta[12]_pow|mean_square|_avg_squared).*)_\d+")
     saved = list(dict.fromkeys(found[1] for key in state if (found := moment.fullmatch(key))))
     trained = [each.name for each in parameters if not each.stop_gradient]
     names = dict(zip(saved, trained)) if len(saved) == len(trained) else {}
@@ -107,7 +115,11 @@ def restore(owner: Any, state: Any, *args: Any, **kwargs: Any) -> Any:
 def _restore_pytorch_moments(optimizer: Any, parameters: list[Any], state: Any) -> None:
     optimizer._create_accumulators(paddle.base.framework.default_main_program().global_block(), parameters)
     names = {"momentum_buffer": "velocity", "square_avg": "mean_square", "exp_avg": "moment1"}
-    names.update(exp_avg_sq="moment2", max_exp_avg_sq="moment2_max")
+    names.update(exp_avg_sq="moment2", max_exp_avg_sq="moment2_max", sum="moment")
+    if isinstance(optimizer, paddle.optimizer.Adadelta):
+        names.update(square_avg="_avg_squared_grad", acc_delta="_avg_squared_update")
+    elif isinstance(optimizer, paddle.optimizer.RMSProp):
+        names.update(momentum_buffer="momentum")
     for index, saved in state["state"].items():
         values = {names[key]: value for key, value in saved.items() if key != "step" and value is not None}
         for rate in ("beta1", "beta2") if "exp_avg" in saved else ():
