@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("target", choices=FRAMEWORKS)
     parser.add_argument("projects", nargs="*", default=sorted(path.name for path in PROJECTS.iterdir()))
     parser.add_argument("--no-verify", dest="verify", action="store_false")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     wheels = build_wheels(options.target, set().union(*map(libraries_of, options.projects)))
     python, failed = target_python(options.target, wheels), 0
     for project in options.projects:

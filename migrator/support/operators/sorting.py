@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
-from ..backend import Tensor, cast, kernel_argsort, kernel_topk, native
+from ..backend import ON_PADDLE, Tensor, cast, kernel_argsort, kernel_topk, native
 from ..backend.common.sizes import is_void
 from ..core.dispatch import op
+from ..core.dtypes import dtype_kind
 from ..core.promotion import promote
 from .comparison import isnan, logical_not, ne
 from .cumulative import cummax, neighbours
@@ -103,7 +105,12 @@ def searchsorted(
     dtype = native.int32 if out_int32 else native.int64
     if is_void(edges) or is_void(values):
         return constant_result(values, values.shape, dtype=dtype)
-    found = native.searchsorted(edges, atleast_1d(values), right=bool(right or side == "right"))
+    right, sought = bool(right or side == "right"), atleast_1d(values)
+    found = native.searchsorted(edges, sought, right=right)
+    if ON_PADDLE and dtype_kind(values.dtype) == 2:  # It puts both infinities at the end.
+        for infinity in (-math.inf, math.inf):
+            before = edges <= infinity if right else edges < infinity
+            found = where(sought == infinity, cast(before, native.int64).sum(-1, keepdim=True), found)
     return cast(where(isnan(values), edges.shape[-1], reshape(found, values.shape)), dtype)
 
 
