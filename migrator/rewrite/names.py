@@ -17,6 +17,7 @@ from migrator.table import TENSOR, Rule
 from migrator.table.spelling import Spelling
 from migrator.targets import NATIVE_PREFIXES
 
+_LIMITS = ("torch.finfo", "torch.iinfo")
 _ROLES = {"annotation": ("annotation", "type", "exact"), "type": ("type", "exact"), "value": ("exact",)}
 
 
@@ -265,8 +266,13 @@ def _stand_in_is_exact(facts: Facts, node: ast.expr, rule: Rule | None) -> bool:
     """An annotation does nothing, and a test for what no value can be is rightly false."""
     use, parent = use_of(node, facts), facts.parents[node]
     tester = facts.parents[parent] if isinstance(parent, ast.Tuple | ast.List | ast.Set) else parent
-    is_tested = use == "type" or isinstance(tester, ast.Compare)
+    asks_limits = isinstance(parent, ast.Call) and facts.value(parent.func).detail in _LIMITS
+    is_tested = use == "type" or isinstance(tester, ast.Compare) or (asks_limits and _has_limits(rule))
     return use == "annotation" or bool(rule and rule.never_met and is_tested)
+
+
+def _has_limits(rule: Rule | None) -> bool:
+    return rule is not None and rule.leaf.startswith(("float8", "uint"))
 
 
 def _is_used(context: FileContext, node: ast.AST) -> bool:

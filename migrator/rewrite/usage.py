@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from migrator.analysis import values as v
-from migrator.analysis.dependents import needs_pytorch
+from migrator.analysis.dependents import gives_tensors
 from migrator.analysis.facts import Facts
 from migrator.rewrite.bundle import ANY_USE
 from migrator.rewrite.context import FileContext
@@ -74,7 +74,10 @@ def usage_of_file(context: FileContext) -> set[str]:
     outside = roots - sys.stdlib_module_names - context.table.roots - {""}
     foreign = [root for root in outside if context.project.find_top(context.path, root) is None]
     found.update(["an array"] * bool(foreign or "pickle" in roots))
-    return found | ({ANY_USE} if any(map(needs_pytorch, foreign)) else set())
+    # A library from a wheel shares the port's classes, and may ask anything of them.
+    named = (value.detail for value in facts.values.values() if value.kind == "name")
+    has_library = any(gives_tensors(name, context.project.libraries) for name in {*foreign, *named})
+    return found | ({ANY_USE} if has_library else set())
 
 
 def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:

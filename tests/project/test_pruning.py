@@ -12,7 +12,7 @@ CYCLE = {
     "core/__init__.py": "from kit.core.loop import run\n",
     "core/loop.py": "from kit.hooks.clock import TICK\n\n\ndef run():\n    return TICK\n",
     "core/state.py": "STATE = 1\n",
-    "hooks/__init__.py": "from kit.hooks import first\nfrom kit.hooks.clock import TICK\nfrom . import unused\n",
+    "hooks/__init__.py": "from kit.hooks import first\nfrom .clock import TICK\nfrom . import unused\n",
     "hooks/first.py": "import kit.core.state\n",
     "hooks/clock.py": "from kit.core.state import STATE\n\nTICK = STATE\n",
     "hooks/unused.py": "",

@@ -90,6 +90,17 @@ def case_parameter_of_the_same_class():
     return isinstance(layer.weight, nn.Parameter), facts(layer.bias), facts(real), real
 
 
+def case_limits_of_dtypes_that_are_only_named():
+    floats = (
+        torch.finfo(torch.float8_e4m3fn),
+        torch.finfo(torch.float8_e5m2),
+        torch.finfo(torch.float8_e5m2fnuz),
+    )
+    return [(each.min, each.max, each.eps, each.tiny, each.bits) for each in floats], torch.iinfo(
+        torch.uint32
+    ).max
+
+
 def case_a_device_that_is_only_named():
     other = torch.device("mps")
     return str(other), other.type, sample(1).device == other, other == torch.device("mps")
