@@ -23,7 +23,7 @@ class Libraries:
     """What is known of the packages that the code imports, by import name."""
 
     migrated: tuple[str, ...] = ()  # they come as wheels for the target
-    needing_pytorch: tuple[str, ...] = ()  # besides the well-known ones
+    needing_pytorch: tuple[str, ...] = ()  # the well-known ones need not be listed
     every: bool = False  # the code is itself a library, so any of them may have a wheel
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from migrator.analysis.dependents import needs_pytorch
+from migrator.analysis.dependents import TORCHVISION_MODELS, needs_pytorch
 from migrator.model import Libraries, MigrateError
 from migrator.project.settings import Settings
 from migrator.project.syntax import parse_or_none
@@ -61,13 +61,16 @@ def find_libraries(settings: Settings, code: dict[str, str], wheels: Wheels) -> 
         for name in sorted(imported)
         if (root := _root(name)) not in own and root not in _NEVER_FOLLOWED and not needs_pytorch(root)
     ]
-    found = set()
+    found = {_root(name) for name in imported if needs_pytorch(_root(name))} - own
+    found.update(
+        [TORCHVISION_MODELS] if "torchvision" not in own and any(map(uses_models, code.values())) else []
+    )
     if unknown:
         from migrator.project.installed import search_folders
 
         given = [Path(each).resolve().parent for each in settings.with_packages if "/" in each]
         graph = _ImportGraph([*given, *search_folders(settings.root)])
-        found = {_root(name) for name in unknown if graph.loads_pytorch(name)}
+        found |= {_root(name) for name in unknown if graph.loads_pytorch(name)}
     migrated = {name for _, names in wheels.values() for name in names}
     return Libraries(migrated=tuple(sorted(migrated)), needing_pytorch=tuple(sorted(found)))
 
