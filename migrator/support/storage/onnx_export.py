@@ -22,7 +22,7 @@ class _Traced(Module):
         self.model = model
         self.leaves, self.structure = tree_flatten(arguments)
 
-    def forward(self, *inputs: Any) -> Any:
+    def forward(self, inputs: Any) -> Any:
         given = iter(inputs)
         leaves = [next(given) if isinstance(leaf, Tensor) else leaf for leaf in self.leaves]
         args, kwargs = self.structure.unflatten(leaves)
@@ -88,7 +88,7 @@ def onnx_export(
     with tempfile.TemporaryDirectory() as folder:
         stem = os.path.join(folder, "model")
         try:
-            native.jit.save(traced.eval(), stem, specs)
+            native.jit.save(traced.eval(), stem, [specs])
         finally:
             for module, was_training in modes:
                 module.training = was_training
