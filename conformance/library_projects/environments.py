@@ -42,7 +42,7 @@ def _new_interpreter(base: str, name: str, *, layered: bool) -> Path:
 
 
 def source_python(target: str, *, vision: bool) -> Path:
-    releases = RELEASES | (_FOR_PYTHON_3_10 if TARGETS[target].newest_python else {})
+    releases = RELEASES | (_FOR_PYTHON_3_10 if TARGETS[target].newest_python == (3, 10) else {})
     wanted = [f"{name}=={version}" for name, version in releases.items() if (name in VISION) == vision]
     base = reference_python() if vision else sys.executable
     name = "source-" + hashlib.sha256(repr((base, wanted)).encode()).hexdigest()[:12]

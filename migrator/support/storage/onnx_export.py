@@ -20,11 +20,12 @@ class _Traced(Module):
     def __init__(self, model: Any, arguments: Any) -> None:
         super().__init__()
         self.model = model
-        self.leaves, self.structure = tree_flatten(arguments)
+        leaves, self.structure = tree_flatten(arguments)
+        self.leaves = [Tensor if isinstance(leaf, Tensor) else leaf for leaf in leaves]
 
     def forward(self, inputs: Any) -> Any:
         given = iter(inputs)
-        leaves = [next(given) if isinstance(leaf, Tensor) else leaf for leaf in self.leaves]
+        leaves = [next(given) if leaf is Tensor else leaf for leaf in self.leaves]
         args, kwargs = self.structure.unflatten(leaves)
         return [leaf for leaf in tree_leaves(self.model(*args, **kwargs)) if isinstance(leaf, TENSOR_TYPES)]
 
@@ -74,7 +75,7 @@ def onnx_export(
         args, kwargs = args[:-1], args[-1]
     bound = inspect.signature(model.forward).bind(*args, **(kwargs or {}))
     traced, dynamic_axes = _Traced(model, (bound.args, bound.kwargs)), dynamic_axes or {}
-    examples = [leaf for leaf in traced.leaves if isinstance(leaf, Tensor)]
+    examples = [leaf for leaf in tree_leaves((bound.args, bound.kwargs)) if isinstance(leaf, Tensor)]
     labelled = ((name, leaf) for name, value in bound.arguments.items() for leaf in tree_leaves(value))
     own = [name for name, leaf in labelled if isinstance(leaf, Tensor)]
     own = [name if own.count(name) == 1 else f"{name}_{place}" for place, name in enumerate(own)]
