@@ -162,7 +162,7 @@ class _CaseCheck:
         )
         comparison.forgive_initial_values(self.pair.is_forgiven)
         if self.case.origin == _LARGE:
-            comparison.forgive_long_sums()
+            comparison.forgive_long_sums(direct=self.pair.port.setup.direct)
         comparison.calibrate(
             lambda variant: _by_number(self.pair.original.ask("run", self.case, self.leader, variant))
         )

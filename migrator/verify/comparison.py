@@ -26,8 +26,9 @@ _UNSTABLE = 0.02  # of a value's size
 # A gradient this far below the largest, of which one bit moves this share, is rounding and nothing else.
 _NEGLIGIBLE, _NO_DIGIT, _OTHER_ROUNDING = 1e-3, 0.1, 64
 _FORGIVEN = "Some random initial values have another distribution, which was passed over."
-_LONG_SUM = 1e-3  # of a value's size
-_INEXACT = "On a very large input, the target's own sums are off by up to 0.1%, which was passed over."
+# Shares of a value's size. A direct port has only the target's own reductions, which lose far more.
+_LONG_SUM, _OWN_LONG_SUM = 1e-3, 0.05
+_INEXACT = "On a very large input, the target's own sums are off by {:.2%}, which was passed over."
 _UNSHARED = (
     "The original draws random values that the port does not, or not in a way that can be shared, such as "
     "from a generator of NumPy's or of Python's."
@@ -204,12 +205,14 @@ class Comparison:
                 self.suspects.remove(suspect)
                 self.notes[_FORGIVEN] = None
 
-    def forgive_long_sums(self) -> None:
+    def forgive_long_sums(self, *, direct: bool) -> None:
         """Pass over what the target's own kernels lose by adding millions of terms one by one."""
-        for suspect in self.suspects:
-            if not suspect.gap.message and suspect.gap.error <= _LONG_SUM * suspect.gap.size:
-                suspect.allowance = math.inf
-                self.notes[_INEXACT] = None
+        most = _OWN_LONG_SUM if direct else _LONG_SUM
+        slight = [s for s in self.suspects if not s.gap.message and 0 < s.gap.error <= most * s.gap.size]
+        for suspect in slight:
+            suspect.allowance = math.inf
+        if slight:
+            self.notes[_INEXACT.format(max(s.gap.error / s.gap.size for s in slight))] = None
 
     def calibrate(self, rerun: Callable[[Variant], Stages]) -> None:
         """Run the original with changed last bits, until its drift explains every difference or cannot."""

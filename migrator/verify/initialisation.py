@@ -15,6 +15,15 @@ def _summary(values: np.ndarray) -> str:
     return f"mean {values.mean():.3g}, deviation {values.std():.3g} and top {values.max():.3g}"
 
 
+def _is_no_chance(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    """Up to three values say little, unless they are zero, all equal, or a multiple of the original's."""
+    if (ours == np.round(ours)).any():  # not drawn from a continuous distribution
+        return False
+    ratios = theirs / ours
+    is_scaled = np.ptp(ratios) <= 1e-6 * abs(ratios[0]) and abs(ratios[0] - 1) > 0.003
+    return not theirs.any() or (ours.size > 1 and bool(is_scaled or not np.ptp(theirs)))
+
+
 def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
     """Describe how two sides' random initial values differ in distribution; empty if they agree.
 
@@ -29,9 +38,13 @@ def distribution_fault(wanted: list[np.ndarray], got: list[np.ndarray]) -> str:
     if not np.isfinite(theirs).all():
         return "has values that are not finite"
     count, spread = ours.size, float(ours.std())
-    if count < 4 or not spread:
+    if not count:
         return ""
     summary = f"has {_summary(theirs)}, not {_summary(ours)}"
+    if count < 4:
+        return summary if _is_no_chance(ours, theirs) else ""
+    if not spread:
+        return ""
     if not theirs.std():
         return summary
     ratio, shift = abs(math.log(theirs.std() / spread)), abs(theirs.mean() - ours.mean()) / spread

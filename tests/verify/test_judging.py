@@ -87,6 +87,25 @@ def test_initial_values_are_judged_by_their_distribution():
     assert distribution_fault(shared, [1.01 * each for each in shared])
 
 
+@pytest.mark.parametrize(
+    ("got", "is_fault"),
+    [([0, 0, 0], True), ([0.1, 0.1, 0.1], True), ([0.2, -0.6, 0.5], True), ([0.2, 0.1, -0.3], False)],
+)
+def test_a_few_initial_values_are_judged_where_chance_is_ruled_out(got, is_fault):
+    wanted = [np.array([0.1, -0.3, 0.25]), np.array([-0.2, 0.15, 0.05])]
+    assert bool(distribution_fault(wanted, [np.array(got, float)])) is is_fault
+
+
+@pytest.mark.parametrize(("direct", "faults"), [(True, 0), (False, 1)])
+def test_the_targets_own_long_sums_are_passed_over_in_a_direct_port(direct, faults):
+    runs = (
+        {"1": Stage("call", {"output": TensorValue(VALUES * np.float32(k), "float32")})} for k in (1, 1.01)
+    )
+    comparison = Comparison(*runs)
+    comparison.forgive_long_sums(direct=direct)
+    assert (len(comparison.faults), len(comparison.notes)) == (faults, 1 - faults)
+
+
 def test_lines_are_paired_across_added_imports(tmp_path):
     old = "import torch\n\ndef f(x):\n    y = torch.relu(x)\n    return torch.max(\n        y, 1)\n"
     new = "import paddle\nimport paddle_compat as compat\n" + old.partition("\n")[2].replace(

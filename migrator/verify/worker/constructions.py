@@ -154,10 +154,10 @@ class Constructions:
                     stage.given[name], held[key] = held[key], values[name]
             if changed:
                 self.save(stage, each.built.key)
-            if leader and module is not None and (changed or leader.given):
-                take_weights(
-                    self.runtime, module, weights_of(leader), self.variant, {*changed, *leader.given}
-                )
+            if leader and module is not None:
+                # Only a direct port has reason to set what the original leaves alone. Elsewhere it must show.
+                taken = {*leader.given, *(changed if self.runtime.setup.direct else ())}
+                take_weights(self.runtime, module, weights_of(leader), self.variant, taken)
 
     def _settle_before_copies(self) -> None:
         """A deep copy, such as an average of weights, has no construction of its own."""
