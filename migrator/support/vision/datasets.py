@@ -15,6 +15,7 @@ import numpy as np
 
 from ..backend import to_numpy
 from ..core.from_data import tensor
+from ..core.sampling import Generator, randint, randn
 from ..data.datasets import Dataset
 from .images import vision_to_pil_image
 
@@ -157,9 +158,9 @@ class FakeData(VisionDataset):
     def __getitem__(self, index: int) -> tuple[Any, Any]:
         if index >= self.size:
             raise IndexError("FakeData index out of range")
-        draws = np.random.default_rng(int(index) % self.size + self.random_offset)
-        pixels = draws.integers(0, 256, (*self.image_size[1:], self.image_size[0]), np.uint8)
-        return self._transformed(vision_to_pil_image(pixels), int(draws.integers(self.num_classes)))
+        draws = Generator().manual_seed(int(index) + self.random_offset)
+        image = vision_to_pil_image(randn(self.image_size, generator=draws))
+        return self._transformed(image, randint(self.num_classes, (1,), generator=draws).item())
 
     def __len__(self) -> int:
         return self.size
