@@ -2,7 +2,8 @@
 
     python -m benchmarks.long_loops paddle|oneflow [LOOP...]
 
-Each port has a process of its own, and they keep in step. Times are the CPU time of the loop's thread.
+Each port has a process of its own, and they take turns. Times are the CPU time of the loop's thread.
+OneFlow spins while it waits, so its times need an idle machine.
 The exit status is 1 if memory grows, or if an unrelated file changes a step's time by 10%.
 """
 
@@ -51,12 +52,11 @@ def start(target: str, folder: Path, sources: dict[str, str]) -> subprocess.Pope
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def turn(workers: list[subprocess.Popen[str]], loop: str) -> list[tuple[float, int]]:
-    """For each port, the milliseconds of a step, and the resident bytes afterwards."""
-    for worker in workers:
-        print(loop, STEPS_IN_TURN, file=worker.stdin, flush=True)
-    lines = [next(line for line in worker.stdout or () if line.startswith("cost")) for worker in workers]
-    return [(1000 * float(seconds) / STEPS_IN_TURN, int(size)) for _, seconds, size in map(str.split, lines)]
+def turn(worker: subprocess.Popen[str], loop: str) -> tuple[float, int]:
+    """The milliseconds of a step, and the resident bytes afterwards."""
+    print(loop, STEPS_IN_TURN, file=worker.stdin, flush=True)
+    _, seconds, size = next(line for line in worker.stdout or () if line.startswith("cost")).split()
+    return 1000 * float(seconds) / STEPS_IN_TURN, int(size)
 
 
 def main(target: str, *loops: str) -> int:
@@ -65,7 +65,7 @@ def main(target: str, *loops: str) -> int:
         workers = [stack.enter_context(start(target, Path(scratch, name), PORTS[name])) for name in PORTS]
         print(f"{target:30}", *(f"{name:>24}" for name in PORTS), "  unrelated/alone")
         for loop in loops or re.findall(r"^def ([a-z]\w*)", LOOPS, re.MULTILINE):
-            turns = [turn(workers, loop) for _ in range(TURNS)][WARM_UP_TURNS:]
+            turns = [[turn(worker, loop) for worker in workers] for _ in range(TURNS)][WARM_UP_TURNS:]
             cells = []
             for costs in zip(*turns):
                 times, sizes = zip(*costs)
