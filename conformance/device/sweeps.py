@@ -119,8 +119,13 @@ def _problem(want: Any, got: dict[str, Any]) -> str | None:
     return None
 
 
-def _listed() -> dict[str, Any]:
-    return tomllib.loads((HERE / "known.toml").read_text())
+def _listed(kind: str, device: str, *, simulated: bool) -> set[str]:
+    return {
+        name
+        for group in tomllib.loads((HERE / "known.toml").read_text())[kind]
+        if (simulated or not group.get("plugin_only")) and device in group.get("devices", DEVICES[1:])
+        for name in group["names"]
+    }
 
 
 def _worst(named: Iterator[tuple[str, str | None]]) -> Results:
@@ -138,7 +143,7 @@ def _chosen(names: Sequence[str], patterns: Sequence[str], most: int | None) -> 
 def rules(target: str, device: str, patterns: Sequence[str] = ("*",), most: int | None = None) -> Results:
     """The examples of the rules that the target supports. torchvision's need an environment of their own."""
     modules, rule_of = example_modules()
-    left_out = _listed()["not_run"]["names"] if device != "cpu" else ()
+    left_out = _listed("not_run", device, simulated=True)
     usable = {
         case: rule.entry
         for case, rule in rule_of.items()
@@ -204,12 +209,7 @@ SWEEPS = {"rules": rules, "op_db": operators, "module_db": modules}
 
 def surprises(kind: str, results: Results, device: str, *, simulated: bool) -> dict[str, str]:
     """The failures that `known.toml` does not list, and the listed entries that pass."""
-    groups = [
-        group
-        for group in _listed()[kind]
-        if (simulated or not group.get("plugin_only")) and device in group.get("devices", DEVICES[1:])
-    ]
-    known = {name for group in groups for name in group["names"]}
+    known = _listed(kind, device, simulated=simulated)
     return {
         name: problem or "It is listed in known.toml, but passes."
         for name, problem in results.items()

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -142,7 +143,7 @@ class Environment:
         found = (each for each in self._search(homes) if listed.search(each.record))
         return next((self.named(each.name) for each in found if import_name in each.import_names), None)
 
-    def _search(self, folders: list[Path] | None = None, **query: str) -> Iterator[Installed]:
+    def _search(self, folders: list[Path] | None = None, **query: Any) -> Iterator[Installed]:
         for folder in self.folders if folders is None else folders:
             for distribution in importlib.metadata.distributions(path=[str(folder)], **query):
                 if distribution.read_text("METADATA") or distribution.read_text("PKG-INFO"):

@@ -98,6 +98,8 @@ class PretendCuda(TorchFunctionMode):
             name, function, args, kwargs = "to", torch.Tensor.to, (args[0], where), {}
         if name == "type" and args[1:] and not isinstance(args[1], torch.dtype):
             name, function, args, kwargs = "to", torch.Tensor.to, _as_move(*args[:2]), {}
+            if args[1] == "cuda" and self._answer("is_cuda", args[0]):  # a class names no index
+                args = (args[0], args[2])
         if name == "to" and type(args[1:] and args[1]) is int:
             args = (args[0], f"cuda:{args[1]}", *args[2:])
         if type(kwargs.get("device")) is int:

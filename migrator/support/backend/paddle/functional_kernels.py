@@ -19,8 +19,8 @@ from ..common.higher_derivatives import as_bilinear, as_linear, needs_any_order
 from ..common.sizes import sizes_of
 from ..framework import Tensor, cast
 from .arithmetic import product_way
-from .host_values import is_readable, readable_values
-from .places import HOST, accelerator_place, on_accelerator, place_index, place_of
+from .host_values import borrows_cpu_kernels, is_readable, readable_values
+from .places import HOST, on_accelerator, place_of
 from .primitives import native_detach
 from .recurrence import all_with_gradients
 
@@ -112,7 +112,7 @@ def fused_gelu(input: Tensor, approximate: bool) -> Tensor:
 
 def fused_silu(input: Tensor) -> Tensor | None:
     """The CPU kernel's gradient overflows far below zero."""
-    if on_accelerator(input) and needs_grad(input) and _borrows_cpu_kernels(place_index(input.place)):
+    if needs_grad(input) and borrows_cpu_kernels(input):
         return None
     overflows = needs_grad(input) and is_readable(input) and readable_values(input).min(initial=0) < -80
     return None if overflows else kernels.silu(input)
@@ -131,19 +131,12 @@ def fused_hardswish(input: Tensor) -> Tensor:
     return kernels.hardswish(_flat_outside(input, -3.0, math.inf))
 
 
-@functools.cache
-def _borrows_cpu_kernels(index: int) -> bool:
-    """A plug-in may run the CPU's kernels, with their faults. The floor under the softmax gives that away."""
-    scores = paddle.to_tensor([0.0, -2 * _SOFTMAX_REACH], place=accelerator_place(index))
-    return float(kernels.softmax(scores, 0)[1]) > 0
-
-
 def softmax_is_exact(input: Tensor) -> bool:
     """The margin is for kernels that floor the log-probability, which the sum lowers further."""
     bounds = host_range(input)
     if bounds is not None:
         return float(bounds[1]) - float(bounds[0]) <= _SOFTMAX_REACH - 16
-    return on_accelerator(input) and not _borrows_cpu_kernels(place_index(input.place))
+    return on_accelerator(input) and not borrows_cpu_kernels(input)
 
 
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:

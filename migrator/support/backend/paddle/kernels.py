@@ -14,7 +14,7 @@ from ..common.grad_modes import needs_grad
 from ..common.higher_derivatives import as_linear, by_formulas, needs_any_order
 from ..common.long_sums import LONG_SUM, terms_along, would_drift
 from ..framework import Tensor, cast
-from .host_values import is_readable, readable_values
+from .host_values import borrows_cpu_kernels, is_readable, readable_values
 from .places import HOST, on_accelerator
 from .primitives import native_select
 
@@ -30,7 +30,9 @@ def kernel_sqrt(tensor: Tensor) -> Tensor:
 
 def kernel_exp(tensor: Tensor) -> Tensor:
     """The CPU kernel stops just above zero, even for minus infinity. The square of a root does not."""
-    if is_readable(tensor) and tensor.dtype in FULL_FLOATS and (readable_values(tensor) < -87).any():
+    if tensor.dtype in FULL_FLOATS and (
+        (readable_values(tensor) < -87).any() if is_readable(tensor) else borrows_cpu_kernels(tensor)
+    ):
         return paddle.square(paddle.exp(tensor * 0.5))
     return paddle.exp(tensor)
 
