@@ -254,6 +254,9 @@ def test_results_are_told_from_measurements(line, numbers):
     [
         ("loss 0.123456", "loss 0.123457", True),
         ("loss 0.123456", "loss 0.1235", True),
+        ("loss -0.000250", "loss -0.000251", True),
+        ("loss -0.000250", "loss -0.000253", False),
+        ("lr 1.0e-06", "lr 1.1e-06", False),
         ("Test accuracy: 0.875", "acc=0.8750", True),
         ("accuracy 0.5", "accuracy 0.6", False),
         ("accuracy 0.5", "accuracy 0.53125", False),

@@ -120,7 +120,8 @@ def _rows(observations: list[Observation]) -> dict[tuple[int, int, str, tuple[st
 def _gap(wanted: Number, got: Number, may_round: bool) -> Gap:
     """One unit of the last digit is rounding, if that digit is a late one or it seldom differs."""
     unit, size = max(wanted.unit, got.unit), abs(wanted.value)
-    is_fine = unit <= 1e-3 * size
+    # A loss near zero is a difference of ordinary numbers, and has their rounding in its fifth decimal.
+    is_fine = unit <= 1e-3 * size or (unit < 2e-5 and "e" not in wanted.text.lower())
     if wanted.unit != got.unit:  # the shorter one is rounded, or else exact, as 0.5 is
         unit = unit / 2 * (unit <= 1e-2 * max(size, 0.1)) + min(wanted.unit, got.unit) * is_fine
     elif not (is_fine or may_round):
