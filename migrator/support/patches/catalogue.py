@@ -23,7 +23,7 @@ from .layers import patch_layers
 from .meta_device import patch_meta_device
 from .oneflow_arrays import wait_for_arrays
 from .oneflow_members import patch_devices, patch_tensor_objects
-from .oneflow_process import hide_engine_variables, survive_forks
+from .oneflow_process import hide_engine_variables, start_before_threads, survive_forks
 from .operators import patch_operators
 from .paddle_members import patch_contiguous, trace_support_code_as_it_is
 from .paddle_process import adopt_launcher, restore_root_logger
@@ -82,6 +82,8 @@ def install_patches() -> None:
             hide_engine_variables()
         if uses("an array", "multiprocessing", "concurrent", "fork") or reaches("data/", "distributed/"):
             survive_forks()
+        if uses("threading", "concurrent", "ThreadPool"):
+            start_before_threads()
     if uses("a native layer"):
         patch_layers()
     if uses("a freeze"):

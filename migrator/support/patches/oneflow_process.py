@@ -6,7 +6,7 @@ import json
 import os
 from pathlib import Path
 
-from ..backend import ON_ONEFLOW
+from ..backend import ON_ONEFLOW, native
 from ..backend.common.environment import restore_environment
 from ..unsafe.oneflow_symbols import restart_thread_pool
 
@@ -27,3 +27,8 @@ def hide_engine_variables() -> None:
 def survive_forks() -> None:
     """`argmax`, `topk` and others wait for a thread pool, whose threads a forked process does not have."""
     os.register_at_fork(after_in_child=restart_thread_pool)
+
+
+def start_before_threads() -> None:
+    """OneFlow deadlocks if its first tensors are made by several threads at once."""
+    native.tensor([0.0]).numpy()
