@@ -168,13 +168,15 @@ class _Exported:
             for number, (value, axis) in enumerate(zip(given, axes))
         ]
         fill = paddle.jit.not_to_static(lambda tensors: self.fill(tensors))
-        # Copied, as Paddle Inference refuses an output that is an input, or another output.
-        pick = paddle.jit.not_to_static(lambda result: [paddle.assign(each) for each in self.pick(result)])
+        # Paddle refuses an input that no output depends on, and an output that is an input or comes twice.
+        pick = paddle.jit.not_to_static(
+            lambda result, tensors: [paddle.assign(each) for each in (*self.pick(result), *tensors)]
+        )
 
         class Deployed(paddle.nn.Layer):  # type: ignore[name-defined]
             def forward(self, tensors: Any) -> Any:
                 args, kwargs = fill(tensors)
-                return pick(self.module(*args, **kwargs))
+                return pick(self.module(*args, **kwargs), tensors)
 
         deployed = Deployed()
         deployed.module = self.module
@@ -209,7 +211,7 @@ def _onnx_runtime(path: str) -> Program:
 
 
 def _fed(names: list[str], arrays: list[np.ndarray]) -> dict[str, np.ndarray]:
-    """An input that no output depends on is left out of the program."""
+    """A program may list its inputs in another order."""
     return {name: np.array(arrays[int(name.rpartition("_")[2])], order="C") for name in names}
 
 
