@@ -62,7 +62,7 @@ def fused_attention(
 
 
 def fused_rms_norm(input: Tensor, shape: list[int], weight: Tensor | None, eps: float) -> Tensor | None:
-    if not (0 <= eps <= 1e-3 and _has_kernel("rms_norm", input.dtype)):
+    if not (0 <= eps <= 1e-3 and input.ndim > len(shape) and _has_kernel("rms_norm", input.dtype)):
         return None
     if weight is None:
         weight = paddle.ones(shape, input.dtype, device=input.place)
