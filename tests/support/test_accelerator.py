@@ -112,6 +112,31 @@ def test_gradients_are_averaged_during_the_backward_pass(backend, early, tmp_pat
     assert [f"rank {rank} sent {early} buckets" in output for rank in range(2)] == [True, True], output
 
 
+PROGRAM = """
+import torch
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(2, 2)
+
+    def forward(self, x):
+        return self.layer(x)
+
+
+if __name__ == "__main__":
+    print("result on", Net().npu(1)(torch.ones(2).npu(1)).device)
+"""
+
+
+def test_the_targets_own_layers_move_to_an_npu(tmp_path):
+    folder = write_tree(tmp_path, migrated({"main.py": PROGRAM}, "paddle"))
+    assert "result on npu:1" in run_group(
+        [interpreter("paddle"), "main.py"], folder, **simulator.environment()
+    )
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("target", TARGETS)
 def test_on_real_gpus(target):

@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from ..backend import ON_PADDLE, NativeLayer, native
 from ..backend.common.callers import called_from_migrated_code, is_migrated, is_support
+from ..backend.common.features import uses
 from ..nn.modules.module import Module
 
 
@@ -65,6 +66,9 @@ def patch_layers() -> None:
     conversions = (Module.to, Module.cuda, Module.cpu, Module.type)
     for conversion in (*conversions, Module.float, Module.double, Module.half, Module.bfloat16):
         _answer_for_ports(conversion.__name__, _through_parent(conversion))
+    if uses("xpu", "npu"):
+        _answer_for_ports("xpu", _through_parent(Module.xpu))
+        _answer_for_ports("npu", _through_parent(Module.npu))
     if ON_PADDLE:
         _answer_for_ports("parameters", Module.parameters)
         _keep_plain_attributes()
