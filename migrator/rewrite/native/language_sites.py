@@ -120,12 +120,16 @@ def _is_python_value(node: ast.expr) -> bool:
 def _list_bounds(speller: Speller, item: ast.Name, bounds: ast.Name) -> None:
     """In `data[i : i + n] for i in starts`, each tensor as a bound would make the program wait for it."""
     known, facts = speller.known, speller.context.facts
-    reads = (each for each in known.occurrences(item) if isinstance(each.ctx, ast.Load))
-    only_bounds = all(any(isinstance(outer, ast.Slice) for outer in facts.ancestors(each)) for each in reads)
-    operands = (facts.parents[each] for each in known.occurrences(item) if isinstance(each.ctx, ast.Load))
-    is_plain = all(isinstance(getattr(each, "op", each), ast.Slice | ast.Add | ast.Sub) for each in operands)
-    if only_bounds and is_plain and all(known.always(bounds, word) for word in ("tensor", "int64", "rank1")):
-        speller.context.replace(bounds, f"{bounds.id}.tolist()")
+    reads = [each for each in known.occurrences(item) if isinstance(each.ctx, ast.Load)]
+    only_bounds = all(
+        isinstance(getattr(facts.parents[each], "op", facts.parents[each]), ast.Slice | ast.Add | ast.Sub)
+        and any(isinstance(outer, ast.Slice) for outer in facts.ancestors(each))
+        for each in reads
+    )
+    match [facts.parents[each] for each in known.occurrences(bounds) if isinstance(each.ctx, ast.Store)]:
+        case [ast.Assign(value=made)] if only_bounds and not known.is_parameter(bounds):
+            if all(known.always(made, word) for word in ("tensor", "int64", "rank1")):
+                speller.context.replace(bounds, f"{bounds.id}.tolist()")
 
 
 def _as_number(speller: Speller, node: ast.expr) -> None:

@@ -307,16 +307,12 @@ class Renderer:
         is_named = (
             "int" in kinds or "none" in kinds or ("str" in kinds and self.context.has_trait("names_cuda"))
         )
-        return (
-            ast.Call(ast.Attribute(ast.Name("compat"), "device_named"), [template], [])
-            if is_named
-            else template
-        )
+        return _wrapped(ast.Attribute(ast.Name("compat"), "device_named"), template) if is_named else template
 
     def _float(self, template: Any) -> ast.expr:
         node = self.site.argument(template.id)
         is_float = node is not None and self.known.is_kind(node, "float") or self._ran_with(node, "float64")
-        return template if is_float else ast.Call(ast.Name("float"), [template], [])
+        return template if is_float else _wrapped(ast.Name("float"), template)
 
     def _ran_with(self, node: ast.expr | None, trait: str) -> bool:
         return node is not None and self.known.always(node, trait) and self.known.is_kind(node, "numpy")
@@ -358,3 +354,8 @@ _MACROS: dict[str, Callable[..., ast.expr]] = {
 
 def _has_no_effect(node: ast.expr) -> bool:
     return is_simple(node) or not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(node))
+
+
+def _wrapped(function: ast.expr, parameter: ast.expr) -> ast.expr:
+    """A call that takes the argument by position, also where the site named it."""
+    return ast.Call(function, [ast.BinOp(ast.Name("_"), ast.MatMult(), parameter)], [])

@@ -23,7 +23,7 @@ from ..backend import (
 )
 from ..backend.common.accelerator import Accelerator, cuda_current_device
 from ..backend.common.attributes import attribute
-from ..backend.common.features import META
+from ..backend.common.features import META, reaches
 from ..backend.common.meta import Meta, is_meta_default
 from ..unsafe.errors import refuse
 
@@ -77,6 +77,8 @@ def meta_device() -> Any:
 
 def creation_place(where: Any) -> Any:
     """Like `as_device`, for a tensor that is being made."""
+    if ON_PADDLE and reaches("prepare_process") and not reaches("set_default_device") and where is None:
+        where = "cpu"  # a port without patches leaves Paddle's default on the accelerator
     return meta_device() if META and where is None and is_meta_default() else as_device(where)
 
 

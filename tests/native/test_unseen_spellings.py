@@ -1,0 +1,24 @@
+"""What sites become under `--native` where no run reached them, so that only the code tells anything."""
+
+import pytest
+
+from migrator.analysis.evidence import Evidence
+from migrator.convert import convert
+from migrator.model import Options
+
+
+@pytest.mark.parametrize(
+    ("target", "before", "after"),
+    [
+        ("paddle", "torch.zeros(2, device=0)", "paddle.zeros([2], device=compat.device_named(0))"),
+        ("oneflow", "torch.zeros(2, device=0)", "flow.zeros(2, device=compat.device_named(0))"),
+        ("paddle", "torch.ones(2).type_as(other=ps)", ", ps)"),
+        ("paddle", "torch.optim.SGD(ps, lr=rate)", "SGD(parameters=ps, learning_rate=float(rate))"),
+        ("paddle", "torch.optim.Adadelta(ps)", "Adadelta(parameters=ps, learning_rate=1.0, rho=0.9)"),
+        ("oneflow", "torch.optim.AdamW(ps, fused=True)", "flow.optim.AdamW(ps, weight_decay=0.01)"),
+        ("paddle", "torch.optim.Adam(ps), torch.optim.LBFGS(ps)", "compat.Adam(ps), compat.LBFGS(ps)"),
+    ],
+)
+def test_spelling(target, before, after):
+    sources = {"main.py": f"import torch\n\n\ndef f(ps, rate):\n    return {before}\n"}
+    assert after in convert(sources, Options(target, evidence=Evidence())).files["main.py"].text
