@@ -98,6 +98,7 @@ cuda_matmul = types.SimpleNamespace(
 mkldnn = types.SimpleNamespace(enabled=True, deterministic=False)
 _settings = types.SimpleNamespace(
     deterministic=False,
+    warn_only=False,
     precision="highest",
     threads=int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1),
 )
@@ -118,13 +119,18 @@ def cudnn_flags(enabled: bool = False, benchmark: bool = False, **flags: Any) ->
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Asks the target for deterministic kernels where it has a switch for them."""
-    _settings.deterministic = bool(mode)
+    _settings.deterministic, _settings.warn_only = bool(mode), warn_only
     apply_switch("deterministic", mode)
 
 
 def are_deterministic_algorithms_enabled() -> bool:
     """Reads back `use_deterministic_algorithms`."""
     return _settings.deterministic
+
+
+def is_deterministic_algorithms_warn_only_enabled() -> bool:
+    """Reads back `use_deterministic_algorithms`."""
+    return _settings.warn_only
 
 
 def set_float32_matmul_precision(precision: str) -> None:

@@ -120,10 +120,15 @@ def assert_close(
     **checks: Any,
 ) -> None:
     """Compares tensors, numbers and containers of them, with PyTorch's tolerances and checks."""
-    if (rtol is None) != (atol is None):
-        raise ValueError("Both 'rtol' and 'atol' must be either specified or omitted")
     for first, second, path in _paired_leaves(actual, expected, ""):
-        if problem := _mismatch(first, second, None if rtol is None else (rtol, atol), equal_nan, checks):
+        is_numeric = (
+            _comparable_kind(first) == _comparable_kind(second) in (numbers.Number, Tensor, np.ndarray)
+        )
+        if is_numeric and (rtol is None) != (atol is None):
+            raise ValueError("Both 'rtol' and 'atol' must be either specified or omitted")
+        if problem := _mismatch(
+            first, second, None if None in (rtol, atol) else (rtol, atol), equal_nan, checks
+        ):
             problem += f"\n\nThe failure occurred for item {path}" if path else ""
             raise AssertionError(msg(problem) if callable(msg) else msg or problem)
 

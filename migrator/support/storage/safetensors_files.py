@@ -28,8 +28,12 @@ class _MappedBytes(StoredBytes):
     """Reads without the file's position, which threads and forked workers share."""
 
     def read(self, offset: int, count: int, dtype: np.dtype) -> np.ndarray:
-        with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as memory:
-            return np.frombuffer(memory, dtype, count, self.start + offset * dtype.itemsize).copy()
+        values, step = np.empty(count, dtype), 2**21
+        for first in range(0, count, step):  # Mapped pages count as memory until they are unmapped.
+            part, start = values[first : first + step], self.start + (offset + first) * dtype.itemsize
+            with mmap.mmap(self.file.fileno(), 0, access=mmap.ACCESS_READ) as memory:
+                part[:] = np.frombuffer(memory, dtype, len(part), start)
+        return values
 
 
 class _SafeSlice:
