@@ -43,7 +43,7 @@ def tasks(speller: Speller) -> Iterator[Task]:
                 yield node, partial(writes.rewrite_subscript, speller, node)
             case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
                 yield node, partial(_as_number, speller, argument)
-            case ast.comprehension(target=ast.Name() as item, iter=ast.Name() as bounds):
+            case ast.ListComp(generators=[ast.comprehension(ast.Name() as item, ast.Name() as bounds)]):
                 yield bounds, partial(_list_bounds, speller, item, bounds)
             case ast.Attribute(attr="param_groups"):
                 yield from _parameter_groups(speller, node)
