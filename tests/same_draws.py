@@ -94,6 +94,7 @@ def run(folder):
 
 
 share_draws(framework, framework.nn.functional)
+framework.nn.Dropout.forward = lambda layer, input: dropout(input, layer.p, layer.training)
 if NAME == "torch":
     framework.utils.data.dataset.randperm = framework.randperm
     # PyTorch cannot start a second process group under one launcher.
