@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import argparse
 import ast
-import contextlib
 import itertools
 import shutil
 import sys
@@ -78,11 +77,13 @@ class SharedRuns(CommandCheck):
 
 
 def by_command(faults: list[Fault], origin: str, scratch: Path) -> Iterator[tuple[Fault, list[Check]]]:
-    settings, runs = Settings(COMMAND), {}
-    with original_side(ORIGINAL, settings) if faults else contextlib.nullcontext() as original:
-        if original:
-            original.direct = origin == "direct"
-            leader = follow(original, COMMAND)
+    if not faults:
+        return
+    settings = Settings(COMMAND)
+    runs: dict[str, Recording] = {}
+    with original_side(ORIGINAL, settings) as original:
+        original.direct = origin == "direct"
+        leader = follow(original, COMMAND)
         for fault in faults:
             tree = CodeTree(port_with([fault], origin, fault.target, scratch), ORIGINAL)
             folder = Path(tempfile.mkdtemp(dir=original.scratch))
