@@ -113,8 +113,14 @@ class Pair:
     def _fails_when_large(self, subject: Subject, cases: list[Case], check: Check) -> bool:
         """Add a large input for each reduction. One that the original cannot take proves nothing."""
         with contextlib.suppress(WorkerLost):
-            for growth in self.original.ask("apply", "finding.trials.enlarging:find_growth", cases[0]):
-                large = replace(cases[0], calls=[enlarged(cases[0].calls[0], *growth)], origin=_LARGE)
+            for size, most, is_narrow in self.original.ask(
+                "apply", "finding.trials.enlarging:find_growth", cases[0]
+            ):
+                # Beyond a few million terms, the target's own sums are off by as much as a fault would be.
+                factor = most // 4 if self.port.setup.direct else most
+                large = replace(
+                    cases[0], calls=[enlarged(cases[0].calls[0], size, factor, is_narrow)], origin=_LARGE
+                )
                 _CaseCheck(self, subject, large, check).run()
                 if check.status in ("mismatch", "error"):
                     return True
