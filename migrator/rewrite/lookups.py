@@ -56,8 +56,9 @@ def loaded_test(context: FileContext, test: ast.Compare) -> Iterator[Task]:
         # Code that has asked goes on to take the module.
         guarded = context.facts.parents[test]
         for node in ast.walk(guarded) if isinstance(guarded, ast.If | ast.IfExp) else ():
-            is_loaded = isinstance(node, ast.Subscript) and dotted_name(node.value) == "sys.modules"
-            if is_loaded and isinstance(node.ctx, ast.Load) and ast.dump(node.slice) == ast.dump(test.left):  # type: ignore[attr-defined]
+            if not isinstance(node, ast.Subscript) or dotted_name(node.value) != "sys.modules":
+                continue
+            if isinstance(node.ctx, ast.Load) and ast.dump(node.slice) == ast.dump(test.left):
                 yield node, partial(_take_loaded, context, node)
 
 

@@ -62,6 +62,8 @@ class Constructions:
         known = {id(tensor) for _, old in self.live() for tensor in self._tensors(old)}
         with self.runtime.draws.construction(key, self.variant.weights_seed):
             work()
+        # A module on the meta device has no values yet. Each side fills it from a file.
+        is_compared &= not any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module))
         # A container or a wrapper has only tensors that were taken when their own modules were built.
         if all(id(tensor) in known for tensor in self._tensors(module)):
             if self.runtime.setup.direct and is_compared and self._tensors(module):
