@@ -179,7 +179,7 @@ class Tests(ValueTests):
 
     def is_format_of_move(self) -> bool:
         """As in `x.to(memory_format=...)`."""
-        call = self.context.facts.parents.get(self._parent)
+        call = self.context.facts.parents.get(self._parent, self._parent)
         return getattr(self._parent, "arg", None) == "memory_format" and aliasing.member_name(call) == "to"
 
     def picks_accelerator(self, node: ast.expr) -> bool:
