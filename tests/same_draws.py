@@ -21,7 +21,7 @@ NAME, RESULTS, *FOLDERS = sys.argv[1:]
 if NAME != "torch":
     sys.modules.update(torch=None, migrator=None)
 framework = importlib.import_module(NAME)
-ON_DEVICE = "CUSTOM_DEVICE_ROOT" in os.environ
+ON_DEVICE = "TRAIN_ON_DEVICE" in os.environ
 LABEL = "device" if ON_DEVICE else NAME
 
 

@@ -37,7 +37,10 @@ def train(tmp_path_factory):
         """The framework `device` is Paddle on the simulated accelerator."""
         folders, variables = [results / framework / name for name in names], {}
         if framework == "device":
-            framework, variables = "paddle", simulator.environment() | {"TMPDIR": str(results)}
+            framework, variables = (
+                "paddle",
+                simulator.environment() | {"TMPDIR": str(results), "TRAIN_ON_DEVICE": "1"},
+            )
         python = interpreter(framework)
         for folder in folders:
             if framework == "torch" and folder.name != "dqn":  # only that one is too old to run as it is
