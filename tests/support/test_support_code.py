@@ -67,13 +67,14 @@ def test_method_support_hands_other_objects_their_own_method(target):
     undecorated = []
     for name, rule in load_table().members.items():
         definition = definitions(target).get(rule.support)
-        is_static = name == "_make_subclass"
+        # One is a static method, and the others tell layers from other objects by themselves.
+        is_exempt = name in ("_make_subclass", "xpu", "npu")
         if calls_support(rule, target) and isinstance(getattr(definition, "node", None), ast.FunctionDef):
             decorators = {ast.unparse(node) for node in definition.node.decorator_list}
             right = {f"op_named('{name}')", f"attribute('{name}')"} | (
                 {"op"} if rule.support == name else set()
             )
-            if decorators.isdisjoint(right) and not is_static:
+            if decorators.isdisjoint(right) and not is_exempt:
                 undecorated.append(name)
     assert undecorated == []
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import ACCELERATOR_COUNT, Tensor, accelerator_kind, on_accelerator
+from ..backend import ACCELERATOR_COUNT, TENSOR_TYPES, NativeLayer, Tensor, accelerator_kind, on_accelerator
 from ..backend.common.accelerator import Accelerator
 from ..backend.common.attributes import attribute
 from .conversion import to
@@ -31,14 +31,22 @@ def _called(kind: str, where: Any) -> Any:
     return kind if where is None else f"{kind}:{where}" if isinstance(where, int) else where
 
 
+def _moved_by_name(kind: str, input: Any, device: Any, non_blocking: bool) -> Any:
+    """Another object gets its own method. A layer's own would ask for that very kind of hardware."""
+    if not isinstance(input, (NativeLayer, *TENSOR_TYPES)) and hasattr(input, kind):
+        options = {"non_blocking": True} if non_blocking else {}
+        return getattr(input, kind)(*([] if device is None else [device]), **options)
+    return to(input, _called(kind, device), non_blocking=non_blocking)
+
+
 def xpu(input: Any, device: Any = None, non_blocking: bool = False, memory_format: Any = None) -> Any:
     """Moves a tensor or a module to the accelerator, whatever its kind."""
-    return to(input, _called("xpu", device), non_blocking=non_blocking)
+    return _moved_by_name("xpu", input, device, non_blocking)
 
 
 def npu(input: Any, device: Any = None, non_blocking: bool = False, memory_format: Any = None) -> Any:
     """Moves a tensor or a module to the accelerator, whatever its kind."""
-    return to(input, _called("npu", device), non_blocking=non_blocking)
+    return _moved_by_name("npu", input, device, non_blocking)
 
 
 @attribute("is_xpu")

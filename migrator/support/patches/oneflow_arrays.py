@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import types
 from typing import Any, Callable
 
@@ -49,7 +50,8 @@ def wait_for_arrays() -> None:
     wrapped, skipped = functools.cache(_waiting), _NEVER_LATE.split()
     for owner in (native, native._C, native.nn.functional, native.linalg, Tensor):
         for name, member in list(vars(owner).items()):
-            is_compiled = isinstance(member, (types.BuiltinFunctionType, types.MethodDescriptorType))
+            kernel = inspect.unwrap(member) if inspect.isfunction(member) else member  # another patch's
+            is_compiled = isinstance(kernel, (types.BuiltinFunctionType, types.MethodDescriptorType))
             if is_compiled and name not in skipped and not name.startswith("_"):
                 setattr(owner, name, wrapped(member))
     if uses("a kept array"):
