@@ -7,6 +7,7 @@ The two sides run in separate processes, so the native one has no patch, and tak
 
 from __future__ import annotations
 
+import ast
 import re
 import statistics
 import subprocess
@@ -14,14 +15,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from conformance.harness import write_tree
-from migrator.convert import convert
+from conformance.cases_alone import trimmed
+from conformance.harness import migrated, write_tree
 from migrator.environments import interpreter
-from migrator.model import Options
 
 HERE = Path(__file__).parent
 WARM_UP = 3
-STEPS = {"resnet18": 25, "gpt": 25, "lstm": 25, "loader": 25, "tiny": 400}
+STEPS = {"resnet18": 25, "gpt": 25, "lstm": 25, "loader": 25, "tiny": 400, "tiny_beside_writes": 400}
 
 
 def native_text(target: str) -> str:
@@ -43,21 +43,25 @@ def seconds(worker: subprocess.Popen[str], job: str) -> float:
     return float(next(line for line in worker.stdout if line.startswith("seconds")).split()[1])
 
 
-def main(target: str, *jobs: str) -> None:
-    conversion = convert({"models.py": (HERE / "training_models_torch.py").read_text()}, Options(target))
-    port = {"models.py": conversion.files["models.py"].text, **conversion.support_files}
+def compare(target: str, job: str) -> None:
+    """Each model is a program of its own, but for `tiny_beside_writes`, which shares ResNet's file."""
+    text, model = (HERE / "training_models_torch.py").read_text(), job.partition("_")[0]
+    if model == job:
+        text = trimmed(ast.parse(text).body, model, "step")
     with (
         tempfile.TemporaryDirectory() as scratch,
-        start(target, Path(scratch, "port"), port) as migrated,
+        start(target, Path(scratch, "port"), migrated({"models.py": text}, target)) as port,
         start(target, Path(scratch, "native"), {"models.py": native_text(target)}) as native,
     ):
-        for job in jobs or STEPS:
-            turns = range(WARM_UP + STEPS[job])
-            pairs = [(seconds(migrated, job), seconds(native, job)) for _ in turns][WARM_UP:]
-            ours, theirs = (1000 * statistics.median(times) for times in zip(*pairs))
-            print(
-                f"{job}, {target}: migrated {ours:.1f} ms, native {theirs:.1f} ms, ratio {ours / theirs:.2f}"
-            )
+        turns = range(WARM_UP + STEPS[job])
+        pairs = [(seconds(port, model), seconds(native, model)) for _ in turns][WARM_UP:]
+    ours, theirs = (1000 * statistics.median(times) for times in zip(*pairs))
+    print(f"{job}, {target}: migrated {ours:.1f} ms, native {theirs:.1f} ms, ratio {ours / theirs:.2f}")
+
+
+def main(target: str, *jobs: str) -> None:
+    for job in jobs or STEPS:
+        compare(target, job)
 
 
 if __name__ == "__main__":

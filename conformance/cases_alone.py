@@ -18,8 +18,8 @@ from migrator.model import MARK
 CASES = HERE.parent / "tests" / "support" / "cases"
 
 
-def trimmed(statements: list[ast.stmt], function: str) -> str:
-    """The statements that a function needs, by the names that they bind."""
+def trimmed(statements: list[ast.stmt], *functions: str) -> str:
+    """The statements that some functions need, by the names that they bind."""
 
     def bound(node: ast.stmt) -> set[str]:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -30,7 +30,7 @@ def trimmed(statements: list[ast.stmt], function: str) -> str:
             part.id for part in ast.walk(node) if isinstance(part, ast.Name) and type(part.ctx) is ast.Store
         }
 
-    wanted, kept = {function}, []
+    wanted, kept = set(functions), []
     while new := [node for node in statements if node not in kept and bound(node) & wanted]:
         kept += new
         wanted |= {part.id for node in new for part in ast.walk(node) if isinstance(part, ast.Name)}

@@ -41,7 +41,7 @@ def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
 
 
 def _names_in_edits(out: Path, previous: Manifest) -> frozenset[str]:
-    state, names = State(out), set()
+    state, names = State(out), set[str]()
     for path, entry in _hand_written_code(out, previous):
         base = state.fetch(previous.files[path].output) if path in previous.files else None
         for line in set(entry.read().splitlines()) - set((base or b"").splitlines()):

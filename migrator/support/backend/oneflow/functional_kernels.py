@@ -68,9 +68,14 @@ def fused_hardswish(input: Tensor) -> Tensor:
 
 
 def fused_softmax(input: Tensor, axis: int) -> Tensor | None:
-    if is_readable(input) and not readable_values(input).max() < math.inf:
-        return None  # the CPU kernel keeps NaN to its own entry
-    return kernels.softmax(input, axis).contiguous()  # other axes than the last come back transposed
+    """The CPU kernel keeps NaN to its own entry, where PyTorch's spreads it over the row."""
+    is_small = input.numel() < 4096
+    if is_readable(input) and not is_small and not readable_values(input).max() < math.inf:
+        return None
+    result = kernels.softmax(input, axis).contiguous()  # other axes than the last come back transposed
+    if is_readable(input) and is_small:  # reading the values would wait for all queued operators
+        return kernels.add(result, kernels.mul(kernels.reduce_sum(result.detach(), [axis], True), 0.0))
+    return result
 
 
 def fused_log_softmax(input: Tensor, axis: int) -> Tensor | None:
