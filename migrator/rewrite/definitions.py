@@ -24,6 +24,7 @@ class SupportFile:
         self.name = name
         self.layer = next((layer for layer in (*LAYERS, "native") if name.startswith(f"{layer}/")), GENERATED)
         self.definitions: list[Definition] = []
+        self.parsed: dict[str, tuple[ast.stmt, int]] = {}  # by source: the node, and the lines above it
         self.own: set[str] = set()  # defined here, or imported from the support package
         self.imports: dict[str, set[str]] = {}  # the other import statements, by the name that they bind
         lines = text.split("\n")
@@ -34,7 +35,9 @@ class SupportFile:
                 first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
                 while first and lines[first - 1].startswith("#"):
                     first -= 1
-                self.definitions.append(Definition(defined, "\n".join(lines[first : node.end_lineno]), self))
+                source = "\n".join(lines[first : node.end_lineno])
+                self.definitions.append(Definition(defined, source, self))
+                self.parsed[source] = node, first
                 self.own.add(defined)
 
     def _read_import(self, node: ast.Import | ast.ImportFrom) -> None:
@@ -74,9 +77,14 @@ class Definition:
         return ast.parse(self.source, self.file.name).body[0]
 
     @functools.cached_property
+    def located(self) -> tuple[ast.stmt, int]:
+        """A node that need not be parsed again, and by how much its line numbers are too high."""
+        return self.file.parsed.get(self.source) or (self.node, 0)
+
+    @functools.cached_property
     def uses(self) -> list[Use]:
         names = NameReader(eager=True)
-        names.visit(self.node)
+        names.visit(self.located[0])
         return names.read
 
     @functools.cached_property
@@ -87,7 +95,7 @@ class Definition:
 
     @property
     def is_class(self) -> bool:
-        return isinstance(self.node, ast.ClassDef)
+        return isinstance(self.located[0], ast.ClassDef)
 
     def imports(self) -> set[str]:
         return {line for use in self.uses for line in self.file.imports.get(use.name.id, ())}

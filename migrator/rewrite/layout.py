@@ -119,7 +119,7 @@ def _paragraphs(definitions: list[Definition]) -> list[list[Definition]]:
 
 
 def _is_assignment(definition: Definition) -> bool:
-    return isinstance(definition.node, ast.Assign | ast.AnnAssign)
+    return isinstance(definition.located[0], ast.Assign | ast.AnnAssign)
 
 
 def _merged(imports: Iterable[str]) -> list[str]:
@@ -140,10 +140,12 @@ def _text(definition: Definition, visible: Set[str], target: Target) -> str:
     """The source, with the target under its own name and `builtins.` before each shadowed built-in."""
     edits = [(name, f"builtins.{name.id}") for name in definition.builtins() if name.id in visible]
     edits += [(use.name, target.alias) for use in definition.uses if use.name.id == "native"]
-    lines = definition.source.encode().split(b"\n")
+    lines, (node, above) = definition.source.encode().split(b"\n"), definition.located
     for name, text in sorted(edits, key=lambda edit: edit[0].col_offset, reverse=True):
-        line = lines[name.lineno - 1]
-        lines[name.lineno - 1] = line[: name.col_offset] + text.encode() + line[name.end_col_offset :]
-    if isinstance(node := definition.node, ast.ClassDef) and _is_shared(definition):
-        lines.insert(min([node.lineno, *(part.lineno for part in node.decorator_list)]) - 1, b"@shared")
+        line = lines[name.lineno - above - 1]
+        lines[name.lineno - above - 1] = line[: name.col_offset] + text.encode() + line[name.end_col_offset :]
+    if isinstance(node, ast.ClassDef) and _is_shared(definition):
+        lines.insert(
+            min([node.lineno, *(part.lineno for part in node.decorator_list)]) - above - 1, b"@shared"
+        )
     return b"\n".join(lines).decode()

@@ -18,6 +18,7 @@ class Linker:
         self.known = dict(definitions(target))
         self.autocast_decorators = autocast_decorators(table)
         self.missing: set[str] = set()
+        self.switched: dict[Definition, bool] = {}
 
     def add(self, text: str) -> str:
         definition = generated(text, self.target)
@@ -43,6 +44,11 @@ class Linker:
                 return _in_loading_order(found, list(definitions(self.target)))
             reached |= found.keys()
 
+    def _folded(self, definition: Definition, switches: Switches) -> Definition:
+        if definition not in self.switched:
+            self.switched[definition] = has_switches(definition)
+        return switches.fold(definition) if self.switched[definition] else definition
+
     def _reach(self, names: set[str]) -> dict[str, Definition]:
         layers = {f"{self.known[name].file.layer}/" for name in names if name in self.known}
         switches = Switches(self.target, self.usage, names | layers)
@@ -53,7 +59,7 @@ class Linker:
             if name in found:
                 continue
             if definition := self.find(name):
-                found[name] = switches.fold(definition) if has_switches(definition) else definition
+                found[name] = self._folded(definition, switches)
                 if "autocast" in names and name in self.autocast_decorators:
                     found[name] = decorated(found[name], self.autocast_decorators[name])
                 pending += found[name].needs

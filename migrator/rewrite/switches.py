@@ -94,13 +94,15 @@ class Switches:
 
     def _edits(self, node: Any, source: _Source, as_test: bool = False) -> Iterator[str]:
         """The source after each possible edit, outermost first."""
-        if isinstance(node, ast.expr) and _has_switch(node):
+        if hasattr(node, "lineno") and not source.has_switch(node):
+            return
+        if isinstance(node, ast.expr):
             yield from self._expression_edits(node, source, as_test)
         for field, value in ast.iter_fields(node):
             children = value if isinstance(value, list) else [value]
             is_test = field in ("test", "ifs") or (as_test and isinstance(node, ast.BoolOp | ast.UnaryOp))
             for child in (child for child in children if isinstance(child, ast.AST)):
-                if isinstance(child, ast.If) and _has_switch(child.test):
+                if isinstance(child, ast.If) and source.has_switch(child.test):
                     taken = self.value(child.test, as_test=True)
                     if taken is not None:
                         yield source.with_branch(child, taken, children, field)
@@ -123,15 +125,22 @@ class Switches:
                 yield source.replaced(node, (" and " if neutral else " or ").join(map(source.operand, kept)))
 
 
-def _has_switch(node: ast.expr) -> bool:
-    return any(isinstance(part, ast.Name) and part.id in switch_names() for part in ast.walk(node))
-
-
 class _Source:
     """Edits that keep the comments and the layout of what stays."""
 
     def __init__(self, text: str) -> None:
         self.text, self.lines = text, text.split("\n")
+        self.switch_rows = [
+            text.count("\n", 0, found.start()) + 1 for found in _switch_pattern().finditer(text)
+        ]
+
+    def has_switch(self, node: Any) -> bool:
+        """Ask the lines first, since few have one."""
+        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+        if not any(first <= row <= node.end_lineno for row in self.switch_rows):
+            return False
+        names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+        return isinstance(node, ast.stmt) or not switch_names().isdisjoint(names)
 
     def operand(self, node: ast.expr) -> str:
         text = ast.get_source_segment(self.text, node) or ""
@@ -180,7 +189,7 @@ class _Source:
 
 def asked_spellings(target: str) -> list[str]:
     """All that the support code passes to `uses`."""
-    nodes = (ast.walk(found.node) for found in definitions(target).values() if "uses(" in found.source)
+    nodes = (ast.walk(found.located[0]) for found in definitions(target).values() if "uses(" in found.source)
     calls = (node for walk in nodes for node in walk if isinstance(node, ast.Call))
     tests = (call for call in calls if isinstance(call.func, ast.Name) and call.func.id == "uses")
     return sorted({ast.literal_eval(argument) for call in tests for argument in call.args})

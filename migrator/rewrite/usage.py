@@ -224,7 +224,8 @@ def usage_of_project(in_files: set[str], texts: Iterable[str], asked: Iterable[s
 
 def _has_word(text: str, spelling: str) -> bool:
     word = spelling.strip(".=")
-    for found in re.finditer(rf"{re.escape(word)}\b", text):
+    follows = r"""(?=\s*=|['"])""" if spelling.endswith("=") else r"\b"
+    for found in re.finditer(re.escape(word) + follows, text):
         before, after = (
             text[max(found.start() - 200, 0) : found.start()],
             text[found.end() : found.end() + 40],
