@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any, Callable
 
-from ..backend import Tensor, cast, count_steps, native
+import numpy as np
+
+from ..backend import ON_ONEFLOW, ON_PADDLE, Tensor, cast, native
 from ..backend.common.grad_modes import enable_grad, no_grad
 from ..core.conversion import is_complex
 from ..core.from_data import tensor
@@ -63,6 +65,28 @@ def write_back(target: Tensor, value: Tensor) -> None:
 
 def blend(old: Tensor, new: Tensor, keep: float) -> Tensor:
     return old * keep + new * (1 - keep)
+
+
+def _count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
+    """Advance each state's `step`, and return the new counts.
+
+    An operator and a read for each parameter would cost more than its update, so the tensors are views of
+    NumPy memory.
+    """
+    counters = vars(optimizer).setdefault("_step_counters", {})
+    counts: list[Any] = []
+    for state in states:
+        step, memory = counters.get(id(state), (None, None))
+        if step is not state["step"]:
+            memory = np.array(float(state["step"]), np.float32)
+            step = state["step"] = native.from_dlpack(memory) if ON_PADDLE else native.from_numpy(memory)
+            counters[id(state)] = step, memory
+        elif ON_ONEFLOW and not counts and optimizer.state_was_read:
+            step.numpy()  # waits for the queued host operators, which may read or write a count
+        count = memory.item() + 1
+        memory[()] = count
+        counts.append(int(count))
+    return counts
 
 
 class RuleOptimizer(Optimizer):
@@ -140,7 +164,7 @@ class RuleOptimizer(Optimizer):
             for (param, _), state in zip(pairs, states):
                 if "step" not in state:
                     state.update(step=host_scalar(0), **self._start(param, options))
-            steps = count_steps(self, states)
+            steps = _count_steps(self, states)
         kernels = {step: self._fused(options, step) for step in set(steps)}
         maximize, float32 = options.get("maximize"), native.float32
         for (param, grad), state, step in zip(pairs, states, steps):

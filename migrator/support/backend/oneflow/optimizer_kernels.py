@@ -6,7 +6,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any, Callable
 
-import numpy as np
 import oneflow as flow
 
 from ..framework import Tensor
@@ -18,28 +17,6 @@ def _update_op(name: str, *state: str) -> Any:
     for slot in ("model", "model_diff", *state):
         builder = builder.Input(slot)
     return builder.Build()
-
-
-def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
-    """Advance each state's `step`, and return the new counts.
-
-    An operator and a read for each parameter would cost more than its update, so the tensors are views of
-    NumPy memory.
-    """
-    counters = vars(optimizer).setdefault("_step_counters", {})
-    counts: list[Any] = []
-    for state in states:
-        step, memory = counters.get(id(state), (None, None))
-        if step is not state["step"]:
-            memory = np.array(float(state["step"]), np.float32)
-            step = state["step"] = flow.from_numpy(memory)
-            counters[id(state)] = step, memory
-        elif not counts and optimizer.state_was_read:
-            step.numpy()  # waits for the queued host operators, which may read or write a count
-        count = memory.item() + 1
-        memory[()] = count
-        counts.append(int(count))
-    return counts
 
 
 def sgd_kernel(lr: float, momentum: float, decay: float, nesterov: bool) -> Callable[..., None]:

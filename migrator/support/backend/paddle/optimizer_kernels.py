@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Callable
 
-import numpy as np
 import paddle
 
 from ..framework import Tensor
@@ -26,25 +25,6 @@ def _rates(value: float) -> Callable[[Tensor], Tensor]:
         return lambda param: _kernel_rate(value, place_index(param.place))
     rate = _kernel_rate(value, -1)
     return lambda param: rate
-
-
-def count_steps(optimizer: Any, states: list[dict[str, Any]]) -> list[int]:
-    """Advance each state's `step`, and return the new counts.
-
-    An operator and a read for each parameter would cost as much as its update, so the tensors are views of
-    NumPy memory.
-    """
-    counters = vars(optimizer).setdefault("_step_counters", {})
-    counts = []
-    for state in states:
-        step, memory = counters.get(id(state), (None, None))
-        if step is not state["step"]:
-            memory = np.array(float(state["step"]), np.float32)
-            step = state["step"] = paddle.from_dlpack(memory)
-            counters[id(state)] = step, memory
-        memory[()] = count = memory.item() + 1
-        counts.append(int(count))
-    return counts
 
 
 def sgd_kernel(lr: float, momentum: float, decay: float, nesterov: bool) -> Callable[..., None]:
