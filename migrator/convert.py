@@ -20,12 +20,7 @@ from migrator.analysis.summary import Summary, root_logger_uses, summarise
 from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
 from migrator.rewrite import layout, lookups, newer_numpy
-from migrator.rewrite.bundle import (
-    Needs,
-    build_bundle,
-    docstring,
-    module_name,
-)
+from migrator.rewrite.bundle import Needs, build_bundle, docstring
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.native.families import first_scope, next_scope
 from migrator.rewrite.native.scope import Demands, Scope
@@ -72,7 +67,7 @@ class _Converter:
         self.table = self.cache.get("table", lambda: load_table(rule_files))
         self.files = {path: FileResult(path, text) for path, text in sources.items()}
         self.needs, self.demands = Needs(), Demands()
-        self.support_name = module_name(options.target)
+        self.support_name = TARGETS[options.target].support_module
         self.support_folders: Counter[str] = Counter()  # with the number of files that each serves
 
     def run(self, progress: Progress | None) -> Conversion:
@@ -294,8 +289,10 @@ def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:
     roots = {
         (source.module or source.name or "").partition(".")[0] for source in project.summaries[path].imports
     }
-    is_migrated = not roots.isdisjoint({target, module_name(target)}) and not project.imports_torch(path)
-    is_support = module_name(target) in path.removesuffix(".py").split("/")
+    is_migrated = not roots.isdisjoint(
+        {target, TARGETS[target].support_module}
+    ) and not project.imports_torch(path)
+    is_support = TARGETS[target].support_module in path.removesuffix(".py").split("/")
     return is_migrated or is_support or ("skip-file" in text and SKIP_FILE.search(text) is not None)
 
 

@@ -74,10 +74,6 @@ class Bundle:
     missing: frozenset[str]
 
 
-def module_name(target: str) -> str:
-    return TARGETS[target].support_module
-
-
 def namespace_name(namespace: str) -> str:
     """The support module's stand-in for a PyTorch namespace."""
     return namespace.replace(".", "_") + "_api"
@@ -86,7 +82,8 @@ def namespace_name(namespace: str) -> str:
 def bundle(target: str, names: Iterable[str]) -> str:
     """The text of a support module that has these definitions."""
     needs = Needs(set(names), usage={ANY_USE})
-    return build_bundle(target, needs, load_table(), may_split=False).files[f"{module_name(target)}.py"]
+    (text,) = build_bundle(target, needs, load_table(), may_split=False).files.values()
+    return text
 
 
 def docstring(target: str, name: str) -> str:
@@ -128,7 +125,7 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
     classes = frozenset(definition.name for definition in chosen if definition.is_class)
     chosen += link_thin(target, needs.thin, {definition.name for definition in chosen})
     name, is_large = (
-        module_name(target),
+        TARGETS[target].support_module,
         sum(each.source.count("\n") + 3 for each in chosen) > MOST_LINES_IN_ONE_FILE,
     )
     # A package stays one, since pickles name the files of its classes.

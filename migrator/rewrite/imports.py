@@ -13,12 +13,13 @@ from migrator.analysis.dependents import TORCHVISION_MODELS, lacks_wheel, wheel_
 from migrator.analysis.facts import ImportStatement
 from migrator.analysis.summary import Import, imported
 from migrator.analysis.values import Value
-from migrator.rewrite.bundle import EVERY_MEMBER, module_name, namespace_name
+from migrator.rewrite.bundle import EVERY_MEMBER, namespace_name
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.marks import split_lines
 from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
 from migrator.rewrite.native.api_sites import EXACT_IMPORT
 from migrator.table import is_torch_name
+from migrator.targets import TARGETS
 
 _COMMENT = re.compile(r"#[^\r\n]*")
 
@@ -33,6 +34,7 @@ class ImportRewriter:
     def __init__(self, context: FileContext, support_level: int, may_run_alone: bool = False) -> None:
         self.context, self.facts, self.edits = context, context.facts, context.edits
         self.dots, self.may_run_alone = "." * support_level, may_run_alone
+        self.support_module = TARGETS[context.target].support_module
         self.native_import = "import " + _with_alias(context.target, context.native_alias)
         self.removed: set[ast.stmt] = set()
         self.uses_support = False
@@ -149,7 +151,7 @@ class ImportRewriter:
     def _support_import(self) -> str:
         self.context.needs.aliases.add(self.context.support_alias)
         start = f"from {self.dots} import" if self.dots else "import"
-        return f"{start} {module_name(self.context.target)} as {self.context.support_alias}"
+        return f"{start} {self.support_module} as {self.context.support_alias}"
 
     def _bindings(self, node: ImportStatement) -> list[str]:
         """The statements that bind what is still needed of one import statement."""
@@ -180,7 +182,7 @@ class ImportRewriter:
     def _binding(self, node: ImportStatement, local: str, dotted: str) -> tuple[str, str] | str | None:
         """A module and a name to import from it, or a whole statement, or nothing."""
         context, table = self.context, self.context.table
-        support = self.dots + module_name(context.target)
+        support = self.dots + self.support_module
         rule = table.find(dotted)
         if local == "Variable" and not self._uses(local) and not context.project.may_take_from_others(local):
             return None  # the first stage has removed its uses
