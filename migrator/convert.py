@@ -67,7 +67,7 @@ class _Converter:
         self.table = self.cache.get("table", lambda: load_table(rule_files))
         self.files = {path: FileResult(path, text) for path, text in sources.items()}
         self.needs, self.demands = Needs(), Demands()
-        self.support_name = TARGETS[options.target].support_module
+        self.target = TARGETS[options.target]
         self.support_folders: Counter[str] = Counter()  # with the number of files that each serves
 
     def run(self, progress: Progress | None) -> Conversion:
@@ -133,7 +133,7 @@ class _Converter:
         sources, target, is_shared = self.sources, self.options.target, self.options.shared_support
         finished: set[str] = set()
         wave = seeds | placer.users(seeds)
-        own = {path: sources[path] for path in project.summaries if self._support_folder(path) is None}
+        own = {path: sources[path] for path in project.summaries if not self.target.is_support_file(path)}
         habits = habits_of(own.values())
         if is_shared:  # Any other package may hand PyTorch's name to a library's helpers.
             habits = habits._replace(names_torch=True)
@@ -180,22 +180,17 @@ class _Converter:
         evidence = self.options.evidence
         return replace(scope, evidence=evidence.files.get(path, {})) if evidence else scope
 
-    def _support_folder(self, path: str) -> str | None:
-        """The folder from which a support file is imported, or `None` for another file."""
-        found = re.fullmatch(rf"(?:(.*)/)?{self.support_name}(\.py|/\w+\.py)", path)
-        return found and (found[1] or "")
-
     def _note_words(self) -> None:
         if self.support_folders:
             asked = self.cache.get("asked spellings", lambda: asked_spellings(self.options.target))
-            texts = (text for path, text in self.sources.items() if self._support_folder(path) is None)
+            texts = (text for path, text in self.sources.items() if not self.target.is_support_file(path))
             self.needs.usage = usage_of_project(self.needs.usage, texts, asked)
 
     def _keep_earlier_support(self) -> None:
         """Each copy goes on serving the files that were migrated earlier, or edited by hand."""
         in_source = list(self.sources.items()) if self.support_folders else []
         for path, text in [*in_source, *self.options.earlier_support]:
-            if (folder := self._support_folder(path)) is None:
+            if (folder := self.target.support_folder(path)) is None:
                 continue
             if earlier := Needs.recorded_in(text):
                 self.needs.update(earlier)
@@ -210,10 +205,8 @@ class _Converter:
             if folder == home:
                 placed |= {posixpath.join(folder, name): text for name, text in files.items()}
             else:
-                stub = layout.stub(
-                    folder, posixpath.join(home, next(iter(files))), TARGETS[self.options.target]
-                )
-                placed[posixpath.join(folder, f"{self.support_name}.py")] = stub
+                stub = layout.stub(folder, posixpath.join(home, next(iter(files))), self.target)
+                placed[posixpath.join(folder, f"{self.target.support_module}.py")] = stub
         return placed
 
     def _support_module(self) -> _Support:
@@ -292,7 +285,7 @@ def _is_left_alone(path: str, text: str, project: Project, target: str) -> bool:
     is_migrated = not roots.isdisjoint(
         {target, TARGETS[target].support_module}
     ) and not project.imports_torch(path)
-    is_support = TARGETS[target].support_module in path.removesuffix(".py").split("/")
+    is_support = TARGETS[target].is_support_file(path)
     return is_migrated or is_support or ("skip-file" in text and SKIP_FILE.search(text) is not None)
 
 

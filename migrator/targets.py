@@ -42,6 +42,14 @@ class Target:
     def support_module(self) -> str:
         return f"{self.name}_compat"
 
+    def support_folder(self, path: str) -> str | None:
+        """The folder from which a support file is imported, or `None` for another file."""
+        found = re.fullmatch(rf"(?:(.*)/)?{self.support_module}(\.py|/\w+\.py)", path)
+        return found and (found[1] or "")
+
+    def is_support_file(self, path: str) -> bool:
+        return self.support_folder(path) is not None
+
     @property
     def lacks_our_syntax(self) -> bool:
         """Say whether this interpreter may parse what the target's newest Python does not."""

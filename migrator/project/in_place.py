@@ -26,13 +26,7 @@ from migrator.project.merging import CONFLICT_SUFFIX
 from migrator.project.outcome import save_migration
 from migrator.project.planning import Plan
 from migrator.project.settings import Settings
-from migrator.project.support_edits import (
-    EditedFile,
-    carry_edits,
-    is_support_path,
-    save_unplaced,
-    unplaced_finding,
-)
+from migrator.project.support_edits import EditedFile, carry_edits, save_unplaced, unplaced_finding
 from migrator.targets import TARGETS
 
 
@@ -124,14 +118,10 @@ def write_in_place(settings: Settings, plan: Plan, previous: Manifest | None) ->
 
 def _obsolete_support(plan: Plan, records: dict[str, Record]) -> list[str]:
     """The support files of an earlier run that the new ones replace under other names."""
-    new, target = plan.migration.support_files, plan.migration.target
-    folders = {path.partition(TARGETS[target].support_module)[0] for path in new}
-    return [
-        path
-        for path in records
-        if path in plan.sources and path not in new and is_support_path(path, target)
-        if path.partition(TARGETS[target].support_module)[0] in folders
-    ]
+    new, target = plan.migration.support_files, TARGETS[plan.migration.target]
+    folders = {target.support_folder(path) for path in new if target.is_support_file(path)}
+    earlier = (path for path in records if path in plan.sources and path not in new)
+    return [path for path in earlier if target.support_folder(path) in folders]
 
 
 def _carry_support_edits(settings: Settings, plan: Plan, previous: Manifest | None) -> list[str]:
@@ -173,7 +163,7 @@ def _as_generated(
     earlier = tuple(
         (name, entry.read().decode(errors="replace"))
         for name, entry in plan.sources.items()
-        if is_support_path(name, settings.target)
+        if TARGETS[settings.target].is_support_file(name)
     )
     options = Options(settings.target, rule_files=settings.rule_files, earlier_support=earlier)
     again = convert({}, options).support_files.get(path, "").encode()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from migrator.project.entries import Entry, entry_at
 from migrator.project.manifest import Manifest, State
 from migrator.project.settings import Settings
-from migrator.project.support_edits import is_support_path
+from migrator.targets import TARGETS
 
 _CODE = (".py", ".ipynb")
 
@@ -33,7 +33,7 @@ def kept_support(settings: Settings, previous: Manifest | None) -> KeptSupport:
     modules = [
         (path, text.decode())
         for path, record in previous.files.items()
-        if is_support_path(path, settings.target)
+        if TARGETS[settings.target].is_support_file(path)
         and not record.source
         and (text := state.fetch(record.output))
     ]

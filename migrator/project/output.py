@@ -21,13 +21,8 @@ from migrator.project.outcome import save_migration
 from migrator.project.planning import Plan
 from migrator.project.same_source import origin_of
 from migrator.project.settings import Settings
-from migrator.project.support_edits import (
-    EditedFile,
-    carry_edits,
-    is_support_path,
-    save_unplaced,
-    unplaced_finding,
-)
+from migrator.project.support_edits import EditedFile, carry_edits, save_unplaced, unplaced_finding
+from migrator.targets import TARGETS
 
 MAX_MERGED_BYTES = 5_000_000
 
@@ -102,7 +97,7 @@ class _Writer:
         edited = [
             EditedFile(path, self.state.fetch(old.output), disk.read())
             for path, old in self.old.items()
-            if not old.source and old.output and is_support_path(path, self.migration.target)
+            if not old.source and old.output and TARGETS[self.migration.target].is_support_file(path)
             if (disk := self._on_disk(path)) and not disk.is_link and disk.digest != old.output
         ]
         generated = {path: self.plan.entries[path].read() for path in self.migration.support_files}

@@ -21,13 +21,8 @@ from migrator.model import Finding
 from migrator.project.entries import Entry, entry_at, write_atomically
 from migrator.project.merging import CONFLICT_SUFFIX, merge
 from migrator.project.syntax import parse_or_none
-from migrator.targets import TARGETS
 
 _GENERATED_RECORD = b"# Needed by migrated files"
-
-
-def is_support_path(path: str, target: str) -> bool:
-    return path.endswith(".py") and TARGETS[target].support_module in path
 
 
 @dataclass(frozen=True)

@@ -71,3 +71,9 @@ def test_an_edit_beside_a_changed_line_is_placed():
     files = carry_edits([EditedFile("c.py", BASE, mine)], PACKAGE).files
     assert files["c/one.py"].endswith(b"y = 5\n    return y\n")
     assert files["c/two.py"] == b"def b():\n    print()\n    return 3\n"
+
+
+def test_a_users_file_with_a_similar_name_is_no_support_file(migrate, source):
+    for files in ({"paddle_compat_notes.py": SUPPORT}, {"b.py": "import torch\n\ny = torch.hstack(x)\n"}):
+        migrate(files, in_place=True, allow_dirty=True)
+    assert "compat.max" in (source / "paddle_compat_notes.py").read_text()
