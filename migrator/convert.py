@@ -20,10 +20,11 @@ from migrator.analysis.summary import Summary, root_logger_uses, summarise
 from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
 from migrator.rewrite import layout, lookups, newer_numpy
-from migrator.rewrite.bundle import Needs, build_bundle, docstring
+from migrator.rewrite.bundle import build_bundle, docstring
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
 from migrator.rewrite.native.families import first_scope, next_scope
 from migrator.rewrite.native.scope import Demands, Scope
+from migrator.rewrite.needs import Needs
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placement, Placer
 from migrator.rewrite.switches import asked_spellings
@@ -222,7 +223,7 @@ class _Converter:
 
     def _cached_support(self) -> _Support:
         apis = {site.api for file in self.files.values() for site in file.sites if site.kind == "support"}
-        key = [sorted(values) for values in (*vars(self.needs).values(), apis)]
+        key = self.needs.record(), sorted(apis)
         return self.cache.get(key, lambda: _support(self.options, self.needs, apis, self.table))
 
 

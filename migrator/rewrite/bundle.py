@@ -5,66 +5,19 @@ from __future__ import annotations
 import ast
 import functools
 import hashlib
-import json
-import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from migrator.rewrite import layout
 from migrator.rewrite.definitions import definitions, support_paths
 from migrator.rewrite.linker import Linker
+from migrator.rewrite.needs import ANY_USE, EVERY_MEMBER, Needs
 from migrator.rewrite.thin import link_thin, thin_definitions
 from migrator.table import Rule, Table, load_table
 from migrator.targets import TARGETS
 
-EVERY_MEMBER = "*"
-
 _MEMBER_PATCHES = "patch_members"
-_RECORD = "# Needed by migrated files (format {version}): "
-_RECORD_LINE = re.compile(r"^# Needed by migrated files \(format [12]\): (.*)", re.MULTILINE)
-ANY_USE = "anything"
-UNPATCHED = "unpatched"
 MOST_LINES_IN_ONE_FILE = 2500
-
-
-@dataclass
-class Needs:
-    """What migrated files take from the support module."""
-
-    names: set[str] = field(default_factory=set)
-    patches: set[str] = field(default_factory=set)  # names of rules
-    members: set[tuple[str, str]] = field(default_factory=set)  # of namespaces that are used as values
-    aliases: set[str] = field(default_factory=set)  # the names under which files import the module
-    usage: set[str] = field(default_factory=set)  # what `uses` is true of in the support code, or `ANY_USE`
-    layout: set[str] = field(default_factory=set)  # `split` once it is a package, and `unpatched` on request
-    thin: set[str] = field(default_factory=set)  # helpers of `support/native/`
-
-    def update(self, other: Needs) -> None:
-        for name, values in vars(self).items():
-            values.update(getattr(other, name))
-
-    def record(self) -> str:
-        """The last line of a support module. A later run in the same tree keeps what it lists."""
-        record = json.dumps({name: sorted(values) for name, values in vars(self).items()})
-        return f"{_RECORD.format(version=2)}{record}\n"
-
-    @classmethod
-    def recorded_in(cls, text: str) -> Needs | None:
-        """Format 1 lists no usage, as its ports had every patch, and one switch for second derivatives."""
-        try:
-            record = {
-                "usage": [ANY_USE],
-                "layout": [],
-                "thin": [],
-                **json.loads(_RECORD_LINE.findall(text)[-1]),
-            }
-            members = {(namespace, name) for namespace, name in record["members"]}
-            others = {name: set(record[name]) for name in vars(cls()) if name != "members"}
-            if "SECOND_DERIVATIVES" in others["names"]:
-                others["names"] ^= {"SECOND_DERIVATIVES", "ALWAYS_SECOND_DERIVATIVES"}
-            return cls(members=members, **others)
-        except (ValueError, LookupError, TypeError):
-            return None
 
 
 @dataclass(frozen=True)
@@ -108,11 +61,9 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
     linker.assign("native", "None")  # the layout writes the target's own name in its place
     roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
     roots += ["TARGET_VERSION", "copy_name", "find_in_own_copy", *needs.names]
-    roots += (
-        ["SUPPORT_VERSION", "shared"] if needs.names or needs.members or UNPATCHED not in needs.layout else []
-    )
+    roots += ["SUPPORT_VERSION", "shared"] if needs.names or needs.members or not needs.is_unpatched else []
     calls = []
-    if UNPATCHED not in needs.layout:
+    if not needs.is_unpatched:
         roots += ["install_patches", "enable_patches"]
         calls.append("install_patches()")
         if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
@@ -129,7 +80,7 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
         sum(each.source.count("\n") + 3 for each in chosen) > MOST_LINES_IN_ONE_FILE,
     )
     # A package stays one, since pickles name the files of its classes.
-    if is_split := may_split and (is_large or "split" in needs.layout):
+    if is_split := may_split and (is_large or needs.is_split):
         root = "SUPPORT_MODULE"
         chosen = [
             replace(each, source=f"{root} = __package__") if each.name == root else each for each in chosen
@@ -140,9 +91,7 @@ def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = T
         }
     else:
         files = {f"{name}.py": layout.single_file(chosen, calls, TARGETS[target])}
-    kept = replace(
-        needs, names=needs.names | classes, layout=needs.layout | ({"split"} if is_split else set())
-    )
+    kept = replace(needs, names=needs.names | classes, is_split=needs.is_split or is_split)
     files[next(iter(files))] += kept.record()
     return Bundle(files, classes, frozenset(linker.missing))
 

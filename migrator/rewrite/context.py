@@ -13,11 +13,11 @@ from migrator.analysis.habits import Habits
 from migrator.analysis.modules import Project
 from migrator.analysis.summary import Import
 from migrator.model import Finding, Site, SiteKind
-from migrator.rewrite.bundle import UNPATCHED, Needs
 from migrator.rewrite.edits import Edits
 from migrator.rewrite.fstrings import correct_positions
 from migrator.rewrite.marks import placeholder
 from migrator.rewrite.native.scope import Demands, Scope
+from migrator.rewrite.needs import Needs
 from migrator.table import Rule
 from migrator.targets import TARGETS
 
@@ -50,7 +50,7 @@ class FileContext:
         self.sites: list[Site] = []
         self.findings: list[Finding] = []
         self.marks_in_strings = False
-        self.needs = Needs(layout={UNPATCHED} if self.is_native else set())
+        self.needs = Needs(is_unpatched=self.is_native)
         self.habits = Habits()
         self.opening_calls: list[str] = []  # statements that follow the import of the support module
         self.title = TARGETS[target].title

@@ -14,12 +14,12 @@ from migrator.analysis.interpreter import analyse
 from migrator.analysis.modules import Project
 from migrator.analysis.source_version import Reading
 from migrator.model import FileResult, Finding
-from migrator.rewrite.bundle import Needs
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.imports import ImportRewriter
 from migrator.rewrite.legacy import modernise
 from migrator.rewrite.marks import place_marks, placeholder, split_lines
 from migrator.rewrite.native.scope import Demands, Scope
+from migrator.rewrite.needs import Needs
 from migrator.rewrite.parsing import Refused, parse, parse_source, parses_quickly, too_deep
 from migrator.rewrite.sites import rewrite_sites
 from migrator.rewrite.usage import usage_of_file

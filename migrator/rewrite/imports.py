@@ -13,11 +13,12 @@ from migrator.analysis.dependents import TORCHVISION_MODELS, lacks_wheel, wheel_
 from migrator.analysis.facts import ImportStatement
 from migrator.analysis.summary import Import, imported
 from migrator.analysis.values import Value
-from migrator.rewrite.bundle import EVERY_MEMBER, namespace_name
+from migrator.rewrite.bundle import namespace_name
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.marks import split_lines
 from migrator.rewrite.names import bound_spelling, is_kept, stands_for_torch
 from migrator.rewrite.native.api_sites import EXACT_IMPORT
+from migrator.rewrite.needs import EVERY_MEMBER
 from migrator.table import is_torch_name
 from migrator.targets import TARGETS
 
@@ -94,7 +95,7 @@ class ImportRewriter:
                 "else:",
                 f"    import{relative.partition(' import')[2]}",
             ]
-        if "unpatched" not in context.needs.layout:
+        if not context.needs.is_unpatched:
             lines += ["", f"{context.support_alias}.enable_patches()"]
         return lines + context.opening_calls + self.late_bindings
 

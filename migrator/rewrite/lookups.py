@@ -9,8 +9,8 @@ from functools import partial
 
 from migrator import codes
 from migrator.analysis.summary import dotted_name
-from migrator.rewrite.bundle import EVERY_MEMBER
 from migrator.rewrite.context import FileContext, Task
+from migrator.rewrite.needs import EVERY_MEMBER
 
 # A file that matches may have such a site, though it imports no PyTorch.
 MAY_LOOK_UP = re.compile(r"importlib|pkg_resources|pkgutil|__import__|sys\.modules|lightning_utilities")

@@ -10,9 +10,10 @@ from migrator.analysis.facts import Facts
 from migrator.analysis.summary import dotted_name
 from migrator.analysis.values import Value
 from migrator.rewrite import calls
-from migrator.rewrite.bundle import EVERY_MEMBER, namespace_name
+from migrator.rewrite.bundle import namespace_name
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.dropping import drop
+from migrator.rewrite.needs import EVERY_MEMBER
 from migrator.table import TENSOR, Rule
 from migrator.table.spelling import Spelling
 from migrator.targets import NATIVE_PREFIXES

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator
 from migrator.analysis import values as v
 from migrator.analysis.dependents import gives_tensors
 from migrator.analysis.facts import Facts
-from migrator.rewrite.bundle import ANY_USE
 from migrator.rewrite.context import FileContext
+from migrator.rewrite.needs import ANY_USE
 
 _SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",

@@ -6,8 +6,9 @@ import importlib.metadata
 from pathlib import Path
 
 from migrator.project.entries import Entry
-from migrator.rewrite.bundle import ANY_USE, EVERY_MEMBER, Needs, build_bundle
+from migrator.rewrite.bundle import build_bundle
 from migrator.rewrite.definitions import definitions
+from migrator.rewrite.needs import ANY_USE, EVERY_MEMBER, Needs
 from migrator.rewrite.switches import switch_names
 from migrator.table import Table
 from migrator.targets import Target

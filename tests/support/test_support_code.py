@@ -5,8 +5,9 @@ import collections
 
 import pytest
 
-from migrator.rewrite.bundle import Needs, build_bundle, bundle
+from migrator.rewrite.bundle import build_bundle, bundle
 from migrator.rewrite.definitions import defined_name, definitions, read_file, support_paths
+from migrator.rewrite.needs import Needs
 from migrator.table import load_table
 
 pytestmark = pytest.mark.parametrize("target", ["paddle", "oneflow"])
