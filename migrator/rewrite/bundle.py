@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from migrator.rewrite import layout
-from migrator.rewrite.definitions import definitions, support_paths
+from migrator.rewrite.definitions import Definition, definitions, support_paths
 from migrator.rewrite.linker import Linker
 from migrator.rewrite.needs import ANY_USE, EVERY_MEMBER, Needs
 from migrator.rewrite.thin import link_thin, thin_definitions
 from migrator.table import Rule, Table, load_table
-from migrator.targets import TARGETS
+from migrator.targets import TARGETS, Target
 
 _MEMBER_PATCHES = "patch_members"
 MOST_LINES_IN_ONE_FILE = 2500
@@ -56,44 +56,50 @@ def docstring(target: str, name: str) -> str:
 
 def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = True) -> Bundle:
     linker = Linker(target, table, None if ANY_USE in needs.usage else needs.usage)
+    roots, calls = _entry_points(linker, needs, table)
+    chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
+    classes = frozenset(definition.name for definition in chosen if definition.is_class)
+    chosen += link_thin(target, needs.thin, {definition.name for definition in chosen})
+    is_large = sum(each.source.count("\n") + 3 for each in chosen) > MOST_LINES_IN_ONE_FILE
+    record = TARGETS[target]
+    if is_split := may_split and (is_large or needs.is_split):
+        files = _package(chosen, calls, {*roots, *classes, *needs.thin}, record)
+    else:
+        files = {f"{record.support_module}.py": layout.single_file(chosen, calls, record)}
+    kept = replace(needs, names=needs.names | classes, is_split=needs.is_split or is_split)
+    files[next(iter(files))] += kept.record()
+    return Bundle(files, classes, frozenset(linker.missing))
+
+
+def _entry_points(linker: Linker, needs: Needs, table: Table) -> tuple[list[str], list[str]]:
+    """The names that the copy must have, and the calls that it makes when it loads.
+
+    The definitions that are written for this port alone are added to `linker`.
+    """
+    target = linker.target
     linker.assign("SUPPORT_VERSION", f'"{_support_version(target)}"')
     linker.assign("SUPPORT_ALIASES", repr(tuple(sorted(needs.aliases | {"compat"}))).replace("'", '"'))
     linker.assign("native", "None")  # the layout writes the target's own name in its place
     roots = [linker.add(text) for text in _namespaces(target, needs.members, table)]
     roots += ["TARGET_VERSION", "copy_name", "find_in_own_copy", *needs.names]
     roots += ["SUPPORT_VERSION", "shared"] if needs.names or needs.members or not needs.is_unpatched else []
-    calls = []
-    if not needs.is_unpatched:
-        roots += ["install_patches", "enable_patches"]
-        calls.append("install_patches()")
-        if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
-            roots += ["outermost", linker.add("\n    ".join([f"def {_MEMBER_PATCHES}() -> None:", *patches]))]
-            calls.append(f"outermost({_MEMBER_PATCHES})")
-    elif needs.names:
-        roots.append("prepare_process")
-        calls.append("prepare_process()")
-    chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
-    classes = frozenset(definition.name for definition in chosen if definition.is_class)
-    chosen += link_thin(target, needs.thin, {definition.name for definition in chosen})
-    name, is_large = (
-        TARGETS[target].support_module,
-        sum(each.source.count("\n") + 3 for each in chosen) > MOST_LINES_IN_ONE_FILE,
-    )
-    # A package stays one, since pickles name the files of its classes.
-    if is_split := may_split and (is_large or needs.is_split):
-        root = "SUPPORT_MODULE"
-        chosen = [
-            replace(each, source=f"{root} = __package__") if each.name == root else each for each in chosen
-        ]
-        parts = layout.package(chosen, calls, {*roots, *classes, *needs.thin}, TARGETS[target])
-        files = {
-            f"{name}/{part}": parts[part] for part in sorted(parts, key=lambda part: part != "__init__.py")
-        }
-    else:
-        files = {f"{name}.py": layout.single_file(chosen, calls, TARGETS[target])}
-    kept = replace(needs, names=needs.names | classes, is_split=needs.is_split or is_split)
-    files[next(iter(files))] += kept.record()
-    return Bundle(files, classes, frozenset(linker.missing))
+    if needs.is_unpatched:
+        return ([*roots, "prepare_process"], ["prepare_process()"]) if needs.names else (roots, [])
+    roots += ["install_patches", "enable_patches"]
+    calls = ["install_patches()"]
+    if patches := sorted({_patch_call(target, table.rules[name], linker) for name in needs.patches}):
+        roots += ["outermost", linker.add("\n    ".join([f"def {_MEMBER_PATCHES}() -> None:", *patches]))]
+        calls.append(f"outermost({_MEMBER_PATCHES})")
+    return roots, calls
+
+
+def _package(chosen: list[Definition], calls: list[str], offered: set[str], target: Target) -> dict[str, str]:
+    """The files of a copy that is split by topic, with the main one first."""
+    root = "SUPPORT_MODULE"
+    chosen = [replace(each, source=f"{root} = __package__") if each.name == root else each for each in chosen]
+    parts = layout.package(chosen, calls, offered, target)
+    in_order = sorted(parts, key=lambda part: part != "__init__.py")
+    return {f"{target.support_module}/{part}": parts[part] for part in in_order}
 
 
 @functools.cache
