@@ -17,6 +17,7 @@ from migrator.analysis.values import Value
 
 _CONSTANTS = {int: v.INT, float: v.FLOAT, bool: v.BOOL, str: v.STR, type(None): v.NONE}
 _DOTTED = re.compile(r"(?<![\w.])[A-Za-z_]\w*(?:\.\w+)*")
+_DOTTED_NODES = (ast.Name, ast.Attribute)
 _IDENTITY = (ast.Is, ast.IsNot, ast.In, ast.NotIn)
 # Attributes that only tensors and arrays have, so the result's kind is known for any receiver.
 _TELLING_MEMBERS = {"shape": v.SHAPE, "ndim": v.INT}
@@ -39,7 +40,7 @@ class Expressions:
         self.scope = Scope(None)
         self.parent: ast.AST = tree
         self.shared_names: set[str] = set()  # declared `global` or `nonlocal` somewhere
-        self._handlers: dict[type, Callable[[Any], Value]] = {}
+        self._handlers: dict[type, Callable[[Any, Any], Value]] = {}  # unbound, so they make no cycle
 
     def assign(self, target: ast.expr, value: Value) -> None:
         raise NotImplementedError
@@ -54,10 +55,10 @@ class Expressions:
         kind = type(node)
         handler = self._handlers.get(kind)
         if handler is None:
-            handler = self._handlers[kind] = getattr(self, f"_{kind.__name__}", self._children)
+            handler = self._handlers[kind] = getattr(type(self), f"_{kind.__name__}", Expressions._children)
         parent = self.facts.parents[node] = self.parent
         self.parent = node
-        value = self.facts.values[node] = handler(node) or v.UNKNOWN
+        value = self.facts.values[node] = handler(self, node) or v.UNKNOWN
         self.parent = parent
         return value
 
@@ -96,7 +97,7 @@ class Expressions:
     def _Attribute(self, node: ast.Attribute) -> Value:
         owner = self.visit(node.value)
         if owner.kind == "name":
-            is_dotted = isinstance(node.value, ast.Name | ast.Attribute)
+            is_dotted = isinstance(node.value, _DOTTED_NODES)
             return self._external(owner, node.attr) if is_dotted else v.UNKNOWN
         if owner.kind == "module":
             return self.project.member(owner.detail, node.attr)
@@ -311,7 +312,7 @@ class Expressions:
         computes = self.facts.computes
         self.visit(node)
         self.facts.computes = computes
-        for part in ast.walk(node) if not isinstance(node, ast.Name | ast.Attribute) else ():
+        for part in ast.walk(node) if not isinstance(node, _DOTTED_NODES) else ():
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
                 names = _DOTTED.findall(part.value)
                 self.facts.quoted_types[part] = {name: self.lookup(name.partition(".")[0]) for name in names}

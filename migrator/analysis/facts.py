@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from migrator.analysis.values import UNKNOWN, Value
@@ -32,7 +34,16 @@ class Facts:
 
     def of_type(self, *types: type) -> list[Any]:
         """The analysed nodes of these types, each after the nodes inside it."""
+        if len(types) == 1:
+            return self._by_type[types[0]]
         return [node for node in self.values if type(node) in types]
+
+    @cached_property
+    def _by_type(self) -> defaultdict[type, list[ast.AST]]:
+        nodes = defaultdict(list)
+        for node in self.values:
+            nodes[type(node)].append(node)
+        return nodes
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:

@@ -43,6 +43,9 @@ class Interpreter(Expressions):
         for function in self.pending:
             self._follow(function)
         self._note_escapes()
+        # A function and the scope that names it form a cycle, which would hold the tree until a collection.
+        for function in self.pending:
+            del function.outer, function.parameters
         return self.facts
 
     def block(self, body: list[ast.stmt]) -> None:

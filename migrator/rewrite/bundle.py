@@ -45,13 +45,13 @@ def docstring(target: str, name: str) -> str:
     rule = load_table().derived.get(name)
     name = name.partition(".")[0]
     definition = found.get(name) or (found.get(rule.derived[1]) if rule and rule.derived else None)
-    if definition and isinstance(definition.node, ast.Assign | ast.AnnAssign):
+    if definition and isinstance(definition.located[0], ast.Assign | ast.AnnAssign):
         # A one-line definition is explained by the factory that makes it.
         makers = (found.get(need) for need in definition.needs if not need.startswith("op"))
         definition = next(makers, None)
-    if not (definition and isinstance(definition.node, ast.FunctionDef | ast.ClassDef)):
+    if not (definition and isinstance(node := definition.located[0], ast.FunctionDef | ast.ClassDef)):
         return ""
-    return " ".join((ast.get_docstring(definition.node) or "").split("\n\n")[0].split())
+    return " ".join((ast.get_docstring(node) or "").split("\n\n")[0].split())
 
 
 def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = True) -> Bundle:

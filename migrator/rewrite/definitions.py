@@ -6,7 +6,7 @@ import ast
 import builtins
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from migrator.rewrite.name_uses import NameReader, Use
@@ -70,11 +70,16 @@ class Definition:
     name: str
     source: str  # with the comments above it
     file: SupportFile
+    _edited: dict[str, Definition] = field(default_factory=dict, init=False, repr=False)
 
     @functools.cached_property
     def node(self) -> ast.stmt:
         """Its lines count from the start of `source`."""
         return ast.parse(self.source, self.file.name).body[0]
+
+    def with_source(self, source: str) -> Definition:
+        """An edited form. Linking makes the same edits in each of its rounds, so each is parsed once."""
+        return self._edited.setdefault(source, Definition(self.name, source, self.file))
 
     @functools.cached_property
     def located(self) -> tuple[ast.stmt, int]:

@@ -17,9 +17,9 @@ _EXPECTS_ERROR = frozenset({"raises", "assertRaises", "assertRaisesRegex", "supp
 
 def exception_tasks(context: FileContext) -> Iterator[Task]:
     for test in context.facts.of_type(ast.Call):
-        if "RuntimeError" in _named(test.args[1:]) and dotted_name(test.func) == "isinstance":
+        if getattr(test.func, "id", None) == "isinstance" and "RuntimeError" in _named(test.args[1:]):
             yield test.func, partial(_rewrite_test, context, test.func)
-    for block in context.facts.of_type(ast.Try, ast.With):
+    for block in (*context.facts.of_type(ast.Try), *context.facts.of_type(ast.With)):
         if isinstance(block, ast.Try):
             clauses = [handler.type for handler in block.handlers if handler.type and _named([handler.type])]
             if clauses and _may_fail_in_target(context, block.body, _named(clauses)):

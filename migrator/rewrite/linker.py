@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 from collections.abc import Iterable, Set
 
@@ -17,6 +18,7 @@ class Linker:
         self.target, self.derived, self.usage = target, table.derived, usage
         self.known = dict(definitions(target))
         self.autocast_decorators = autocast_decorators(table)
+        self._decorated = functools.cache(decorated)  # each round of linking asks again
         self.missing: set[str] = set()
         self.switched: dict[Definition, bool] = {}
 
@@ -61,7 +63,7 @@ class Linker:
             if definition := self.find(name):
                 found[name] = self._folded(definition, switches)
                 if "autocast" in names and name in self.autocast_decorators:
-                    found[name] = decorated(found[name], self.autocast_decorators[name])
+                    found[name] = self._decorated(found[name], self.autocast_decorators[name])
                 pending += found[name].needs
             else:
                 self.missing.add(name)

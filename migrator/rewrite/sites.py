@@ -15,6 +15,8 @@ from migrator.rewrite.native.dispatch import native_tasks
 from migrator.rewrite.process_state import process_tasks
 from migrator.targets import TARGETS
 
+_NAMES = (ast.Name, ast.Attribute)
+
 
 def rewrite_sites(context: FileContext, *, has_tensors: bool = True) -> None:
     found = native_tasks(context, partial(_tasks, context)) if has_tensors else _tasks(context)
@@ -36,7 +38,7 @@ def _tasks(context: FileContext) -> Iterator[Task]:
     facts, table = context.facts, context.table
     wrappers: list[Task] = []
     for node, value in facts.values.items():
-        if isinstance(node, ast.Name | ast.Attribute):
+        if isinstance(node, _NAMES):
             if value.kind == "name" and table.covers(value.detail):
                 parent = facts.parents[node]
                 if not (isinstance(parent, ast.Attribute) and facts.value(parent).kind == "name"):

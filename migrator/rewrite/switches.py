@@ -7,7 +7,7 @@ import functools
 import re
 import textwrap
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from migrator.rewrite.definitions import SUPPORT_FOLDER, Definition, definitions, read_file
@@ -89,7 +89,7 @@ class Switches:
             edited = next(self._edits(definition.node, _Source(definition.source)), None)
             if edited is None:
                 break
-            definition = replace(definition, source=edited)
+            definition = definition.with_source(edited)
         return definition
 
     def _edits(self, node: Any, source: _Source, as_test: bool = False) -> Iterator[str]:

@@ -11,18 +11,30 @@ from migrator.rewrite.legacy import loading, masks, meanings, spellings, variabl
 from migrator.rewrite.legacy.stage import Stage
 from migrator.targets import dotted
 
-# Each part's words. Most current code has none, and is passed over.
-_WORDS = re.compile(
-    r"Variable|volatile|\.data\[0|masked_copy|ByteTensor|\.byte\(|size_average|reduce=|upsample\(|NLLLoss2d"
-    r"|clip_grad_norm\(|init\.\w*[a-z]\(|\.(?:add|sub)\w*\(|1\.?0* ?- ?[(a-z]|(?<!json\.)\bload\("
-)
-_PARTS = (variables, spellings, meanings, masks, loading)
+# The parts' words. Most current code has none, and is passed over. Each starts with plain text, for which
+# the search is many times quicker than for a choice of words.
+_WORDS = [
+    re.compile(pattern)
+    for pattern in (
+        *(r"1\.?0* ?- ?[(a-z]", r"\.(?:add|sub)\w*\(", r"load\((?<!\wload\()(?<!json\.load\()"),
+        *("Variable", "volatile", r"\.data\[0", "masked_copy", "ByteTensor", r"\.byte\(", "size_average"),
+        *("reduce=", r"upsample\(", "NLLLoss2d", r"clip_grad_norm\(", r"init\.\w*[a-z]\("),
+    )
+]
+_PARTS = {
+    ast.Call: (variables, spellings, meanings, masks, loading),
+    ast.Attribute: (variables, spellings),
+    ast.Subscript: (variables,),
+    ast.BinOp: (meanings, masks),
+    ast.UnaryOp: (masks,),
+}
 # Edits for old code that do no harm if the code turns out to be new.
 _SAFE_EITHER_WAY = {"torch.load", "torch.Tensor.item", "torch.atleast_1d", "torch.Tensor.bool"}
 
 
 def modernise(context: FileContext, text: str, reading: Reading) -> None:
-    if min(reading.version, reading.rival or reading.version) >= (1, 5) and not _WORDS.search(text):
+    is_recent = min(reading.version, reading.rival or reading.version) >= (1, 5)
+    if is_recent and not any(word.search(text) for word in _WORDS):
         return
     stage = _planned(context, reading.version)
     if reading.rival:
@@ -39,7 +51,7 @@ def modernise(context: FileContext, text: str, reading: Reading) -> None:
 def _planned(context: FileContext, version: Version) -> Stage:
     stage = Stage(context, version)
     # Reads come after the assignments that they see, so a mask is made `bool` before its uses are judged.
-    for node in context.facts.of_type(ast.Call, ast.Attribute, ast.Subscript, ast.BinOp, ast.UnaryOp):
-        for part in _PARTS:
+    for node in context.facts.of_type(*_PARTS):
+        for part in _PARTS[type(node)]:
             part.inspect(stage, node)
     return stage
