@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import posixpath
 import re
@@ -28,11 +29,11 @@ from migrator.rewrite.needs import Needs
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
 from migrator.rewrite.placement import Placement, Placer
 from migrator.rewrite.switches import asked_spellings
-from migrator.rewrite.usage import usage_of_project
+from migrator.rewrite.usage import usage_of_project, words_in
 from migrator.table import Table, load_table, target_rule_paths
 from migrator.table.entries import read_rules
 from migrator.targets import FRAMEWORKS, TARGETS
-from migrator.workers import map_files, rare_collections
+from migrator.workers import Workers, keep, rare_collections
 
 __all__ = ["MAX_FILE_CHARACTERS", "convert"]
 
@@ -57,19 +58,32 @@ class _Support(NamedTuple):
 def convert(sources: dict[str, str], options: Options, progress: Progress | None = None) -> Conversion:
     """Migrate Python files, given as text by their paths. Nothing is read from disk, and nothing is run."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), RECURSION_LIMIT))
-    return _Converter(sources, options).run(progress)
+    converter = _Converter(sources, options)
+    with contextlib.closing(converter.workers):
+        return converter.run(progress)
 
 
 class _Converter:
     def __init__(self, sources: dict[str, str], options: Options) -> None:
         self.sources, self.options = sources, options
         self.cache = Cache(options)
-        rule_files = [*target_rule_paths(options.target), *options.rule_files]
-        self.table = self.cache.get("table", lambda: load_table(rule_files))
+        self.workers = Workers(options.jobs, self.cache)
         self.files = {path: FileResult(path, text) for path, text in sources.items()}
         self.needs, self.demands = Needs(), Demands()
         self.target = TARGETS[options.target]
         self.support_folders: Counter[str] = Counter()  # with the number of files that each serves
+
+    @functools.cached_property
+    def table(self) -> Table:
+        rule_files = [*target_rule_paths(self.options.target), *self.options.rule_files]
+        return self.cache.get("table", lambda: load_table(rule_files))
+
+    @functools.cached_property
+    def words(self) -> set[str]:
+        """Those that the support code asks about, and that some file has."""
+        asked = self.cache.get("asked spellings", lambda: asked_spellings(self.options.target))
+        texts = (text for path, text in self.sources.items() if not self.target.is_support_file(path))
+        return words_in(texts, asked)
 
     def run(self, progress: Progress | None) -> Conversion:
         project = Project(self._summaries(), self.table, self.options.package_name, self.options.libraries)
@@ -113,7 +127,7 @@ class _Converter:
     def _summaries(self) -> dict[str, Summary]:
         """A file that cannot be parsed gets a finding instead."""
         summaries = {}
-        found = map_files(_summarise, list(self.sources.items()), None, self.options.jobs, self.cache)
+        found = self.workers.map(_summarise, list(self.sources.items()), meanwhile=lambda: self.table)
         for path, summary in zip(self.sources, found):
             if isinstance(summary, Finding):
                 self.files[path].findings.append(summary)
@@ -138,12 +152,14 @@ class _Converter:
         habits = habits_of(own.values())
         if is_shared:  # Any other package may hand PyTorch's name to a library's helpers.
             habits = habits._replace(names_torch=True)
-        # Last come the files that see no tensor, and only name something that the port's environment lacks.
-        by_name = {path for path, text in own.items() if _has_names_to_rewrite(text, habits, target)}
         has_tensors = True
-        while wave or by_name - finished:
+        while wave or has_tensors:
             if not wave:
-                wave, has_tensors = by_name - finished, False
+                # Last come the files that see no tensor, and only name something that the port lacks.
+                wave = {
+                    path for path in own.keys() - finished if _has_names_to_rewrite(own[path], habits, target)
+                }
+                has_tensors = False
             paths = [
                 path for path in sorted(wave) if not _is_left_alone(path, sources[path], project, target)
             ]
@@ -162,7 +178,7 @@ class _Converter:
                 for path in paths
             ]
             rewrite = _rewrite_without_sites if is_shared else rewrite_file
-            outcomes: Iterator[Outcome] = map_files(rewrite, jobs, project, self.options.jobs, self.cache)
+            outcomes: Iterator[Outcome] = self.workers.map(rewrite, jobs, project, self._prepare_support)
             reached = set()
             for done, outcome in enumerate(outcomes, 1):
                 path = outcome.result.path
@@ -183,9 +199,11 @@ class _Converter:
 
     def _note_words(self) -> None:
         if self.support_folders:
-            asked = self.cache.get("asked spellings", lambda: asked_spellings(self.options.target))
-            texts = (text for path, text in self.sources.items() if not self.target.is_support_file(path))
-            self.needs.usage = usage_of_project(self.needs.usage, texts, asked)
+            self.needs.usage = usage_of_project(self.needs.usage | self.words)
+
+    def _prepare_support(self) -> object:
+        """Start on the support code while the files are rewritten. Finding the words parses all of it."""
+        return self.options.target in FRAMEWORKS and not self.options.shared_support and self.words
 
     def _keep_earlier_support(self) -> None:
         """Each copy goes on serving the files that were migrated earlier, or edited by hand."""
@@ -239,6 +257,7 @@ def _summarise(source: tuple[str, str], _: None) -> Summary | Finding:
         text, tree = parse_source(*source)
     except Refused as refusal:
         return refusal.finding
+    keep(source[0], (text, tree), len(text))
     return replace(
         summarise(tree),
         takes_second_derivatives=find_second_derivatives(text, tree).elsewhere,

@@ -1,53 +1,98 @@
-"""Run a function over files: in parallel when that pays, and not at all when its result is cached."""
+"""Run functions over files: in parallel when that pays, and not at all when a result is cached."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
+import pickle
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from migrator.cache import Cache
 
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
 _FEWEST_FILES_FOR_A_POOL = 24
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 500_000
+_FILES_IN_A_MESSAGE = 8
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 2_000_000
+_MOST_KEPT_CHARACTERS = 3_000_000  # in one worker; their syntax trees take about 100 MB
 
-_work: tuple[Callable[[Any, Any], Any], Any]
+# The state of a worker process.
+_shared: Any = None
+_kept: dict[str, Any] = {}
+_room = 0
 
 
-def map_files(
-    function: Callable[[Any, Any], Any],
-    items: Sequence[tuple[Any, ...]],
-    shared: Any,
-    jobs: int,
-    cache: Cache,
-) -> Iterator[Any]:
-    """Yield `function(item, shared)` for each item, in order."""
-    keys = [cache.key(*item) for item in items]
-    known = [cache.read(key) for key in keys]
-    missing = [item for item, result in zip(items, known) if result is None]
-    with _runner(function, shared, jobs if len(missing) >= _FEWEST_FILES_FOR_A_POOL else 1) as run:
-        fresh = run(missing)
+class Workers:
+    """The processes of one conversion. A file always goes to the same one, which may `keep` its tree."""
+
+    def __init__(self, jobs: int, cache: Cache) -> None:
+        self.jobs, self.cache = jobs, cache
+        self._processes: list[Executor] = []
+        self._homes: dict[str, int] = {}  # the index of each file's process
+        self._shared: Any = None
+
+    def map(
+        self,
+        function: Callable[[Any, Any], Any],
+        items: Sequence[tuple[Any, ...]],
+        shared: Any = None,
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> Iterator[Any]:
+        """Yield `function(item, shared)` for each item, in order. An item starts with a path and a text.
+
+        `meanwhile` is called only if this process would otherwise wait for the others.
+        """
+        keys = [self.cache.key(*item) for item in items]
+        known = [self.cache.read(key) for key in keys]
+        missing = [item for item, result in zip(items, known) if result is None]
+        if missing and (self._processes or (self.jobs > 1 and len(missing) >= _FEWEST_FILES_FOR_A_POOL)):
+            fresh = self._spread(function, missing, shared)
+            meanwhile()
+        else:
+            fresh = (function(item, shared) for item in missing)
         for key, result in zip(keys, known):
             if result is None:
-                cache.write(key, result := next(fresh))
+                self.cache.write(key, result := next(fresh))
             yield result
 
+    def close(self) -> None:
+        for process in self._processes:
+            process.shutdown(cancel_futures=True)
 
-@contextlib.contextmanager
-def _runner(
-    function: Callable[[Any, Any], Any], shared: Any, jobs: int
-) -> Iterator[Callable[[list[Any]], Iterator[Any]]]:
-    if jobs == 1:
-        yield lambda items: (function(item, shared) for item in items)
-        return
-    import multiprocessing  # slow to import, and a re-run has no use for it
-    from concurrent.futures import ProcessPoolExecutor
+    def _spread(self, function: Callable[[Any, Any], Any], items: list[Any], shared: Any) -> Iterator[Any]:
+        if not self._processes:
+            self._processes = [_process() for _ in range(min(self.jobs, len(items)))]
+        if shared is not self._shared:
+            self._shared, data = shared, pickle.dumps(shared)
+            for process in self._processes:
+                process.submit(_share, data)
+        loads = [0] * len(self._processes)
+        for path, text, *_ in sorted(items, key=lambda item: -len(item[1])):
+            loads[self._homes.setdefault(path, loads.index(min(loads)))] += len(text)
+        shares: list[list[Any]] = [[] for _ in self._processes]
+        for item in items:
+            shares[self._homes[item[0]]].append((function, item))
+        results = [
+            process.map(_call, share, chunksize=_FILES_IN_A_MESSAGE)
+            for process, share in zip(self._processes, shares)
+        ]
+        return (next(results[self._homes[item[0]]]) for item in items)
 
-    method = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    with ProcessPoolExecutor(jobs, method, _start, (function, shared, sys.getrecursionlimit())) as pool:
-        yield lambda items: pool.map(_call, items, chunksize=4)
+
+def keep(path: str, value: object, characters: int) -> None:
+    """Hold what was made of a file's text for a later `take`, if this is a worker that has room."""
+    global _room
+    if characters < _room:
+        _kept[path], _room = value, _room - characters
+        gc.freeze()  # so that no collection looks through it
+
+
+def take(path: str) -> Any:
+    """What was kept for a file, or `None`."""
+    return _kept.pop(path, None)
 
 
 @contextlib.contextmanager
@@ -61,13 +106,26 @@ def rare_collections() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _start(function: Callable[[Any, Any], Any], shared: Any, recursion_limit: int) -> None:
-    global _work
-    _work = function, shared
+def _process() -> Executor:
+    import multiprocessing  # slow to import, and a re-run has no use for it
+    from concurrent.futures import ProcessPoolExecutor
+
+    method = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    return ProcessPoolExecutor(1, method, _start, (sys.getrecursionlimit(),))
+
+
+def _start(recursion_limit: int) -> None:
+    global _room
+    _room = _MOST_KEPT_CHARACTERS
     sys.setrecursionlimit(recursion_limit)
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 
 
-def _call(item: Any) -> Any:
-    function, shared = _work
-    return function(item, shared)
+def _share(data: bytes) -> None:
+    global _shared
+    _shared = pickle.loads(data)
+
+
+def _call(work: tuple[Callable[[Any, Any], Any], Any]) -> Any:
+    function, item = work
+    return function(item, _shared)

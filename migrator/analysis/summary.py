@@ -12,8 +12,12 @@ _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 # Calls of these are edited on any receiver, unless the project has a method of that name.
 _WATCHED_METHODS = ("cuda", "view")
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_ROOT_LOGGER = re.compile(
-    r"""\bbasicConfig\(|\bgetLogger\((?:""|''|None)?\)|\blogging\.root\b|\.addHandler\("""
+# Each starts with plain text, which is quick to search for, and then looks back for the word's start.
+_ROOT_LOGGER = (
+    re.compile(r"basicConfig(?<!\wbasicConfig)\("),
+    re.compile(r"""getLogger(?<!\wgetLogger)\((?:""|''|None)?\)"""),
+    re.compile(r"logging(?<!\wlogging)\.root\b"),
+    re.compile(r"\.addHandler\("),
 )
 
 
@@ -113,7 +117,7 @@ def summarise(tree: ast.Module) -> Summary:
 
 def root_logger_uses(text: str, tree: ast.Module) -> list[str]:
     """`once` stands for a plain `basicConfig` that a script runs at its start."""
-    count = len(_ROOT_LOGGER.findall(text)) if "logging" in text else 0
+    count = sum(len(pattern.findall(text)) for pattern in _ROOT_LOGGER) if "logging" in text else 0
     if not count:
         return []
     mains = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "main"]

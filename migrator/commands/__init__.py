@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         # The process is ours. Most of its objects live until it ends, so looking for garbage is wasted.
-        gc.set_threshold(500_000)
+        gc.set_threshold(2_000_000)
         atexit.register(gc.freeze)
     module, program = "convert", "migrate"
     if arguments and arguments[0] in SUBCOMMANDS:

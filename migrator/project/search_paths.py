@@ -14,12 +14,13 @@ from migrator.project.syntax import parse_or_none
 from migrator.project.text import position, skipped_lines
 
 _MAY_SET = re.compile(r"sys\s*\.\s*path|addsitedir|from sys import|import sys as|PYTHONPATH")
+_WORDS = ("sys", "addsitedir", "PYTHONPATH")  # much quicker to look for than the pattern
 _ABSOLUTE = re.compile(r"/.|~|[A-Za-z]:[/\\]")
 _IN_A_SCRIPT = re.compile(r"(?m)^[^#\n]*?\bPYTHONPATH *[:+]?= *(?P<value>[^\s;]+)")
 
 
 def in_code(path: str, text: str, root: Path) -> list[Finding]:
-    tree = parse_or_none(text) if _MAY_SET.search(text) else None
+    tree = parse_or_none(text) if any(word in text for word in _WORDS) and _MAY_SET.search(text) else None
     if tree is None:
         return []
     assigned: dict[str, list[ast.expr]] = {}

@@ -24,6 +24,7 @@ from migrator.rewrite.parsing import Refused, parse, parse_source, parses_quickl
 from migrator.rewrite.sites import rewrite_sites
 from migrator.rewrite.usage import usage_of_file
 from migrator.targets import TARGETS, dotted
+from migrator.workers import take
 
 SKIP_FILE = re.compile(r"^[ \t]*#\s*migrate:\s*skip-file\b", re.MULTILINE)
 
@@ -68,7 +69,7 @@ def rewrite_file(job: Job, project: Project) -> Outcome:
 
 
 def _rewrite(job: Job, project: Project) -> Outcome:
-    text, tree = parse_source(job.path, job.text)
+    text, tree = take(job.path) or parse_source(job.path, job.text)
     result = FileResult(job.path, text)
     context = _context(job, text, tree, project)
     if job.has_tensors:

@@ -212,13 +212,17 @@ def _is_short_number(node: ast.expr) -> bool:
     return abs(number) < 2**16 and number * 256 % 1 == 0
 
 
-def usage_of_project(in_files: set[str], texts: Iterable[str], asked: Iterable[str]) -> set[str]:
-    """Add the words that any file has, also one that was not rewritten."""
+def words_in(texts: Iterable[str], asked: Iterable[str]) -> set[str]:
+    """The words that any file has, also one that is not rewritten."""
     text = "\n".join(texts)
-    found = in_files | {word for word in {*asked, *_SPOILS_PLAIN} - EVERY_USE if _has_word(text, word)}
+    return {word for word in {*asked, *_SPOILS_PLAIN} - EVERY_USE if _has_word(text, word)}
+
+
+def usage_of_project(found: set[str]) -> set[str]:
+    """Settle the uses and words of all files."""
     plain = {use for use in found if use.startswith("plain ")}
     if not found.isdisjoint(_SPOILS_PLAIN):
-        found |= {use.removeprefix("plain ") for use in plain}
+        found = found | {use.removeprefix("plain ") for use in plain}
     return (found - plain) | ({"an operator"} if found & _OPERATORS else set())
 
 
