@@ -40,6 +40,7 @@ class Expressions:
         self.scope = Scope(None)
         self.parent: ast.AST = tree
         self.shared_names: set[str] = set()  # declared `global` or `nonlocal` somewhere
+        self._strings_met = 0
         self._handlers: dict[type, Callable[[Any, Any], Value]] = {}  # unbound, so they make no cycle
 
     def assign(self, target: ast.expr, value: Value) -> None:
@@ -81,12 +82,16 @@ class Expressions:
             return Value("name", f"{stars[-1].module}.{name}", "star")  # nothing else can have brought it
         return v.UNKNOWN
 
+    def _Expr(self, node: ast.Expr) -> None:
+        self.visit(node.value)
+
     def _Constant(self, node: ast.Constant) -> Value:
+        self._strings_met += type(node.value) is str
         return _CONSTANTS.get(type(node.value), v.OTHER)
 
     def _Name(self, node: ast.Name) -> Value:
         self.facts.names.add(node.id)
-        if isinstance(node.ctx, ast.Del):
+        if type(node.ctx) is ast.Del:
             self.facts.deleted.add(node.id)
         return self.lookup(node.id)
 
@@ -309,10 +314,10 @@ class Expressions:
         if node is None:
             return v.UNKNOWN
         self.facts.annotations.add(node)
-        computes = self.facts.computes
+        computes, strings = self.facts.computes, self._strings_met
         self.visit(node)
         self.facts.computes = computes
-        for part in ast.walk(node) if not isinstance(node, _DOTTED_NODES) else ():
+        for part in ast.walk(node) if self._strings_met > strings else ():
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
                 names = _DOTTED.findall(part.value)
                 self.facts.quoted_types[part] = {name: self.lookup(name.partition(".")[0]) for name in names}

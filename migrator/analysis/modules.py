@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import posixpath
 import sys
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from migrator.analysis.summary import Import, Summary
@@ -22,12 +21,10 @@ def module_of(path: str) -> str:
     return posixpath.dirname(stem) if posixpath.basename(stem) == "__init__" else stem
 
 
-def ancestors(folder: str) -> Iterator[str]:
+@functools.lru_cache(4096)
+def ancestors(folder: str) -> tuple[str, ...]:
     """A folder and each one above it, up to the project's root, which is the empty string."""
-    yield folder
-    while folder:
-        folder = posixpath.dirname(folder)
-        yield folder
+    return (folder, *ancestors(posixpath.dirname(folder))) if folder else ("",)
 
 
 class Project:
@@ -107,9 +104,9 @@ class Project:
         return None
 
     def find_module(self, path: str, source: Import) -> str | None:
-        folder, parts = posixpath.dirname(path), source.module.split(".") if source.module else []
+        folder, parts = path.rpartition("/")[0], source.module.split(".") if source.module else []
         if source.level:
-            above = list(ancestors(folder))
+            above = ancestors(folder)
             start = above[source.level - 1] if source.level <= len(above) else None
         else:
             start, parts = self.find_top(path, parts[0]), parts[1:]

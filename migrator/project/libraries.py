@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import importlib.util
+import os
 import re
 import sys
 import zipfile
@@ -19,8 +20,8 @@ from migrator.project.syntax import parse_or_none
 from migrator.table import TORCH_ROOTS
 from migrator.targets import TARGETS
 
-_ANY_IMPORT = re.compile(r"(?m)^[ \t]*(?:from +(\w[\w.]*) +import +(.*)|import +(.*))")
-_TOP_IMPORT = re.compile(r"(?m)^(?:from +([\w.]+) +import +(\([^)]*|.*)|import +(.*))")
+_ANY_IMPORT = re.compile(r"\n[ \t]*(?:from +(\w[\w.]*) +import +(.*)|import +(.*))")
+_TOP_IMPORT = re.compile(r"\n(?:from +([\w.]+) +import +(\([^)]*|.*)|import +(.*))")
 _NEVER_FOLLOWED = frozenset(
     {*sys.stdlib_module_names, "numpy", *TARGETS, *(root.partition(".")[0] for root in TORCH_ROOTS)}
 )
@@ -81,7 +82,7 @@ def _root(dotted: str) -> str:
 
 def _imports(pattern: re.Pattern[str], text: str, package: str) -> Iterator[str]:
     """Patterns are many times faster than parsing, and a wrong guess names no module."""
-    for module, names, plain in pattern.findall(text):
+    for module, names, plain in pattern.findall("\n" + text):  # quicker to look for than `^`
         listed = re.findall(r"(?:^|[,(])\s*([\w.]+)", re.sub(r"#.*", "", names or plain))
         try:
             start = importlib.util.resolve_name(module, package) + "." if module else ""
@@ -124,8 +125,8 @@ class _ImportGraph:
             self.homes[root] = next(homes, None) if root.isidentifier() else None
         if (home := self.homes[root]) is None:
             return None
-        base = home.joinpath(*name.split("."))
-        return next(filter(Path.is_file, (base / "__init__.py", Path(f"{base}.py"))), None)
+        base = f"{home}/{name.replace('.', '/')}"
+        return next(map(Path, filter(os.path.isfile, (f"{base}/__init__.py", f"{base}.py"))), None)
 
 
 def _is_pytorch(dotted: str) -> bool:

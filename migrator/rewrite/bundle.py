@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import collections
 import functools
 import hashlib
 from collections.abc import Iterable
@@ -41,7 +42,7 @@ def bundle(target: str, names: Iterable[str]) -> str:
 
 def docstring(target: str, name: str) -> str:
     """The difference that a support definition exists for."""
-    found = thin_definitions(target) | definitions(target)
+    found = collections.ChainMap(definitions(target), thin_definitions(target))
     rule = load_table().derived.get(name)
     name = name.partition(".")[0]
     definition = found.get(name) or (found.get(rule.derived[1]) if rule and rule.derived else None)

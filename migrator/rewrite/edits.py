@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import bisect
+import functools
 import itertools
+import keyword
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -75,27 +77,29 @@ class Edits:
     def result(self) -> str:
         return self.text(0, len(self.source))
 
-    def touches(self, start: int, end: int) -> bool:
-        """Say whether an edit overlaps the range, or borders on it."""
-        after = bisect.bisect_left(self._edits, (end + 1,))
-        return after > 0 and self._edits[after - 1][1] >= start
-
     def edited_parts(self, tree: ast.Module) -> str:
-        """The result, with `pass` for each statement that no edit touches. It is much quicker to parse."""
+        """The result, with `pass` for each statement whose syntax no edit changes. It is quicker to parse."""
+        changed = [
+            (start, end)
+            for start, end, new in self._edits
+            if not (_is_dotted_name(new) and _is_dotted_name(self.original(start, end)))
+        ]
         parts, done = [], 0
-        for start, end in self._untouched(tree.body):
+        for start, end in self._untouched(tree.body, changed):
             parts += [self.text(done, start), "pass"]
             done = end
         return "".join(parts) + self.text(done, len(self.source))
 
-    def _untouched(self, block: list[Any]) -> Iterator[Span]:
+    def _untouched(self, block: list[Any], changed: list[Span]) -> Iterator[Span]:
+        """The statements that none of these ranges overlaps, or borders on."""
         for node in block:
             start, end = self.span(node)
             if getattr(node, "decorator_list", None):
                 start = self.source.rindex(b"@", 0, self.span(node.decorator_list[0])[0])
-            if self.touches(start, end):
-                yield from self._untouched(getattr(node, "body", []))
-            elif not isinstance(node, ast.ImportFrom):  # `from __future__` must stay first
+            after = bisect.bisect_left(changed, (end + 1,))
+            if after > 0 and changed[after - 1][1] >= start:
+                yield from self._untouched(getattr(node, "body", []), changed)
+            elif getattr(node, "module", None) != "__future__":  # which must stay first
                 yield start, end
 
     def _within(self, start: int, end: int) -> tuple[int, int]:
@@ -103,3 +107,11 @@ class Edits:
         while last < len(self._edits) and self._edits[last][1] <= end:
             last += 1
         return first, last
+
+
+@functools.lru_cache(1024)
+def _is_dotted_name(text: str) -> bool:
+    """One of these can stand wherever another does."""
+    return "." in text and all(
+        part.isidentifier() and not keyword.iskeyword(part) for part in text.split(".")
+    )

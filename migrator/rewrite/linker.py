@@ -8,7 +8,7 @@ from collections.abc import Iterable, Set
 
 from migrator.rewrite.autocast_lists import autocast_decorators, decorated
 from migrator.rewrite.definitions import GENERATED, Definition, definitions, generated
-from migrator.rewrite.switches import Switches, has_switches, switch_names
+from migrator.rewrite.switches import Switches, switch_names
 from migrator.support import LAYERS
 from migrator.table import Table
 
@@ -20,7 +20,6 @@ class Linker:
         self.autocast_decorators = autocast_decorators(table)
         self._decorated = functools.cache(decorated)  # each round of linking asks again
         self.missing: set[str] = set()
-        self.switched: dict[Definition, bool] = {}
 
     def add(self, text: str) -> str:
         definition = generated(text, self.target)
@@ -46,11 +45,6 @@ class Linker:
                 return _in_loading_order(found, list(definitions(self.target)))
             reached |= found.keys()
 
-    def _folded(self, definition: Definition, switches: Switches) -> Definition:
-        if definition not in self.switched:
-            self.switched[definition] = has_switches(definition)
-        return switches.fold(definition) if self.switched[definition] else definition
-
     def _reach(self, names: set[str]) -> dict[str, Definition]:
         layers = {f"{self.known[name].file.layer}/" for name in names if name in self.known}
         switches = Switches(self.target, self.usage, names | layers)
@@ -61,7 +55,7 @@ class Linker:
             if name in found:
                 continue
             if definition := self.find(name):
-                found[name] = self._folded(definition, switches)
+                found[name] = switches.fold(definition)
                 if "autocast" in names and name in self.autocast_decorators:
                     found[name] = self._decorated(found[name], self.autocast_decorators[name])
                 pending += found[name].needs

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_NAMELESS_FIELDS = frozenset({"ctx", "op", "ops", "arg", "type_comment"})
 
 
 class Use(NamedTuple):
@@ -59,12 +60,13 @@ class NameReader:
 
     def _fields(self, node: ast.AST) -> None:
         for name in node._fields:
-            (self._annotation if name == "annotation" else self.visit)(getattr(node, name))
+            if name not in _NAMELESS_FIELDS and (value := getattr(node, name)):
+                (self._annotation if name == "annotation" else self.visit)(value)
 
     def _annotation(self, node: ast.expr | None) -> None:
         inner = NameReader(eager=False)
         inner.visit(node)
-        self.read += [use._replace(annotation=True) for use in inner.read]
+        self.read += [Use(use.name, use.eager, True) for use in inner.read]
 
     def _function(self, node: Any) -> None:
         signature, inner = node.args, NameReader(eager=False)
@@ -88,5 +90,5 @@ class NameReader:
             inner = NameReader(eager=True)
             inner.visit(statement)
             outside = [use for use in inner.read if not (use.eager and use.name.id in members)]
-            self.read += [use._replace(eager=use.eager and self.eager) for use in outside]
+            self.read += [Use(use.name, use.eager and self.eager, use.annotation) for use in outside]
             members |= inner.bound

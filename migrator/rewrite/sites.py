@@ -16,6 +16,7 @@ from migrator.rewrite.process_state import process_tasks
 from migrator.targets import TARGETS
 
 _NAMES = (ast.Name, ast.Attribute)
+_PLAIN = frozenset({ast.Name, ast.Constant, ast.Assign, ast.Tuple})  # most nodes; only their value can matter
 
 
 def rewrite_sites(context: FileContext, *, has_tensors: bool = True) -> None:
@@ -38,6 +39,8 @@ def _tasks(context: FileContext) -> Iterator[Task]:
     facts, table = context.facts, context.table
     wrappers: list[Task] = []
     for node, value in facts.values.items():
+        if type(node) in _PLAIN and value.kind not in ("name", "shape"):
+            continue
         if isinstance(node, _NAMES):
             if value.kind == "name" and table.covers(value.detail):
                 parent = facts.parents[node]

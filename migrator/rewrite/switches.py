@@ -41,13 +41,6 @@ def _switch_pattern() -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(switch_names())})\b")
 
 
-def has_switches(definition: Definition) -> bool:
-    """Text alone tells for most definitions, which then need not be parsed."""
-    return bool(_switch_pattern().search(definition.source)) and not switch_names().isdisjoint(
-        definition.needs
-    )
-
-
 @dataclass(frozen=True)
 class Switches:
     """What is known of a port."""
@@ -85,11 +78,12 @@ class Switches:
         return None
 
     def fold(self, definition: Definition) -> Definition:
-        while has_switches(definition):
-            edited = next(self._edits(definition.node, _Source(definition.source)), None)
-            if edited is None:
-                break
-            definition = definition.with_source(edited)
+        if not switch_names().isdisjoint(definition.needs):
+            while (source := _Source(definition.source)).switch_rows:
+                edited = next(self._edits(definition.node, source), None)
+                if edited is None:
+                    break
+                definition = definition.with_source(edited)
         return definition
 
     def _edits(self, node: Any, source: _Source, as_test: bool = False) -> Iterator[str]:

@@ -6,6 +6,7 @@ A port gets a patch or an optional feature only for these, so every doubt counts
 from __future__ import annotations
 
 import ast
+import functools
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -43,6 +44,7 @@ _APPLIED_BY: dict[str, Iterable[str]] = {
     **dict.fromkeys(["index", "count", "remove"], {"=="}),
     **dict.fromkeys(["eval", "exec", "operator"], EVERY_USE),
 }
+_LIST_METHODS = ("sort", "index", "count", "remove")
 _OPERATOR_METHOD = re.compile(
     r"__([ri]?(add|sub|mul|truediv|floordiv|mod|pow|matmul|and|or|xor|[lr]shift)|eq|ne|[lg][te]|neg|pos|abs"
     r"|invert|[gs]etitem|contains)__"
@@ -50,21 +52,26 @@ _OPERATOR_METHOD = re.compile(
 _WRITES = re.compile(r"[a-z]\w*[a-z\d]_")
 _WRITES_OUTSIDE_GRAPH = re.compile(r"torch\.nn\.(init|utils)\..*")
 # These write to their input if they are asked to, which a positional argument may do.
-_MAY_WORK_IN_PLACE = re.compile(r"(?i).*(lu6?|dropout(\dd)?|hard\w+|mish|threshold)")
-_TELLING = frozenset(
-    {ast.Attribute, ast.Subscript, ast.AugAssign, ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedStr}
-)
+_MAY_WORK_IN_PLACE = re.compile(r"(lu6?|dropout(\dd)?|hard\w+|mish|threshold)$")
+_TELLING = (ast.Subscript, ast.AugAssign, ast.BinOp, ast.UnaryOp, ast.Compare, ast.JoinedStr)
 _PLAIN = (ast.Add, ast.Sub, ast.Mult)
 # With one of these a float tensor may be one that the target's own operators refuse or read late.
 _SPOILS_PLAIN = ("half", "float16", "bfloat16", "HalfTensor", "autocast", "load", "an array")
 
 
 def usage_of_file(context: FileContext) -> set[str]:
-    facts, found = context.facts, set[str]()
-    for node, value in facts.values.items():
-        kind = type(node)
-        if kind in _TELLING or (kind is ast.Name and value.kind in ("builtin", "name")):
-            found.update(_uses(node, value, facts))
+    facts, found, named = context.facts, set[str](), set[str]()
+    for node in (*facts.of_type(ast.Name), *facts.of_type(ast.Attribute)):
+        value = facts.values[node]
+        if value.kind == "name":
+            named.add(value.detail)
+        if type(node) is ast.Attribute:
+            is_stored = type(node.ctx) is ast.Store
+            found.update(_uses(node, facts) if is_stored else _uses_by_name(node, value, facts))
+        elif value.kind in ("builtin", "name"):
+            found.update(_uses_by_name(node, value, facts))
+    for node in (node for kind in _TELLING for node in facts.of_type(kind)):
+        found.update(_uses(node, facts))
     values = (
         node for node, value in facts.values.items() if value.may_be_tensor and isinstance(node, ast.expr)
     )
@@ -75,12 +82,11 @@ def usage_of_file(context: FileContext) -> set[str]:
     foreign = [root for root in outside if context.project.find_top(context.path, root) is None]
     found.update(["an array"] * bool(foreign or "pickle" in roots))
     # A library from a wheel shares the port's classes, and may ask anything of them.
-    named = (value.detail for value in facts.values.values() if value.kind == "name")
     has_library = any(gives_tensors(name, context.project.libraries) for name in {*foreign, *named})
     return found | ({ANY_USE} if has_library else set())
 
 
-def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:
+def _uses(node: ast.AST, facts: Facts) -> Iterable[str]:
     match node:
         case ast.Attribute(ctx=ast.Store()):
             yield from ["an attribute"] * facts.value(node.value).may_be_tensor
@@ -91,8 +97,6 @@ def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:
         case ast.AugAssign(target=target, op=operator) if _may_hold_tensor(node, facts):
             symbol = _SYMBOLS[type(operator)]
             yield from (symbol, f"{symbol}=", "a write", *_subscript_uses(target, facts, "[]"))
-        case ast.Name() | ast.Attribute():
-            yield from _uses_by_name(node, value, facts)
         case ast.BinOp(left=left, op=operator, right=right):
             sides = facts.value(left), facts.value(right)
             if sides[0] == v.STR:
@@ -116,20 +120,14 @@ def _uses(node: ast.AST, value: v.Value, facts: Facts) -> Iterable[str]:
 
 
 def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) -> Iterator[str]:
-    leaf = node.id if isinstance(node, ast.Name) else node.attr
-    if value.kind == "builtin" or (isinstance(node, ast.Attribute) and value.kind != "name"):
-        is_method = isinstance(node, ast.Attribute)
-        if is_method == (leaf in ("sort", "index", "count", "remove")):
-            yield from _APPLIED_BY.get(leaf, ())
-        if is_method and _OPERATOR_METHOD.fullmatch(leaf):
-            yield from EVERY_USE
-        if isinstance(node, ast.Attribute) and leaf == "numpy" and not isinstance(node.value, ast.Call):
+    if isinstance(node, ast.Attribute) and value.kind != "name":
+        yield from _uses_by_method(node.attr)
+        if node.attr == "numpy" and not isinstance(node.value, ast.Call):
             yield from ["a kept array"] * isinstance(facts.parents.get(facts.parents[node]), ast.Assign)
-        if is_method and leaf == "requires_grad_" and _may_freeze(node, facts):
+        if node.attr == "requires_grad_" and _may_freeze(node, facts):
             yield "a freeze"
-        if is_method and leaf != "requires_grad_" and _WRITES.fullmatch(leaf):
-            yield "a write"
-        yield from {"dtype": ["a dtype"], "numpy": ["an array"]}.get(leaf, ())
+    elif value.kind == "builtin":
+        yield from _APPLIED_BY.get(value.detail, ())
     elif value.kind == "name" and not value.detail.startswith("torch"):
         yield from _APPLIED_BY.get(value.detail) or _APPLIED_BY.get(value.detail.partition(".")[0], ())
     elif value.kind == "name":
@@ -139,9 +137,20 @@ def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) 
         if call is None and not isinstance(facts.parents.get(node), ast.Attribute) or "dtype" in leaf:
             yield "a dtype"
         writes = _WRITES.fullmatch(leaf.lstrip("_")) and not _WRITES_OUTSIDE_GRAPH.fullmatch(value.detail)
-        may_write = _MAY_WORK_IN_PLACE.fullmatch(leaf) and (call is None or _may_pass_inplace(call, leaf))
+        may_write = _MAY_WORK_IN_PLACE.search(leaf.lower()) and (
+            call is None or _may_pass_inplace(call, leaf)
+        )
         if writes or may_write:
             yield "a write"
+
+
+@functools.cache
+def _uses_by_method(name: str) -> frozenset[str]:
+    """What the name of a method or an attribute tells by itself."""
+    found = set(_APPLIED_BY[name] if name in _LIST_METHODS else ())
+    found.update(EVERY_USE if _OPERATOR_METHOD.fullmatch(name) else ())
+    found.update(["a write"] if name != "requires_grad_" and _WRITES.fullmatch(name) else ())
+    return frozenset(found.union({"dtype": ["a dtype"], "numpy": ["an array"]}.get(name, ())))
 
 
 def _may_be_strided(node: ast.expr) -> bool:
