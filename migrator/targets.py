@@ -35,7 +35,6 @@ class Target:
     home_folders: tuple[str, ...] = ()  # what importing it creates below the home folder
     launcher: Launcher | None = None
     reshapes_in_graph: bool = True  # `x.unsqueeze_(0)` works on a result that needs a gradient
-    backward_creates_graph: bool = True  # `x.backward(create_graph=True)` is possible
     configures_logging: bool = False  # importing it gives the root logger a handler
 
     @property
@@ -94,7 +93,6 @@ PADDLE = Target(
         needs_ip_address=True,
         uses_every_gpu=True,
     ),
-    backward_creates_graph=False,
     configures_logging=True,
 )
 ONEFLOW = Target(

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from migrator.analysis.summary import dotted_name, statements
-from migrator.targets import TARGETS
 
 _WORDS = ("create_graph", "hessian(", "vp(", "vhp(", "jacfwd(", "jacrev(", "gradgradcheck(", "func.grad")
 _POSITIONAL_FLAG = re.compile(r"\bgrad\((?:[^\n]*,){4}")
@@ -30,16 +29,14 @@ class SecondDerivatives(NamedTuple):
     elsewhere: bool  # some forward pass may be anywhere
 
 
-def find_second_derivatives(
-    text: str, tree: ast.Module, target: str | None = None, *, is_library: bool = False
-) -> SecondDerivatives:
+def find_second_derivatives(text: str, tree: ast.Module, *, is_library: bool = False) -> SecondDerivatives:
     """A library is imported whole and used in part, so there only the function itself counts."""
     functions: dict[ast.FunctionDef, None] = {}
     elsewhere = False
     # Text alone tells for most files.
     if any(word in text for word in _WORDS) or ("autograd" in text and _POSITIONAL_FLAG.search(text)):
         for node, function in _with_functions(tree, None):
-            if _takes_second_derivative(node, target):
+            if _takes_second_derivative(node):
                 if function and (is_library or _records_own_pass(node, function)):
                     functions[function] = None
                 elif not is_library:
@@ -60,13 +57,10 @@ def _leaf_name(node: ast.expr) -> str:
     return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
-def _takes_second_derivative(node: ast.AST, target: str | None) -> bool:
+def _takes_second_derivative(node: ast.AST) -> bool:
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.Constant) and node.value == "create_graph"
     name = _leaf_name(node.func)
-    is_refused = name == "backward" and target and not TARGETS[target].backward_creates_graph
-    if is_refused and len(node.keywords) == 1 and not node.args:  # with `inputs` it works
-        return False
     flags = [keyword.value for keyword in node.keywords if keyword.arg == "create_graph"]
     flags += node.args[4:5] if name == "grad" else []
     is_asked = any(getattr(flag, "value", True) is not False for flag in flags)

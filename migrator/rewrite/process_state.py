@@ -18,7 +18,7 @@ from migrator.targets import TARGETS
 def process_tasks(context: FileContext) -> Iterator[Task]:
     is_library = context.project.libraries.every
     text = context.edits.source.decode()
-    found = find_second_derivatives(text, context.tree, context.target, is_library=is_library)
+    found = find_second_derivatives(text, context.tree, is_library=is_library)
     if context.is_native and GENERAL not in context.scope.exact:
         pass  # only the general definitions have other kernels for second derivatives
     elif found.elsewhere or (not is_library and _imports_second_derivatives_late(context)):

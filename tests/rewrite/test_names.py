@@ -160,16 +160,11 @@ def test_torch_holds_itself():
 
 
 @pytest.mark.parametrize(
-    ("text", "target", "is_on"),
-    [
-        ("loss.backward(create_graph=flag)", "paddle", False),
-        ("loss.backward(create_graph=flag)", "oneflow", True),
-        ("loss.backward(create_graph=flag, inputs=[x])", "paddle", True),
-        ("torch.autograd.grad(loss, x, create_graph=False)", "oneflow", False),
-    ],
+    ("text", "is_on"),
+    [("loss.backward(create_graph=flag)", True), ("torch.autograd.grad(loss, x, create_graph=False)", False)],
 )
-def test_fused_kernels_are_given_up_only_for_a_second_derivative_that_can_run(text, target, is_on):
-    assert find_second_derivatives(text, ast.parse(text), target).elsewhere == is_on
+def test_fused_kernels_are_given_up_only_for_a_second_derivative(text, is_on):
+    assert find_second_derivatives(text, ast.parse(text)).elsewhere == is_on
 
 
 def test_override_hook_is_marked():

@@ -21,7 +21,7 @@ from ..backend import (
 )
 from ..backend.common.aliases import VIEWS
 from ..backend.common.features import SECOND_DERIVATIVES, reaches, uses
-from ..backend.common.grad_modes import enable_grad, no_grad
+from ..backend.common.grad_modes import enable_grad, no_grad, set_grad_enabled
 from ..backend.common.recorded_graph import BackwardPass, RecordedGraph
 from ..backend.common.swapped_data import swapped_memory
 from ..backend.common.tensor_notes import check_views_are_followed, notes_on
@@ -29,7 +29,12 @@ from ..core.creation import ones_like, zeros_like
 from ..core.dispatch import op
 from ..core.from_data import tensor
 from ..core.tensor_members import requires_grad_
+from ..unsafe.errors import refuse
 from .tensor_hooks import after_leaf_hooks, follow_retained_tensors
+
+if ON_PADDLE:
+    from ..backend.paddle.gradients import grad
+    from ..backend.paddle.leaves import leaves_below
 
 
 class _Engine:
@@ -85,13 +90,19 @@ def autograd_backward(
 ) -> None:
     """Takes `inputs` and `create_graph`, and raises where PyTorch does."""
     seeds = grad_variables if grad_tensors is None else grad_tensors
+    if ON_PADDLE and uses("create_graph=") and create_graph and inputs is None:
+        inputs = leaves_below(_starting_points(tensors, seeds)[0])  # Paddle's own `backward` records nothing.
+        if any(notes_on(leaf).get("awaits its gradient") for leaf in inputs):
+            refuse("backward(create_graph=True) cannot run accumulation hooks; call autograd.grad")
     if inputs is not None:
         inputs = _as_tuple(inputs)
         for input, found in zip(
             inputs, autograd_grad(tensors, inputs, seeds, retain_graph, create_graph, True, True)
         ):
             if found is not None:
-                set_grad(input, found.clone() if input.grad is None else input.grad.detach() + found)
+                earlier = grad(input) if ON_PADDLE else input.grad
+                with set_grad_enabled(bool(create_graph)):
+                    set_grad(input, found.clone() if earlier is None else earlier + found)
         return
     if reaches("retain_grad"):
         follow_retained_tensors()

@@ -12,6 +12,7 @@ from ..backend.common.grad_modes import enable_grad
 from ..core.creation import ones_like, zeros_like
 from ..core.from_data import tensor
 from ..core.ranges import eye
+from ..core.sampling import randn_like
 from .autograd import autograd_grad
 
 
@@ -149,3 +150,26 @@ def gradcheck(
                 raise RuntimeError(f"Jacobian mismatch with respect to input {place}")
             return False
     return True
+
+
+def gradgradcheck(func: Callable[..., Any], inputs: Any, grad_outputs: Any = None, **options: Any) -> bool:
+    """Compare the second derivatives of a function with finite differences of its gradients."""
+    arguments = [inputs] if isinstance(inputs, Tensor) else list(inputs)
+    places = [at for at, each in enumerate(arguments) if isinstance(each, Tensor) and each.requires_grad]
+
+    def floating_outputs(*values: Any) -> list[Tensor]:
+        return [output for output in _several(func(*values)) if output.is_floating_point()]
+
+    @enable_grad()
+    def gradients(*values: Any) -> tuple[Tensor, ...]:
+        given = list(values[: len(arguments)])
+        for at in places:
+            (given[at],) = _variables(given[at], True)
+        return _pulled_back(
+            floating_outputs(*given), [given[at] for at in places], values[len(given) :], True
+        )
+
+    if grad_outputs is None:
+        grad_outputs = [randn_like(output, requires_grad=True) for output in floating_outputs(*arguments)]
+    seeds = [grad_outputs] if isinstance(grad_outputs, Tensor) else grad_outputs
+    return gradcheck(gradients, [*arguments, *seeds], **options)

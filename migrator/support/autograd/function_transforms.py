@@ -10,7 +10,7 @@ from ..core.trees import tree_leaves, tree_map
 from ..operators.joining import select, stack
 from ..unsafe.errors import refuse
 from .autograd import autograd_grad
-from .derivatives import jacobian
+from .derivatives import jacobian, jvp
 
 
 def _axis_for_each(axes: Any, tree: Any) -> Any:
@@ -109,6 +109,26 @@ def func_vjp(func: Callable[..., Any], *primals: Any, has_aux: bool = False) -> 
 
     shown = result if is_grad_enabled() else tree_map(lambda output: output.detach(), result)
     return (shown, pull_back, value[1]) if has_aux else (shown, pull_back)
+
+
+def func_jvp(
+    func: Callable[..., Any], primals: Any, tangents: Any, *, strict: bool = False, has_aux: bool = False
+) -> Any:
+    """The result of `func` and its derivative along the tangents. The target has no forward mode."""
+    values = []
+
+    def of_leaves(*variables: Tensor) -> tuple[Tensor, ...]:
+        values.append(func(*_shaped_like(primals, variables)))
+        return tuple(tree_leaves(values[0][0] if has_aux else values[0]))
+
+    found = jvp(of_leaves, tuple(tree_leaves(primals)), tuple(tree_leaves(tangents)), is_grad_enabled())
+    result, slopes = (_shaped_like(values[0][0] if has_aux else values[0], leaves) for leaves in found)
+    return (result, slopes, values[0][1]) if has_aux else (result, slopes)
+
+
+def _shaped_like(tree: Any, leaves: Any) -> Any:
+    remaining = iter(leaves)
+    return tree_map(lambda leaf: next(remaining), tree)
 
 
 class UnpackedDualTensor(NamedTuple):

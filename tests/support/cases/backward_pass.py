@@ -10,7 +10,6 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 KNOWN = {
-    "case_graph_kept_in_grad": {"paddle": "backward() cannot record itself"},
     "case_grad_inside_grad": {"paddle": "paddle.grad crashes inside another"},
     "case_grad_inside_a_hook_beside_a_shared_weight": {"oneflow": "pending gradients are dropped"},
 }
@@ -138,6 +137,14 @@ def case_graph_kept_in_grad():
     x = leaf()
     (x * x * x).sum().backward(create_graph=True)
     return torch.autograd.grad(x.grad.sum(), x)
+
+
+def case_graph_kept_in_the_grad_of_every_leaf():
+    held, layer = {"a": (leaf(1),)}, filled(nn.Linear(4, 1))
+    for _ in range(2):
+        (layer(held["a"][0]) ** 3).sum().backward(create_graph=True)
+    leaves = [held["a"][0], *layer.parameters()]
+    return torch.autograd.grad(sum((one.grad**2).sum() for one in leaves), leaves)
 
 
 class Mixed(torch.autograd.Function):

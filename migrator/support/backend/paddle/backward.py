@@ -8,7 +8,9 @@ from typing import Any, Callable
 import paddle
 
 from ...unsafe.errors import refuse
+from ..common.features import uses
 from ..common.recorded_graph import BackwardPass
+from ..common.tensor_notes import notes_on
 from ..framework import Tensor
 from .retained_layers import keeping_contexts
 
@@ -22,7 +24,7 @@ def native_backward(
     outputs: list[Tensor], seeds: list[Tensor], retain_graph: bool, create_graph: bool
 ) -> None:
     if create_graph:
-        refuse("Paddle cannot keep a graph in `.grad`; call autograd.grad(..., create_graph=True)")
+        refuse("pass `create_graph` to backward by its name")
     try:
         with _same_grad_mode(), BackwardPass(outputs) as current, keeping_contexts(current, retain_graph):
             paddle.autograd.backward(outputs, seeds, retain_graph)
@@ -52,6 +54,8 @@ def native_grad(
 
 def after_accumulation(leaf: Tensor, callback: Callable[..., None]) -> None:
     leaf._register_backward_hook(callback)
+    if uses("create_graph="):
+        notes_on(leaf)["awaits its gradient"] = True
 
 
 HOOKS_RUN_TWICE = False

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Union
 
 from ...backend import Tensor, native, replace_data, scale_in_place, sum_of_squares
@@ -187,7 +188,17 @@ def functional_call(
     given = {name: value for part in parts for name, value in part.items()}
     if len(given) < sum(map(len, parts)):
         raise ValueError("A key appears in more than one of the dictionaries")
-    undo = []
+    is_single = isinstance(parameter_and_buffer_dicts, Mapping)
+    with reparametrize_module(module, parts[0] if is_single else given, tie_weights, strict):
+        return module(*(args if isinstance(args, tuple) else () if args is None else (args,)), **kwargs or {})
+
+
+@contextlib.contextmanager
+def reparametrize_module(
+    module: Any, parameters_and_buffers: Any, tie_weights: bool = False, strict: bool = False
+) -> Iterator[None]:
+    """Give a module other tensors in place of its own, for the length of a block."""
+    given, undo = parameters_and_buffers, []
     try:
         for key, value in _replacements(module, given, tie_weights, strict).items():
             path, _, name = key.rpartition(".")
@@ -195,11 +206,11 @@ def functional_call(
             home = next((held for held in (owner._parameters, owner._buffers) if name in held), vars(owner))
             undo.append((key, home, name, {name: home[name]} if name in home else {}))
             home[name] = value
-        return module(*(args if isinstance(args, tuple) else () if args is None else (args,)), **kwargs or {})
+        yield
     finally:
         for key, home, name, before in reversed(undo):
-            if parts[0] is parameter_and_buffer_dicts and key in given and home[name] is not given[key]:
-                parts[0][key] = home[name]  # the call bound the name to another tensor
+            if key in given and home[name] is not given[key]:
+                given[key] = home[name]  # the block bound the name to another tensor
             if not before:
                 del home[name]
             home.update(before)
