@@ -48,7 +48,11 @@ class Project:
         }
         self._tops: dict[tuple[str, str], str | None] = {}
         self._by_last_name: dict[str, list[str]] = {}
+        self._children: dict[str, list[str]] = {}
+        self._star_modules: dict[str, list[tuple[Import, str | None]]] = {}
+        self._offers: dict[str, set[str] | None] = {}
         for module in sorted(self.files.keys() | self.folders):
+            self._children.setdefault(posixpath.dirname(module), []).append(posixpath.basename(module))
             self._by_last_name.setdefault(posixpath.basename(module), []).append(module)
         # Star imports and submodules can bring these into any file.
         self.top_names = self._by_last_name.keys() | {
@@ -94,14 +98,42 @@ class Project:
 
     def starred(self, path: str, name: str, seen: frozenset[tuple[str, str]] = frozenset()) -> Value | None:
         """What a name means if one of the file's star imports brings it."""
-        for star in reversed(self.summaries[path].stars):
-            module, dotted = self.find_module(path, star), f"{star.module}.{name}"
-            if module is not None:
-                if found := self.exported(module, name, seen):
-                    return found
-            elif not star.level and (self.table.find(dotted) or self.table.is_namespace(dotted)):
-                return Value("name", dotted, "star")
+        for star, module in self._stars(path):
+            if module is None:
+                dotted = f"{star.module}.{name}"
+                if not star.level and (self.table.find(dotted) or self.table.is_namespace(dotted)):
+                    return Value("name", dotted, "star")
+                continue
+            offered = self._offered(module)
+            if (offered is None or name in offered) and (found := self.exported(module, name, seen)):
+                return found
         return None
+
+    def _stars(self, path: str) -> list[tuple[Import, str | None]]:
+        """A file's star imports, the last first, each with its module if that is the project's."""
+        if path not in self._star_modules:
+            stars = reversed(self.summaries[path].stars)
+            self._star_modules[path] = [(star, self.find_module(path, star)) for star in stars]
+        return self._star_modules[path]
+
+    def _offered(self, module: str) -> set[str] | None:
+        """The names that a module may export, or `None` if a star import leads out of the project.
+
+        A large library has hundreds of star imports in one file, too many to follow for each name.
+        """
+        if module not in self._offers:
+            names, modules, is_open = set[str](), [module], False
+            for each in modules:  # The list grows on the way.
+                names.update(self._children.get(each, ()))
+                if path := self.files.get(each):
+                    names.update(self.summaries[path].exports)
+                    inner = {
+                        other for star, other in self._stars(path) if other is not None or not star.level
+                    }
+                    is_open |= None in inner
+                    modules += [other for other in inner.difference(modules) if other is not None]
+            self._offers[module] = None if is_open else names
+        return self._offers[module]
 
     def find_module(self, path: str, source: Import) -> str | None:
         folder, parts = path.rpartition("/")[0], source.module.split(".") if source.module else []
