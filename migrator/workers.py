@@ -6,16 +6,17 @@ import contextlib
 import gc
 import pickle
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from migrator.cache import Cache
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 _FEWEST_FILES_FOR_A_POOL = 24
-_FILES_IN_A_MESSAGE = 8
+_FILES_IN_A_MESSAGE = 4
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 2_000_000
 _MOST_KEPT_CHARACTERS = 3_000_000  # in one worker; their syntax trees take about 100 MB
 
@@ -26,7 +27,7 @@ _room = 0
 
 
 class Workers:
-    """The processes of one conversion. A file always goes to the same one, which may `keep` its tree."""
+    """The processes of one conversion. A file goes back to the one that had it, which may `keep` its tree."""
 
     def __init__(self, jobs: int, cache: Cache) -> None:
         self.jobs, self.cache = jobs, cache
@@ -49,8 +50,8 @@ class Workers:
         known = [self.cache.read(key) for key in keys]
         missing = [item for item, result in zip(items, known) if result is None]
         if missing and (self._processes or (self.jobs > 1 and len(missing) >= _FEWEST_FILES_FOR_A_POOL)):
-            fresh = self._spread(function, missing, shared)
-            meanwhile()
+            self._prepare(len(missing), shared)
+            fresh = self._spread(function, missing, meanwhile)
         else:
             fresh = (function(item, shared) for item in missing)
         for key, result in zip(keys, known):
@@ -62,24 +63,46 @@ class Workers:
         for process in self._processes:
             process.shutdown(cancel_futures=True)
 
-    def _spread(self, function: Callable[[Any, Any], Any], items: list[Any], shared: Any) -> Iterator[Any]:
+    def _prepare(self, files: int, shared: Any) -> None:
         if not self._processes:
-            self._processes = [_process() for _ in range(min(self.jobs, len(items)))]
+            self._processes = [_process() for _ in range(min(self.jobs, files))]
         if shared is not self._shared:
             self._shared, data = shared, pickle.dumps(shared)
             for process in self._processes:
                 process.submit(_share, data)
-        loads = [0] * len(self._processes)
-        for path, text, *_ in sorted(items, key=lambda item: -len(item[1])):
-            loads[self._homes.setdefault(path, loads.index(min(loads)))] += len(text)
-        shares: list[list[Any]] = [[] for _ in self._processes]
-        for item in items:
-            shares[self._homes[item[0]]].append((function, item))
-        results = [
-            process.map(_call, share, chunksize=_FILES_IN_A_MESSAGE)
-            for process, share in zip(self._processes, shares)
-        ]
-        return (next(results[self._homes[item[0]]]) for item in items)
+
+    def _spread(
+        self, function: Callable[[Any, Any], Any], items: list[Any], meanwhile: Callable[[], object]
+    ) -> Iterator[Any]:
+        """Each process takes the files that it had before, and then the last ones of the longest queue."""
+        from concurrent.futures import FIRST_COMPLETED, wait
+
+        queues: list[deque[Any]] = [deque() for _ in self._processes]
+        for place, item in enumerate(items):
+            queues[self._homes.get(item[0], place % len(queues))].append(item)
+        running: dict[Future[dict[str, Any]], int] = {}
+
+        def supply(home: int, messages: int) -> None:
+            for _ in range(messages - list(running.values()).count(home)):
+                queue = queues[home] or max(queues, key=len)
+                next_item = queue.popleft if queues[home] else queue.pop
+                if batch := [next_item() for _ in range(min(len(queue), _FILES_IN_A_MESSAGE))]:
+                    running[self._processes[home].submit(_call, function, batch)] = home
+
+        for home, queue in enumerate(
+            queues
+        ):  # Half of the work is sent at once, to last through `meanwhile`.
+            supply(home, max(len(queue) // (2 * _FILES_IN_A_MESSAGE), 1))
+        meanwhile()
+        results: dict[str, Any] = {}
+        for path, *_ in items:
+            while path not in results:
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    home = running.pop(future)
+                    supply(home, 2)
+                    results |= future.result()
+                    self._homes |= dict.fromkeys(future.result(), home)
+            yield results.pop(path)
 
 
 def keep(path: str, value: object, characters: int) -> None:
@@ -126,6 +149,5 @@ def _share(data: bytes) -> None:
     _shared = pickle.loads(data)
 
 
-def _call(work: tuple[Callable[[Any, Any], Any], Any]) -> Any:
-    function, item = work
-    return function(item, _shared)
+def _call(function: Callable[[Any, Any], Any], items: list[Any]) -> dict[str, Any]:
+    return {item[0]: function(item, _shared) for item in items}

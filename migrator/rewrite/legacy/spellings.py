@@ -28,10 +28,10 @@ def inspect(stage: Stage, node: ast.expr) -> None:
         api = value.detail if value.kind == "name" else f".{node.attr}"
         if api in _RENAMED and isinstance(node.ctx, ast.Load) and stage.api(node):
             stage.rename(node, api, _RENAMED[api])
-    elif isinstance(node, ast.Call) and is_one_line(node) and is_spelled_out(node):
-        if len(node.args) > 1 and not node.keywords:
+    elif isinstance(node, ast.Call) and (len(node.args) > 1 or node.keywords) and is_one_line(node):
+        if not node.keywords and is_spelled_out(node):
             _scale_last(stage, node)
-        elif keyword(node, "size_average") or keyword(node, "reduce"):
+        elif (keyword(node, "size_average") or keyword(node, "reduce")) and is_spelled_out(node):
             _name_reduction(stage, node)
 
 
