@@ -22,8 +22,9 @@ from migrator.cache import Cache
 from migrator.model import Conversion, FileResult, Finding, MigrateError, Options
 from migrator.rewrite import layout, lookups, newer_numpy
 from migrator.rewrite.bundle import build_bundle, docstring
+from migrator.rewrite.class_members import ANY_MEMBER, members_in
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
-from migrator.rewrite.native.families import first_scope, next_scope
+from migrator.rewrite.native.families import first_scope, meets_unseen_code, next_scope
 from migrator.rewrite.native.scope import Demands, Scope
 from migrator.rewrite.needs import Needs
 from migrator.rewrite.parsing import MAX_FILE_CHARACTERS, RECURSION_LIMIT, Refused, parse_source
@@ -82,8 +83,7 @@ class _Converter:
     def words(self) -> set[str]:
         """Those that the support code asks about, and that some file has."""
         asked = self.cache.get("asked spellings", lambda: asked_spellings(self.options.target))
-        texts = (text for path, text in self.sources.items() if not self.target.is_support_file(path))
-        return words_in(texts, asked)
+        return words_in(self._own_texts(), asked)
 
     def run(self, progress: Progress | None) -> Conversion:
         project = Project(self._summaries(), self.table, self.options.package_name, self.options.libraries)
@@ -103,7 +103,7 @@ class _Converter:
         while (settled := self._next_scope(scope)) != scope:
             scope, self.needs, self.support_folders = settled, Needs(), Counter()
             self._rewrite(project, placer, seeds, dating, scope, progress)
-        self._note_words()
+        self._note_words(scope)
         self._keep_earlier_support()
         files, classes, reasons = self._support_module()
         copies = self._placed(files, placer)
@@ -120,7 +120,7 @@ class _Converter:
         """A site that takes a general definition may rule out native spellings in other files."""
         general = set(self.needs.names) if self.options.evidence else set()
         if general and (self.demands.tested or self.demands.valued):
-            self._note_words()
+            self._note_words(scope)
             general |= self._cached_support().classes
         return next_scope(scope, self.options, self.demands, general)
 
@@ -197,9 +197,19 @@ class _Converter:
         evidence = self.options.evidence
         return replace(scope, evidence=evidence.files.get(path, {})) if evidence else scope
 
-    def _note_words(self) -> None:
-        if self.support_folders:
-            self.needs.usage = usage_of_project(self.needs.usage | self.words)
+    def _note_words(self, scope: Scope) -> None:
+        if not self.support_folders:
+            return
+        if meets_unseen_code(self.options):
+            members = {"unseen callers", ANY_MEMBER}
+        else:
+            members = (
+                {ANY_MEMBER} if "module" in scope.exact else members_in(self._own_texts(), self.target.name)
+            )
+        self.needs.usage = usage_of_project(self.needs.usage | self.words | members)
+
+    def _own_texts(self) -> Iterator[str]:
+        return (text for path, text in self.sources.items() if not self.target.is_support_file(path))
 
     def _prepare_support(self) -> object:
         """Start on the support code while the files are rewritten. Finding the words parses all of it."""

@@ -7,6 +7,7 @@ import graphlib
 from collections.abc import Iterable, Set
 
 from migrator.rewrite.autocast_lists import autocast_decorators, decorated
+from migrator.rewrite.class_members import named_by, names_in, with_members
 from migrator.rewrite.definitions import GENERATED, Definition, definitions, generated
 from migrator.rewrite.switches import Switches, switch_names
 from migrator.support import LAYERS
@@ -49,19 +50,32 @@ class Linker:
         layers = {f"{self.known[name].file.layer}/" for name in names if name in self.known}
         switches = Switches(self.target, self.usage, names | layers)
         found: dict[str, Definition] = {}
+        whole: dict[str, Definition] = {}
+        named = named_by(self.usage)
         pending = sorted(names - switch_names())
         while pending:
             name = pending.pop()
-            if name in found:
-                continue
-            if definition := self.find(name):
-                found[name] = switches.fold(definition)
+            if name not in found and (definition := self.find(name)):
+                whole[name] = switches.fold(definition)
                 if "autocast" in names and name in self.autocast_decorators:
-                    found[name] = self._decorated(found[name], self.autocast_decorators[name])
+                    whole[name] = self._decorated(whole[name], self.autocast_decorators[name])
+                found[name] = whole[name] if named is None else with_members(whole[name], named)
                 pending += found[name].needs
-            else:
+            elif name not in found:
                 self.missing.add(name)
+            if named is not None and not pending:
+                pending = sorted(_add_named_members(found, whole, named) - self.missing)
         return found
+
+
+def _add_named_members(
+    found: dict[str, Definition], whole: dict[str, Definition], named: set[str]
+) -> set[str]:
+    """Give classes the methods that the definitions name, and return what these need besides."""
+    while fresh := set().union(*map(names_in, found.values())) - named:
+        named |= fresh
+        found |= {name: with_members(whole[name], named) for name in found if found[name] is not whole[name]}
+    return {need for each in found.values() for need in each.needs} - found.keys()
 
 
 def _in_loading_order(found: dict[str, Definition], package_order: list[str]) -> list[Definition]:

@@ -37,8 +37,13 @@ def switch_names() -> frozenset[str]:
 
 
 @functools.cache
+def _foldable_names() -> frozenset[str]:
+    return switch_names() | {"if_present"}
+
+
+@functools.cache
 def _switch_pattern() -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(switch_names())})\b")
+    return re.compile(rf"\b(?:{'|'.join(_foldable_names())})\b")
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ class Switches:
         return None
 
     def fold(self, definition: Definition) -> Definition:
-        if not switch_names().isdisjoint(definition.needs):
+        if not _foldable_names().isdisjoint(definition.needs):
             while (source := _Source(definition.source)).switch_rows:
                 edited = next(self._edits(definition.node, source), None)
                 if edited is None:
@@ -106,6 +111,8 @@ class Switches:
         value = self.value(node, as_test=as_test)
         if value is not None:
             yield source.replaced(node, str(value))
+        elif (text := self._optional_definition(node)) is not None:
+            yield source.replaced(node, text)
         elif isinstance(node, ast.IfExp) and (taken := self.value(node.test, as_test=True)) is not None:
             yield source.replaced(node, source.operand(node.body if taken else node.orelse))
         elif isinstance(node, ast.BoolOp):
@@ -117,6 +124,14 @@ class Switches:
             ]
             if len(kept) < len(node.values):
                 yield source.replaced(node, (" and " if neutral else " or ").join(map(source.operand, kept)))
+
+    def _optional_definition(self, node: ast.expr) -> str | None:
+        """The definition itself if the port gets it. Else the call stays, and has only its name."""
+        match node:
+            case ast.Call(ast.Name("optional" | "if_present" as call), [ast.Name(name), *conditions]):
+                is_wanted = any(self.value(condition, as_test=True) for condition in conditions)
+                return name if is_wanted or name in self.reached else f'{call}("{name}")'
+        return None
 
 
 class _Source:
@@ -134,7 +149,7 @@ class _Source:
         if not any(first <= row <= node.end_lineno for row in self.switch_rows):
             return False
         names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
-        return isinstance(node, ast.stmt) or not switch_names().isdisjoint(names)
+        return isinstance(node, ast.stmt) or not _foldable_names().isdisjoint(names)
 
     def operand(self, node: ast.expr) -> str:
         text = ast.get_source_segment(self.text, node) or ""

@@ -16,6 +16,7 @@ from migrator.analysis.dependents import gives_tensors
 from migrator.analysis.facts import Facts
 from migrator.rewrite.context import FileContext
 from migrator.rewrite.needs import ANY_USE
+from migrator.rewrite.rare_uses import UNNAMED_OPTION, is_outside_graph, rare_uses
 
 _SYMBOLS: dict[type, str] = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**",
@@ -81,6 +82,7 @@ def usage_of_file(context: FileContext) -> set[str]:
     outside = roots - sys.stdlib_module_names - context.table.roots - {""}
     foreign = [root for root in outside if context.project.find_top(context.path, root) is None]
     found.update(["an array"] * bool(foreign or "pickle" in roots))
+    found.update([UNNAMED_OPTION] * bool(context.needs.members))  # a namespace is used as a value
     # A library from a wheel shares the port's classes, and may ask anything of them.
     has_library = any(gives_tensors(name, context.project.libraries) for name in {*foreign, *named})
     return found | ({ANY_USE} if has_library else set())
@@ -96,7 +98,12 @@ def _uses(node: ast.AST, facts: Facts) -> Iterable[str]:
             yield from _subscript_uses(node, facts, "[]=")
         case ast.AugAssign(target=target, op=operator) if _may_hold_tensor(node, facts):
             symbol = _SYMBOLS[type(operator)]
-            yield from (symbol, f"{symbol}=", "a write", *_subscript_uses(target, facts, "[]"))
+            yield from (
+                symbol,
+                f"{symbol}=",
+                _write(node, target, facts),
+                *_subscript_uses(target, facts, "[]"),
+            )
         case ast.BinOp(left=left, op=operator, right=right):
             sides = facts.value(left), facts.value(right)
             if sides[0] == v.STR:
@@ -122,6 +129,9 @@ def _uses(node: ast.AST, facts: Facts) -> Iterable[str]:
 def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) -> Iterator[str]:
     if isinstance(node, ast.Attribute) and value.kind != "name":
         yield from _uses_by_method(node.attr)
+        yield from rare_uses(node, node.attr, facts)
+        if node.attr.endswith("_") and node.attr != "requires_grad_" and _WRITES.fullmatch(node.attr):
+            yield _write(node, node.value, facts) if facts.call_of(node) else "a write"
         if node.attr == "numpy" and not isinstance(node.value, ast.Call):
             yield from ["a kept array"] * isinstance(facts.parents.get(facts.parents[node]), ast.Assign)
         if node.attr == "requires_grad_" and _may_freeze(node, facts):
@@ -132,6 +142,7 @@ def _uses_by_name(node: ast.Name | ast.Attribute, value: v.Value, facts: Facts) 
         yield from _APPLIED_BY.get(value.detail) or _APPLIED_BY.get(value.detail.partition(".")[0], ())
     elif value.kind == "name":
         leaf, call = value.detail.rpartition(".")[2], facts.call_of(node)
+        yield from rare_uses(node, leaf, facts)
         if leaf == "Parameter" and call and call.args and _may_be_strided(call.args[0]):
             yield "a view as a parameter"
         if call is None and not isinstance(facts.parents.get(node), ast.Attribute) or "dtype" in leaf:
@@ -149,8 +160,11 @@ def _uses_by_method(name: str) -> frozenset[str]:
     """What the name of a method or an attribute tells by itself."""
     found = set(_APPLIED_BY[name] if name in _LIST_METHODS else ())
     found.update(EVERY_USE if _OPERATOR_METHOD.fullmatch(name) else ())
-    found.update(["a write"] if name != "requires_grad_" and _WRITES.fullmatch(name) else ())
     return frozenset(found.union({"dtype": ["a dtype"], "numpy": ["an array"]}.get(name, ())))
+
+
+def _write(site: ast.AST, target: ast.expr, facts: Facts) -> str:
+    return "a write outside the graph" if is_outside_graph(site, target, facts) else "a write"
 
 
 def _may_be_strided(node: ast.expr) -> bool:
@@ -199,7 +213,7 @@ def _subscript_uses(node: ast.AST, facts: Facts, *uses: str) -> set[str]:
         return set()
     if facts.value(node.slice) == v.STR or (uses == ("[]",) and _is_basic_key(node.slice, facts)):
         return set()
-    return {*uses, *["a write"] * ("[]=" in uses)}
+    return {*uses, *([_write(node, node.value, facts)] if "[]=" in uses else ())}
 
 
 def _is_basic_key(key: ast.expr, facts: Facts) -> bool:

@@ -50,10 +50,20 @@ def test_scripts_in_other_folders_reach_one_copy(tmp_path):
         ("torch.nn.ReLU()", None, "track_views"),
         ("torch.add(x, y, **{'out': z})", "fill_out", None),
         ("out = torch.add(x, y)", None, "fill_out"),
+        ("with torch.no_grad():\n    x.add_(y)", None, "track_views"),
+        ("with torch.no_grad(), torch.enable_grad():\n    x.add_(y)", "track_views", None),
+        ("with torch.no_grad():\n    later = lambda: x.add_(y)", "track_views", None),
+        ("x.weight.data.add_(y).mul_(2)", "track_views", None),
+        ("x.data[0] = y", "track_views", None),
+        ("torch.nn.Conv2d(1, 1, 1)", None, "def pad("),
+        ("torch.nn.Conv2d(1, 1, 1, **parts)", "def pad(", None),
+        ("make = torch.nn.Conv2d", "def pad(", None),
+        ("torch.norm(x, 2)", None, "def linalg_svd("),
+        ("torch.norm(x, y)", "def linalg_svd(", None),
     ],
 )
 def test_a_patch_comes_only_with_code_that_can_meet_it(code, present, absent):
-    files = migrated({"a.py": f"import torch\nx, y, parts = torch.load(f)\n{code}\n"}, "paddle")
+    files = migrated({"a.py": f"import torch\nx, y, parts = read(torch.ones(2))\n{code}\n"}, "paddle")
     support = "".join(text for path, text in files.items() if "_compat" in path)
     assert present is None or present in support
     assert absent is None or absent not in support

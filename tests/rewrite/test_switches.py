@@ -11,7 +11,7 @@ SWITCHES = Switches("paddle", {"out="}, {"assign"})
 
 
 def folded(body):
-    text = "from .features import ON_ONEFLOW, ON_PADDLE, OUT_KEYWORD, reaches, uses\ndef f(x):\n"
+    text = "from .features import ON_ONEFLOW, ON_PADDLE, OUT_KEYWORD, if_present, reaches, uses\ndef f(x):\n"
     (definition,) = SupportFile("core/a.py", text + textwrap.indent(body, "    ")).definitions
     return textwrap.dedent(SWITCHES.fold(definition).source.partition("\n")[2])
 
@@ -32,6 +32,10 @@ def folded(body):
         ("return x and ON_PADDLE", "return x and True"),
         ("return x or ON_PADDLE", "return x or True"),
         ("return ON_ONEFLOW and x", "return False"),
+        ("optional(pad, uses('out='))(x)", "pad(x)"),
+        ("optional(pad, uses('@'))(x)", 'optional("pad")(x)'),
+        ("optional(assign, uses('@'))(x)", "assign(x)"),
+        ("isinstance(x, if_present(Buffer))", 'isinstance(x, if_present("Buffer"))'),
     ],
 )
 def test_folding(before, after):

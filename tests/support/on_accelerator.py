@@ -255,3 +255,11 @@ def case_counted_loss_scaling_waits_once():
     before = model[2].bias.tolist()
     step(1e9)
     assert model[2].bias.tolist() == before and scaler.get_scale() == 4
+
+
+def case_initialisers_leave_weights_where_they_are():
+    layer = nn.Linear(2, 2).to("cuda:1")
+    nn.init.ones_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    nn.init.constant_(layer.bias, 2)
+    assert where(layer.weight, layer.bias) == {"cuda:1"}

@@ -62,8 +62,10 @@ def rewrite_name(speller: Speller, node: ast.Name | ast.Attribute, exact: Callab
     rule, use = speller.rule(general.name), _use_of(speller, owner)
     call = facts.call_of(owner) if use == "call" else None
     is_open = not (is_stored or general.name.startswith(f"{TENSOR}.") or speller.known.fell_back(node))
-    is_open &= context.is_native or (use in ("call", "base") and isinstance(owner, ast.Attribute))
+    is_open &= context.is_native or (use in ("call", "base", "type") and isinstance(owner, ast.Attribute))
     if rule and is_open and _spell(speller, rule, general.name, call or owner, use):
+        if not context.is_native and use == "type":  # the general class derives from this one
+            return None
         if not context.is_native and "module" in rule.families:
             context.needs.usage.add(NATIVE_LAYER)
             context.support_users.append(owner)
@@ -174,6 +176,16 @@ def rewrite_member(speller: Speller, node: ast.Attribute, exact: Callable[[], No
         return _object_member(speller, node, call, owner or "", exact)
     if not _tensor_member(speller, node, call):
         exact()
+
+
+def rewrite_write(speller: Speller, node: ast.Attribute, exact: Callable[[], None]) -> None:
+    """An in-place method, in the default mode."""
+    api, call = f"{TENSOR}.{node.attr}", speller.context.facts.call_of(node)
+    if (rule := speller.rule(api)) and call and calls.is_plain(speller.context, call):
+        site = bind(call, rule.parameters, node)
+        if speller.write(api, site, speller.fitting(rule, site, "call")):
+            return
+    exact()
 
 
 def _object_member(

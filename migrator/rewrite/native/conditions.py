@@ -8,6 +8,7 @@ from typing import Any
 
 from migrator.analysis.facts import Facts
 from migrator.analysis.summary import dotted_name
+from migrator.rewrite import calls
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import NUMBERS
 from migrator.rewrite.native.value_tests import ValueTests
@@ -90,6 +91,22 @@ class Tests(ValueTests):
             or aliasing.member_name(node) in ("weight", "bias", "grad")
             or self.always(node, "parameter")
         )
+
+    def plain_weight(self, node: ast.expr) -> bool:
+        """A layer's float32 `weight` or `bias`, in a project whose layers are the target's own."""
+        is_plain = self.native("module") and not self.project("other_floats")
+        return is_plain and calls.meets(node, ("member",), self.context.facts)
+
+    def weight_data(self, node: ast.expr) -> bool:
+        """`layer.weight.data`, through which initial values are written."""
+        return isinstance(node, ast.Attribute) and node.attr == "data" and self.plain_weight(node.value)
+
+    def ascending(self, low: ast.expr, high: ast.expr) -> bool:
+        """Two literals that are not equal, as Paddle's `uniform_` wants them."""
+        try:
+            return bool(ast.literal_eval(low) < ast.literal_eval(high))
+        except (ValueError, TypeError):
+            return False
 
     def weight_of(self, node: ast.expr, *layers: str) -> bool:
         owner = getattr(node, "value", None) if aliasing.member_name(node) == "weight" else None

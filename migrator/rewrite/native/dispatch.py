@@ -20,10 +20,14 @@ def native_tasks(context: FileContext, exact_tasks: Callable[[], Iterable[Task]]
 
 
 def _by_default(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
-    """Only names have spellings that are exact for all inputs."""
+    """Only names, and writes to a weight's `data`, have spellings that are exact for all inputs."""
     for node, work in exact_tasks():
         if isinstance(work, partial) and work.func is names.rewrite_name:
             work = partial(api_sites.rewrite_name, speller, work.args[1], work)
+        elif (
+            isinstance(work, partial) and work.func is members.rewrite_member and work.args[1].attr[-1] == "_"
+        ):
+            work = partial(api_sites.rewrite_write, speller, work.args[1], work)
         yield node, work
 
 

@@ -15,7 +15,7 @@ def first_scope(options: Options, texts: Iterable[str]) -> Scope:
     """Every family is native that neither the project's text nor an earlier verdict rules out."""
     table = load_native_table(options.target)
     overridden = tuple(sorted(rule.name for path in options.rule_files for rule in read_rules(path)))
-    if options.evidence is None and _meets_unseen_code(options):
+    if options.evidence is None and meets_unseen_code(options):
         return Scope(exact=("module",), overridden=overridden)
     traits = find_traits(table, texts)
     exact = exact_by_traits(table.families, traits)
@@ -27,7 +27,7 @@ def first_scope(options: Options, texts: Iterable[str]) -> Scope:
     return Scope(traits, tuple(sorted(exact)), (), overridden)
 
 
-def _meets_unseen_code(options: Options) -> bool:
+def meets_unseen_code(options: Options) -> bool:
     """A library's users, and the libraries that a project uses, may ask anything of its modules."""
     is_library = options.installable or options.package_name is not None or options.shared_support
     return is_library or options.libraries != Libraries()

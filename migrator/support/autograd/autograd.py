@@ -20,9 +20,10 @@ from ..backend import (
     set_grad,
 )
 from ..backend.common.aliases import VIEWS
-from ..backend.common.features import SECOND_DERIVATIVES, reaches, uses
+from ..backend.common.features import FOLLOWS_VIEWS, SECOND_DERIVATIVES, UNNAMED_OPTIONS, reaches, uses
 from ..backend.common.grad_modes import enable_grad, no_grad, set_grad_enabled
 from ..backend.common.recorded_graph import BackwardPass, RecordedGraph
+from ..backend.common.registry import optional
 from ..backend.common.swapped_data import swapped_memory
 from ..backend.common.tensor_notes import check_views_are_followed, notes_on
 from ..core.creation import ones_like, zeros_like
@@ -80,6 +81,19 @@ def _lent_values(memory: Tensor, values: Tensor) -> Tensor:
     return old
 
 
+def _backward_into(
+    inputs: Any, tensors: Any, seeds: Any, retain_graph: bool | None, create_graph: bool
+) -> None:
+    inputs = _as_tuple(inputs)
+    for input, found in zip(
+        inputs, autograd_grad(tensors, inputs, seeds, retain_graph, create_graph, True, True)
+    ):
+        if found is not None:
+            earlier = grad(input) if ON_PADDLE else input.grad
+            with set_grad_enabled(bool(create_graph)):
+                set_grad(input, found.clone() if earlier is None else earlier + found)
+
+
 def autograd_backward(
     tensors: Any,
     grad_tensors: Any = None,
@@ -95,15 +109,8 @@ def autograd_backward(
         if any(notes_on(leaf).get("awaits its gradient") for leaf in inputs):
             refuse("backward(create_graph=True) cannot run accumulation hooks; call autograd.grad")
     if inputs is not None:
-        inputs = _as_tuple(inputs)
-        for input, found in zip(
-            inputs, autograd_grad(tensors, inputs, seeds, retain_graph, create_graph, True, True)
-        ):
-            if found is not None:
-                earlier = grad(input) if ON_PADDLE else input.grad
-                with set_grad_enabled(bool(create_graph)):
-                    set_grad(input, found.clone() if earlier is None else earlier + found)
-        return
+        into = optional(_backward_into, uses("inputs=", "create_graph=") or UNNAMED_OPTIONS)
+        return into(inputs, tensors, seeds, retain_graph, create_graph)
     if reaches("retain_grad"):
         follow_retained_tensors()
     if uses("a data swap"):
@@ -119,7 +126,8 @@ def autograd_backward(
             for memory, values in lent:
                 _lent_values(memory, values)
         finish_backward()
-    VIEWS.sweep(64)
+    if FOLLOWS_VIEWS:
+        VIEWS.sweep(64)
 
 
 @op

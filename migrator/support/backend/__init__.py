@@ -24,6 +24,7 @@ elif ON_PADDLE:
     from .paddle.host_values import *
     from .paddle.kernels import *
     from .paddle.layer import *
+    from .paddle.layer_classes import *
     from .paddle.linalg_kernels import *
     from .paddle.members import *
     from .paddle.optimizer_kernels import *
@@ -45,6 +46,7 @@ else:
     from .oneflow.host_values import *
     from .oneflow.kernels import *
     from .oneflow.layer import *
+    from .oneflow.layer_classes import *
     from .oneflow.linalg_kernels import *
     from .oneflow.members import *
     from .oneflow.optimizer_kernels import *

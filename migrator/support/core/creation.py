@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ..backend import TENSOR_TYPES, Tensor, native, native_full, place_of
-from ..backend.common.features import OUT_KEYWORD
+from ..backend.common.features import OUT_KEYWORD, reaches
 from ..backend.common.sizes import sizes_of
 from ..unsafe.errors import refuse
 from .devices import creation_place
@@ -90,7 +90,12 @@ class _DtypeProbe(TensorStandIn):
 def empty(*sizes: Any, **options: Any) -> Any:
     """Sizes may be tensors or NumPy integers, and `dtype` a Python type."""
     dtype = options.get("dtype")
-    if isinstance(dtype, UnsupportedType) and dtype_name(dtype) in DTYPE_FACTS and 0 in as_sizes(sizes):
+    if (
+        reaches("unsupported")
+        and isinstance(dtype, UnsupportedType)
+        and dtype_name(dtype) in DTYPE_FACTS
+        and 0 in as_sizes(sizes)
+    ):
         return _DtypeProbe(as_sizes(sizes), dtype)
     return zeros(*sizes, **options)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backend import TARGET_NAME, TENSOR_TYPES, Tensor, cast, native
 from ..backend.common.features import uses
+from ..backend.common.registry import if_present
 from ..unsafe.errors import refuse
 from .stand_ins import UnsupportedType
 
@@ -57,7 +58,7 @@ def as_dtype(dtype: Any) -> Any:
         dtype, native.dtype
     ):  # a copy of a dtype is another object, and dtypes are compared by `is`
         return _DTYPES.get(dtype_name(dtype), dtype)
-    if isinstance(dtype, UnsupportedType):
+    if isinstance(dtype, if_present(UnsupportedType)):
         dtype._fail()
     name = _PYTHON_DTYPES.get(dtype, dtype)
     if name not in DTYPE_FACTS:
@@ -176,7 +177,7 @@ class iinfo:
     """The limits of an integer dtype, as Python numbers."""
 
     def __init__(self, type: Any) -> None:
-        self.dtype = dtype_name(type if isinstance(type, UnsupportedType) else as_dtype(type))
+        self.dtype = dtype_name(type if isinstance(type, if_present(UnsupportedType)) else as_dtype(type))
         if "int" not in self.dtype:
             raise TypeError("iinfo() requires an integer input type. Use finfo to handle floats.")
         limits = np.iinfo(np.dtype(self.dtype))

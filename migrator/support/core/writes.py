@@ -22,9 +22,10 @@ from ..backend import (
     storage_layout,
 )
 from ..backend.common.aliases import VIEWS, is_alone
-from ..backend.common.features import META
+from ..backend.common.features import FOLLOWS_VIEWS, META, reaches, uses
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
 from ..backend.common.meta import OnMeta, no_values
+from ..backend.common.registry import optional, process_wide
 from .dtypes import converted
 from .scalars import as_element, as_number
 from .view_charts import chart_if_crowded, charted_family
@@ -50,9 +51,19 @@ def assign(target: Tensor, value: Any, *, unrelated: bool = False) -> Tensor:
     if not needs_grad(target, value):
         overwrite(target, value)
         settle(target, value)
-    elif unrelated or not (value.requires_grad and is_alone(target) and replace_history(target, value)):
-        record_write(target, lambda destination: overwrite(destination, value.clone()))
+    elif not FOLLOWS_VIEWS and target.is_leaf and not process_wide("_migrate_patches").get("follows views"):
+        check_writable(target)
+        overwrite(target, value.clone())
+    else:
+        optional(assign_in_graph, FOLLOWS_VIEWS or uses("inplace") or reaches("vision/"))(
+            target, value, unrelated
+        )
     return target
+
+
+def assign_in_graph(target: Tensor, value: Tensor, unrelated: bool) -> None:
+    if unrelated or not (value.requires_grad and is_alone(target) and replace_history(target, value)):
+        record_write(target, lambda destination: overwrite(destination, value.clone()))
 
 
 def as_element_tensor(value: Any, target: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from ..backend import Tensor
+from ..backend.common.registry import if_present
 from ..core.sampling import randperm
 
 Sample = TypeVar("Sample", covariant=True)
@@ -72,7 +73,7 @@ class ConcatDataset(Dataset[Sample]):
     def __init__(self, datasets: Iterable[Any]) -> None:
         super().__init__()
         self.datasets = list(datasets)
-        if not self.datasets or any(isinstance(part, IterableDataset) for part in self.datasets):
+        if not self.datasets or any(isinstance(part, if_present(IterableDataset)) for part in self.datasets):
             raise AssertionError("ConcatDataset needs at least one data set, and takes no IterableDataset")
         self.cumulative_sizes = self.cumsum(self.datasets)
 

@@ -11,7 +11,8 @@ from typing import Any, Callable, Generic
 import numpy as np
 
 from ..backend import ACCELERATOR_COUNT, Tensor, moved, native, place_of
-from ..backend.common.features import uses
+from ..backend.common.features import UNNAMED_OPTIONS, reaches, uses
+from ..backend.common.registry import if_present, optional
 from ..core.cuda import pin_memory
 from ..core.from_data import tensor
 from .collation import default_collate, default_convert
@@ -22,7 +23,7 @@ from .samplers import BatchSampler, RandomSampler, SequentialSampler, in_batches
 
 def _gathered_rows(dataset: Any, indices: Any) -> list[Tensor] | None:
     """The batch of a plain `TensorDataset`, with one operator a tensor instead of one a sample."""
-    while type(dataset) is Subset:
+    while type(dataset) is if_present(Subset):
         dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
     if type(dataset) is not TensorDataset or set(map(type, indices)) - {int, np.int64} or not len(indices):
         return None
@@ -45,7 +46,7 @@ class _BatchReader:
         self.stream: Iterator[Any] | None = None
 
     def restart(self) -> None:
-        if isinstance(self.dataset, IterableDataset):
+        if isinstance(self.dataset, if_present(IterableDataset)):
             samples = iter(self.dataset)
             self.stream = in_batches(samples, self.size or 1, self.drop_last) if self.batched else samples
 
@@ -55,8 +56,13 @@ class _BatchReader:
             return self.collate(next(self.stream))
         if not self.batched:
             return self.collate(self.dataset[index])
-        rows = _gathered_rows(self.dataset, index) if self.collate is default_collate else None
-        return rows or self.collate(fetch_samples(self.dataset, index))
+        if (
+            reaches("TensorDataset")
+            and self.collate is default_collate
+            and (rows := _gathered_rows(self.dataset, index))
+        ):
+            return rows
+        return self.collate(fetch_samples(self.dataset, index))
 
 
 def _pinned_batch(batch: Any) -> Any:
@@ -82,7 +88,9 @@ class _BaseDataLoaderIter:
         if loader.num_workers:
             pool = loader._pool
             if pool is None or pool.closed:
-                pool = WorkerPool(loader, _BatchReader(loader))
+                pool = optional(WorkerPool, uses("num_workers") or UNNAMED_OPTIONS)(
+                    loader, _BatchReader(loader)
+                )
             loader._pool = pool if loader.persistent_workers else None
             pool.begin(indices)
             self._next = pool.next_batch
@@ -148,7 +156,10 @@ class DataLoader(Generic[Sample]):
             raise ValueError(
                 "prefetch_factor, persistent_workers and multiprocessing_context need num_workers > 0"
             )
-        streams, ordered = isinstance(dataset, IterableDataset), bool(shuffle) or sampler is not None
+        streams, ordered = (
+            isinstance(dataset, if_present(IterableDataset)),
+            bool(shuffle) or sampler is not None,
+        )
         if streams and (ordered or batch_sampler is not None):
             raise ValueError("An IterableDataset takes no shuffle, sampler or batch_sampler option")
         if shuffle and sampler is not None:
@@ -190,8 +201,8 @@ class DataLoader(Generic[Sample]):
         return _BaseDataLoaderIter(self)
 
     def __len__(self) -> int:
-        if not isinstance(self.dataset, IterableDataset):
+        if not isinstance(self.dataset, if_present(IterableDataset)):
             return len(self._index_sampler)
         if self.batch_size is None:
-            return len(self.dataset)  # type: ignore[arg-type]  # raises as in PyTorch if it has no length
+            return len(self.dataset)  # raises as in PyTorch if it has no length
         return len(BatchSampler(self.dataset, self.batch_size, self.drop_last))

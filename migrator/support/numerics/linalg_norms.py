@@ -9,7 +9,9 @@ import numpy as np
 
 from ..autograd.formula_gradients import array_beside
 from ..backend import Tensor, cast, native, to_numpy
+from ..backend.common.features import UNNAMED_OPTIONS, uses
 from ..backend.common.long_sums import for_long_sum, terms_along
+from ..backend.common.registry import optional
 from ..core.conversion import is_complex, is_floating_point
 from ..core.creation import ones_like
 from ..core.dispatch import op
@@ -225,7 +227,8 @@ def norm(
 ) -> Tensor:
     """PyTorch's `norm` flattens the axes for every order but "nuc", and has a gradient of 0 at 0."""
     if p == "nuc":
-        return linalg_matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
+        matrix_norm = optional(linalg_matrix_norm, uses("nuc") or UNNAMED_OPTIONS)
+        return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
     order = 2 if p is None or p == "fro" else float(p)
     if is_complex(input) or dtype is not None:
         return linalg_vector_norm(input, order, dim, keepdim, dtype=dtype)

@@ -19,7 +19,9 @@ from ..backend import (
     native,
 )
 from ..backend.common.dtype_groups import HALF_FLOATS, WHOLE_DTYPES
+from ..backend.common.features import UNNAMED_OPTIONS, uses
 from ..backend.common.grad_modes import needs_grad
+from ..backend.common.registry import optional
 from ..backend.common.sizes import is_void
 from ..core.creation import full_like
 from ..core.dispatch import op
@@ -87,6 +89,10 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     """PyTorch's `div` promotes dtypes, takes numbers and can round."""
     if rounding_mode is None:
         return true_divide(input, other)
+    return optional(_rounded_quotient, uses("rounding_mode=") or UNNAMED_OPTIONS)(input, other, rounding_mode)
+
+
+def _rounded_quotient(input: Any, other: Any, rounding_mode: str) -> Tensor:
     if rounding_mode == "floor":
         return floor_divide(input, other)
     if rounding_mode != "trunc":
@@ -187,7 +193,7 @@ def _power(base: Tensor, exponent: Tensor) -> Tensor:
     unit, rest = base.abs() == 1, exponent.abs()
     result = full_like(base * exponent, 1)
     for _ in range(int(rest.max().item()).bit_length()):
-        half = floor_divide(rest, 2)
+        half = kernel_trunc_divide(rest, full_like(rest, 2))
         result, base, rest = where(rest != half * 2, result * base, result), base * base, half
     return where(native.logical_or(unit, exponent >= 0), result, 0)
 

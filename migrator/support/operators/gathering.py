@@ -21,6 +21,8 @@ from ..backend import (
     to_numpy,
 )
 from ..backend.common.dtype_groups import FULL_FLOATS
+from ..backend.common.features import uses
+from ..backend.common.registry import optional
 from ..backend.common.sizes import element_count, is_void
 from ..core.creation import full
 from ..core.dispatch import op, op_named
@@ -73,7 +75,7 @@ def where(condition: Tensor, input: Any = None, other: Any = None, *, self: Any 
     """PyTorch's `where` promotes dtypes, and takes numbers and uint8 conditions."""
     input = input if self is None else self
     if input is None:
-        return nonzero(condition, as_tuple=True)
+        return optional(nonzero, uses("where"))(condition, as_tuple=True)
     mask, (chosen, rest) = truth(condition), promote(input, other)
     if is_void(mask) or is_void(chosen) or is_void(rest):
         shape = broadcast_shapes(mask.shape, chosen.shape, rest.shape)

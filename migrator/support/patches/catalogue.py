@@ -6,13 +6,12 @@ from ..backend import ON_PADDLE, default_to_host
 from ..backend.common.features import (
     ALWAYS_SECOND_DERIVATIVES,
     COMPUTES,
+    FOLLOWS_VIEWS,
     HALF_PRECISION,
     LATE_OPERATORS,
     MAY_TAKE_SECOND_DERIVATIVES,
     META,
     READS_ENVIRONMENT,
-    WATCHES_GRADIENTS,
-    WRITES_IN_PLACE,
     reaches,
     uses,
 )
@@ -42,11 +41,11 @@ def install_patches() -> None:
         default_to_host()
     if LATE_OPERATORS and uses("from_numpy", "as_tensor", "asarray", "a kept array"):
         wait_for_arrays()
-    if WRITES_IN_PLACE or LATE_OPERATORS or WATCHES_GRADIENTS:
+    if FOLLOWS_VIEWS:
         track_views()
     if uses("an operator") or COMPUTES or LATE_OPERATORS:
         patch_operators()
-    if uses("[]") or WRITES_IN_PLACE or LATE_OPERATORS or MAY_TAKE_SECOND_DERIVATIVES or WATCHES_GRADIENTS:
+    if uses("[]") or FOLLOWS_VIEWS or MAY_TAKE_SECOND_DERIVATIVES:
         patch_reading_subscripts()
     if uses("[]="):
         patch_writing_subscripts()

@@ -63,9 +63,11 @@ def patch_layers() -> None:
     _answer_for_ports("load_state_dict", Module.load_state_dict)
     _answer_for_ports("zero_grad", Module.zero_grad)
     _answer_for_ports("requires_grad_", Module.requires_grad_)
-    conversions = (Module.to, Module.cuda, Module.cpu, Module.type)
-    for conversion in (*conversions, Module.float, Module.double, Module.half, Module.bfloat16):
+    casts = (Module.float, Module.double, Module.half, Module.bfloat16)
+    for conversion in (Module.to, Module.cuda, Module.cpu, *casts):
         _answer_for_ports(conversion.__name__, _through_parent(conversion))
+    if uses("a conversion by type"):
+        _answer_for_ports("type", _through_parent(Module.type))
     if uses("xpu", "npu"):
         _answer_for_ports("xpu", _through_parent(Module.xpu))
         _answer_for_ports("npu", _through_parent(Module.npu))

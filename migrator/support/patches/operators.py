@@ -23,7 +23,7 @@ from ..backend import (
 from ..backend.common.aliases import ON_ARRAYS, is_alone
 from ..backend.common.callers import called_from_migrated_code
 from ..backend.common.dtype_groups import FULL_FLOATS
-from ..backend.common.features import COMPUTES, LATE_OPERATORS, SECOND_DERIVATIVES, uses
+from ..backend.common.features import COMPUTES, FOLLOWS_VIEWS, LATE_OPERATORS, SECOND_DERIVATIVES, uses
 from ..backend.common.grad_modes import needs_grad
 from ..backend.common.registry import original
 from ..core.dtypes import can_cast, dtype_name
@@ -124,7 +124,7 @@ def _augmented(name: str, own: Any, function: Callable[..., Any]) -> Any:
         if simple and not recorded and update_in_place(name, self, other):
             return self
         # If only the name that is being assigned holds the tensor, a new tensor is as good as a write.
-        rebind = recorded and is_alone(self) and holders(self) <= one_name
+        rebind = FOLLOWS_VIEWS and recorded and is_alone(self) and holders(self) <= one_name
         old = self if rebind else before_write(self, other)
         result = (plain if simple else function)(old, old if other is self else other)
         if result.dtype is not self.dtype and not can_cast(result.dtype, self.dtype):

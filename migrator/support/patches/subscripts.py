@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, native, native_getitem, native_setitem, settle
+from ..backend import ON_PADDLE, TENSOR_TYPES, Tensor, native, native_getitem, native_setitem, settle
 from ..backend.common.aliases import apart_from, note_view
 from ..backend.common.callers import called_from_migrated_code
-from ..backend.common.features import WATCHES_GRADIENTS
-from ..backend.common.registry import original
+from ..backend.common.features import WATCHES_GRADIENTS, uses
+from ..backend.common.registry import optional, original
 from ..core.subscript_keys import WHOLE_AXIS, is_basic_key, split_key
 from ..operators.subscripts import getitem, is_whole, setitem
 
@@ -20,7 +20,7 @@ def _get(self: Tensor, key: Any) -> Any:
             view = apart_from(view, self)
         note_view(view, self)
         return view
-    return getitem(self, key) if called_from_migrated_code() else native_getitem(self, key)
+    return (optional(getitem, uses("[]")) if called_from_migrated_code() else native_getitem)(self, key)
 
 
 def _set(self: Tensor, key: Any, value: Any) -> Any:
@@ -57,8 +57,9 @@ def _traced_subscript(own: Any) -> Any:
 
 def patch_reading_subscripts() -> None:
     Tensor.__getitem__ = _get
-    for traced in TENSOR_TYPES[1:]:
-        traced.__getitem__ = _traced_subscript(original(traced, "__getitem__"))
+    if ON_PADDLE and uses("[]"):
+        for traced in TENSOR_TYPES[1:]:
+            traced.__getitem__ = _traced_subscript(original(traced, "__getitem__"))
 
 
 def patch_writing_subscripts() -> None:

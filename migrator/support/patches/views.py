@@ -9,7 +9,7 @@ from ..backend import ON_PADDLE, Tensor, native, native_detach, shares_memory
 from ..backend.common.aliases import ON_ARRAYS, VIEWS, apart_from, note_detached, note_view
 from ..backend.common.features import WATCHES_GRADIENTS, WRITES_IN_PLACE
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
-from ..backend.common.registry import original
+from ..backend.common.registry import original, process_wide
 from .installing import beneath_patches
 
 _VIEW_MAKERS = """
@@ -59,6 +59,7 @@ def _noting_views(make: Callable[..., Any], name: str) -> Callable[..., Any]:
 @beneath_patches
 def track_views() -> None:
     """Wrap whatever makes a view. Results stay as they are."""
+    process_wide("_migrate_patches")["follows views"] = True
     for name in _VIEW_MAKERS.split():
         for owner in (Tensor, native):
             own = original(owner, name)

@@ -25,6 +25,7 @@ from ..backend import (
     to_numpy,
 )
 from ..backend.common.features import uses
+from ..backend.common.registry import if_present
 from ..core.conversion import get_device
 from ..core.dtypes import dtype_name
 from ..core.memory import memory_key, memory_span, own_attributes
@@ -105,7 +106,7 @@ class _TorchPickling:
             own = {key: value for key, value in own_attributes(obj).items() if key not in standard}
             rebuild = _TorchGlobal("torch._utils._rebuild_parameter" + "_with_state" * bool(own))
             return rebuild, (obj.detach(), obj.requires_grad, OrderedDict(), *([own] if own else []))
-        if type(obj) in (Tensor, Buffer):
+        if type(obj) in (Tensor, if_present(Buffer)):
             rebuild = _TorchGlobal("torch._utils._rebuild_tensor_v2")
             arguments: tuple[Any, ...] = (*self.layout(obj), obj.requires_grad, OrderedDict())
             if type(obj) is Tensor and (own := own_attributes(obj)):

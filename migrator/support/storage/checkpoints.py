@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO, Callable
 
 from ..backend import Size, Tensor, cast, copy_of_array, kernel_as_strided, native, native_layer_state
-from ..backend.common.features import uses
+from ..backend.common.features import reaches, uses
 from ..backend.common.grad_modes import no_grad
+from ..backend.common.registry import optional
 from ..core.conversion import to
 from ..core.devices import cuda_is_available, device
 from ..core.dtypes import as_dtype
@@ -42,7 +43,9 @@ def tensor_from_file(stored: StoredTensor) -> Tensor:
 def _rebuild_sparse(layout: str, parts: Any) -> Any:
     if layout != "torch.sparse_coo":
         refuse(f"a tensor with the layout {layout} cannot be loaded; save it with .to_sparse_coo()")
-    result = sparse_coo_tensor(*parts[:3])
+    result = optional(sparse_coo_tensor, uses("loaded data", "unseen callers") or reaches("sparse/"))(
+        *parts[:3]
+    )
     return result.coalesce() if len(parts) > 3 and parts[3] else result
 
 

@@ -8,8 +8,9 @@ from typing import Any, Callable
 import paddle
 
 from ...unsafe.errors import refuse
-from ..common.features import uses
+from ..common.features import RETAINS_GRAPHS, uses
 from ..common.recorded_graph import BackwardPass
+from ..common.registry import optional
 from ..common.tensor_notes import notes_on
 from ..framework import Tensor
 from .retained_layers import keeping_contexts
@@ -26,8 +27,11 @@ def native_backward(
     if create_graph:
         refuse("pass `create_graph` to backward by its name")
     try:
-        with _same_grad_mode(), BackwardPass(outputs) as current, keeping_contexts(current, retain_graph):
-            paddle.autograd.backward(outputs, seeds, retain_graph)
+        with _same_grad_mode(), BackwardPass(outputs) as current:
+            if not retain_graph:
+                return paddle.autograd.backward(outputs, seeds)
+            with optional(keeping_contexts, RETAINS_GRAPHS)(current):
+                paddle.autograd.backward(outputs, seeds, True)
     except SystemError as error:
         if "TensorWrappers" not in str(error):
             raise

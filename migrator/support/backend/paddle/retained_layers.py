@@ -29,9 +29,9 @@ def _context_offset() -> int:
     return offset_of_context(node_key(node), contexts[0])
 
 
-def keeping_contexts(current: BackwardPass, retain_graph: bool) -> Any:
+def keeping_contexts(current: BackwardPass) -> Any:
     """Give each such node its context back after a pass with `retain_graph=True`."""
-    nodes = current.graph.nodes.items() if retain_graph else ()
+    nodes = current.graph.nodes.items()
     return refilling_slots(
         [key + _context_offset() for key, node in nodes if node.name().startswith("GradNodePyLayer_")]
     )

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ...backend import Tensor, cast, fail_on_device, fused_embedding, native, on_accelerator, to_numpy
-from ...backend.common.features import SECOND_DERIVATIVES
+from ...backend.common.features import SECOND_DERIVATIVES, UNNAMED_OPTIONS, uses
 from ...backend.common.fusing import host_range
 from ...backend.common.grad_modes import needs_grad, no_grad
+from ...backend.common.registry import optional
 from ...core.conversion import is_floating_point
 from ...core.creation import like, zeros
 from ...core.ranges import arange
@@ -63,7 +64,7 @@ def embedding(
     if bounds is not None and (bounds[0] < 0 or bounds[1] >= weight.shape[0]):
         raise IndexError("index out of range in self")
     if max_norm is not None:
-        embedding_renorm_(weight, input, max_norm, norm_type)
+        optional(embedding_renorm_, uses("max_norm") or UNNAMED_OPTIONS)(weight, input, max_norm, norm_type)
     if SECOND_DERIVATIVES or input.ndim == 0 or not is_floating_point(weight):
         rows = index_select(weight, 0, input.reshape([-1])).reshape([*input.shape, weight.shape[1]])
     else:
@@ -73,7 +74,8 @@ def embedding(
         return rows
     fixed = rows.detach()
     if scale_grad_by_freq:
-        rows = fixed + (rows - fixed) / embedding(input, _uses_of_each_row(input, weight).unsqueeze(1))
+        count = optional(_uses_of_each_row, uses("scale_grad_by_freq") or UNNAMED_OPTIONS)
+        rows = fixed + (rows - fixed) / embedding(input, count(input, weight).unsqueeze(1))
     if padding_idx is not None:
         rows = native.where((input == padding_idx).unsqueeze(-1), fixed, rows)
     return rows

@@ -6,7 +6,17 @@ import math
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from ...backend import Tensor
+from ...backend import (
+    NativeConv1d,
+    NativeConv2d,
+    NativeConv3d,
+    NativeConvTranspose1d,
+    NativeConvTranspose2d,
+    NativeConvTranspose3d,
+    Tensor,
+)
+from ...backend.common.features import UNNAMED_OPTIONS, uses
+from ...backend.common.registry import optional
 from ..functional.convolution import (
     conv1d,
     conv2d,
@@ -155,28 +165,29 @@ class _Convolution(_ConvNd):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if self.padding_mode == "zeros":
             return self._convolve(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
-        padded = pad(input, self._reversed_padding_repeated_twice, mode=self.padding_mode)
+        pad_by_mode = optional(pad, uses("padding_mode") or UNNAMED_OPTIONS)
+        padded = pad_by_mode(input, self._reversed_padding_repeated_twice, mode=self.padding_mode)
         return self._convolve(padded, weight, bias, self.stride, 0, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
         return self._conv_forward(input, self.weight, self.bias)
 
 
-class Conv1d(_Convolution):
+class Conv1d(_Convolution, NativeConv1d):
     """Has PyTorch's name, attributes, padding modes and default initialisation."""
 
     _spatial_rank = 1
     _convolve = staticmethod(conv1d)
 
 
-class Conv2d(_Convolution):
+class Conv2d(_Convolution, NativeConv2d):
     """Has PyTorch's name, attributes, padding modes and default initialisation."""
 
     _spatial_rank = 2
     _convolve = staticmethod(conv2d)
 
 
-class Conv3d(_Convolution):
+class Conv3d(_Convolution, NativeConv3d):
     """Has PyTorch's name, attributes, padding modes and default initialisation."""
 
     _spatial_rank = 3
@@ -250,21 +261,21 @@ class _TransposedConvolution(_ConvTransposeNd):
         return self._convolve(input, self.weight, self.bias, stride, padding, extra, self.groups, dilation)
 
 
-class ConvTranspose1d(_TransposedConvolution):
+class ConvTranspose1d(_TransposedConvolution, NativeConvTranspose1d):
     """Has PyTorch's name, positional order, attributes and default initialisation."""
 
     _spatial_rank = 1
     _convolve = staticmethod(conv_transpose1d)
 
 
-class ConvTranspose2d(_TransposedConvolution):
+class ConvTranspose2d(_TransposedConvolution, NativeConvTranspose2d):
     """Has PyTorch's name, positional order, attributes and default initialisation."""
 
     _spatial_rank = 2
     _convolve = staticmethod(conv_transpose2d)
 
 
-class ConvTranspose3d(_TransposedConvolution):
+class ConvTranspose3d(_TransposedConvolution, NativeConvTranspose3d):
     """Has PyTorch's name, positional order, attributes and default initialisation."""
 
     _spatial_rank = 3

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...backend import Tensor
+from ...backend import NativeEmbedding, Tensor
 from ...backend.common.grad_modes import no_grad
 from ..functional.embedding import embedding, embedding_bag
 from ..functional.init import init_normal_
@@ -13,6 +13,8 @@ from ..modules.parameter import Parameter, new_parameter
 
 
 class _Table(Module):
+    padding_idx: Any = None  # hides Paddle's property
+
     def _set_table(
         self, rows: int, width: int, padding_idx: int | None, weight: Tensor | None, *where: Any
     ) -> None:
@@ -55,7 +57,7 @@ def _table_size(embeddings: Tensor) -> dict[str, Any]:
     }
 
 
-class Embedding(_Table):
+class Embedding(_Table, NativeEmbedding):
     """Has PyTorch's default initialisation and options, and returns the stored row at `padding_idx`."""
 
     def __init__(

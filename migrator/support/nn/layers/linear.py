@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ...backend import Tensor
+from ...backend import NativeLinear, Tensor
 from ..functional.convolution import bilinear, linear
 from ..functional.init import init_uniform_
 from ..modules.module import Module
@@ -30,7 +30,7 @@ class Identity(Module):
         return input
 
 
-class Linear(Module):
+class Linear(Module, NativeLinear):
     """Has PyTorch's [out, in] weight and default initialisation, and takes inputs of any rank."""
 
     def __init__(

@@ -5,7 +5,16 @@ from __future__ import annotations
 import numbers
 from typing import Any
 
-from ...backend import Tensor, increment, native
+from ...backend import (
+    NativeBatchNorm1d,
+    NativeBatchNorm2d,
+    NativeBatchNorm3d,
+    NativeGroupNorm,
+    NativeLayerNorm,
+    Tensor,
+    increment,
+    native,
+)
 from ...core.creation import ones, zeros
 from ..functional.init import init_ones_, init_zeros_
 from ..functional.norms import (
@@ -126,19 +135,19 @@ class _BatchNorm(_NormBase):
         )
 
 
-class BatchNorm1d(_BatchNorm):
+class BatchNorm1d(_BatchNorm, NativeBatchNorm1d):
     """Has PyTorch's momentum, unbiased running variance and buffers."""
 
     _input_ranks = (2, 3)
 
 
-class BatchNorm2d(_BatchNorm):
+class BatchNorm2d(_BatchNorm, NativeBatchNorm2d):
     """Has PyTorch's momentum, unbiased running variance and buffers."""
 
     _input_ranks = (4,)
 
 
-class BatchNorm3d(_BatchNorm):
+class BatchNorm3d(_BatchNorm, NativeBatchNorm3d):
     """Has PyTorch's momentum, unbiased running variance and buffers."""
 
     _input_ranks = (5,)
@@ -198,7 +207,7 @@ class InstanceNorm3d(_InstanceNorm):
     _input_ranks = (4, 5)
 
 
-class LayerNorm(Module):
+class LayerNorm(Module, NativeLayerNorm):
     """Keeps its parameters in the normalised shape, and takes any `eps` and a weight without a bias."""
 
     def __init__(
@@ -258,7 +267,7 @@ class RMSNorm(Module):
         return f"{self.normalized_shape}, eps={self.eps}, elementwise_affine={self.elementwise_affine}"
 
 
-class GroupNorm(Module):
+class GroupNorm(Module, NativeGroupNorm):
     """Has PyTorch's arguments and attributes."""
 
     def __init__(

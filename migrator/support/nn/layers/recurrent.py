@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...backend import Tensor, zero_state
+from ...backend.common.registry import if_present
 from ..functional.convolution import linear
 from ..modules.module import Module
 from ..modules.packed_sequences import PackedSequence, take_rows
@@ -144,7 +145,7 @@ class RNNBase(Module):
         rate = self.dropout if self.training else 0.0
         return run_recurrence(self.mode, input, states, weights, bool(self.bidirectional), rate, batch_sizes)
 
-    def _run_packed(self, input: PackedSequence, hx: Any) -> tuple[PackedSequence, list[Tensor]]:
+    def _run_packed(self, input: Any, hx: Any) -> tuple[Any, list[Tensor]]:
         sizes = input.batch_sizes.tolist()
         states = self._initial_states(hx, input.data[: sizes[0]], 0)
         if input.sorted_indices is not None and hx is not None:
@@ -152,12 +153,12 @@ class RNNBase(Module):
         data, states = self._run(input.data, states, sizes)
         if input.unsorted_indices is not None:
             states = [take_rows(state, input.unsorted_indices, 1) for state in states]
-        return PackedSequence(data, *input[1:]), states
+        return if_present(PackedSequence)(data, *input[1:]), states
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         is_lstm = self.mode == "LSTM"
         output: Any
-        if isinstance(input, PackedSequence):
+        if isinstance(input, if_present(PackedSequence)):
             output, states = self._run_packed(input, hx)
         elif input.ndim == 2:
             if hx is not None:

@@ -15,7 +15,7 @@ from ...backend import (
     place_of,
     replace_data,
 )
-from ...backend.common.features import META, uses
+from ...backend.common.features import META, MODULE_API, uses
 from ...backend.common.grad_modes import no_grad
 from ...backend.common.meta import OnMeta
 from ...core.conversion import is_complex, is_floating_point, to
@@ -165,8 +165,10 @@ class Module(ModuleState):
     def bfloat16(self) -> Any:
         return self._cast_floats(native.bfloat16)
 
-    def type(self, dst_type: Any) -> Any:
-        return self._apply(lambda held: tensor_type(held, dst_type))
+    if MODULE_API or uses("a conversion by type"):
+
+        def type(self, dst_type: Any) -> Any:
+            return self._apply(lambda held: tensor_type(held, dst_type))
 
     def cuda(self, device: Any = None) -> Any:
         return self._apply(lambda held: to(held, device="cuda" if device is None else device))

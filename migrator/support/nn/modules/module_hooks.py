@@ -9,9 +9,9 @@ from collections import OrderedDict
 from typing import Any, Callable
 
 from ...backend.common.callers import is_support
-from ...backend.common.features import BACKWARD_HOOKS
+from ...backend.common.features import BACKWARD_HOOKS, MODULE_API, uses
 from ...backend.common.grad_modes import is_grad_enabled
-from ...backend.common.registry import from_another_copy
+from ...backend.common.registry import optional
 from ...unsafe.errors import refuse
 from .backward_hooks import BackwardHooksOfCall
 from .module_tree import ModuleTree
@@ -143,10 +143,7 @@ def _backward_hooks_of(module: Any) -> Any:
     hooks = [*_GlobalHooks._backward_hooks.values(), *module._backward_hooks.values()]
     if not ((pre_hooks or hooks) and is_grad_enabled()):
         return None
-    watcher = (
-        BackwardHooksOfCall if BACKWARD_HOOKS else from_another_copy("BackwardHooksOfCall", "backward hooks")
-    )
-    return watcher(module, pre_hooks, hooks)
+    return optional(BackwardHooksOfCall, BACKWARD_HOOKS)(module, pre_hooks, hooks)
 
 
 class ModuleHooks(ModuleTree):
@@ -164,32 +161,36 @@ class ModuleHooks(ModuleTree):
 
     _call_impl = __call__
 
-    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        owners: tuple[Any, ...] = (_GlobalHooks, self)
-        called = set()
-        output = None
-        try:
-            for owner in owners:
-                for key, hook in list(owner._forward_pre_hooks.items()):
-                    if key in owner._forward_pre_hooks_with_kwargs:
-                        args, kwargs = hook(self, args, kwargs) or (args, kwargs)
-                    elif (replacement := hook(self, args)) is not None:
-                        args = replacement if isinstance(replacement, tuple) else (replacement,)
-            backward = _backward_hooks_of(self)
-            if backward:
-                args = backward.watch_inputs(args)
-            output = self.forward(*args, **kwargs)
-            for owner in owners:
-                for key, hook in list(owner._forward_hooks.items()):
-                    called.add(key)
-                    output = _run_forward_hook(owner, key, hook, self, args, kwargs, output)
-            return backward.watch_output(output) if backward else output
-        except Exception:
-            for owner in owners:
-                for key in [key for key in owner._forward_hooks_always_called if key not in called]:
-                    with _failure_as_warning():
-                        _run_forward_hook(owner, key, owner._forward_hooks[key], self, args, kwargs, output)
-            raise
+    if MODULE_API or uses("register_forward_hook", "register_forward_pre_hook"):
+
+        def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+            owners: tuple[Any, ...] = (_GlobalHooks, self)
+            called = set()
+            output = None
+            try:
+                for owner in owners:
+                    for key, hook in list(owner._forward_pre_hooks.items()):
+                        if key in owner._forward_pre_hooks_with_kwargs:
+                            args, kwargs = hook(self, args, kwargs) or (args, kwargs)
+                        elif (replacement := hook(self, args)) is not None:
+                            args = replacement if isinstance(replacement, tuple) else (replacement,)
+                backward = _backward_hooks_of(self)
+                if backward:
+                    args = backward.watch_inputs(args)
+                output = self.forward(*args, **kwargs)
+                for owner in owners:
+                    for key, hook in list(owner._forward_hooks.items()):
+                        called.add(key)
+                        output = _run_forward_hook(owner, key, hook, self, args, kwargs, output)
+                return backward.watch_output(output) if backward else output
+            except Exception:
+                for owner in owners:
+                    for key in [key for key in owner._forward_hooks_always_called if key not in called]:
+                        with _failure_as_warning():
+                            _run_forward_hook(
+                                owner, key, owner._forward_hooks[key], self, args, kwargs, output
+                            )
+                raise
 
     def register_forward_pre_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False

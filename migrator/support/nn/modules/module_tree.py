@@ -14,6 +14,8 @@ from ...backend import (
     accepts_native_keywords,
     native,
 )
+from ...backend.common.features import MODULE_API
+from ...backend.common.registry import if_present
 from ...core.tensor_stand_in import TensorStandIn
 from .native_names import is_native_name
 from .parameter import Buffer
@@ -37,6 +39,10 @@ def _walk_modules(
 
 
 class ModuleTree(LayerBase):
+    def _call_with_hooks(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Run the hooks that the target's own methods have registered."""
+        return NativeLayer.__call__(self, *args, **kwargs)
+
     def _check_member(self, kind: str, name: str, registry: str, value: Any, expected: Any) -> None:
         if registry not in self.__dict__:
             raise AttributeError(f"cannot assign {kind} before Module.__init__() call")
@@ -59,7 +65,7 @@ class ModuleTree(LayerBase):
 
     @accepts_native_keywords
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        self._check_member("buffer", name, "_buffers", tensor, (*TENSOR_TYPES, TensorStandIn))
+        self._check_member("buffer", name, "_buffers", tensor, (TENSOR_TYPES, if_present(TensorStandIn)))
         self._buffers[name] = tensor
         if persistent:
             self._non_persistent_buffers_set.discard(name)
@@ -96,14 +102,16 @@ class ModuleTree(LayerBase):
             state["_modules"][name] = value
         elif name in state.get("_modules", ()):
             ModuleTree.add_module(self, name, value)
-        elif isinstance(value, Buffer):
+        elif isinstance(value, if_present(Buffer)):
             self._release_name(name, "_buffers")
             self.register_buffer(name, value, value.persistent)
         elif name in state.get("_buffers", ()):
             if isinstance(value, TENSOR_TYPES) and not isinstance(value, Tensor):
                 NativeLayer.__setattr__(self, name, value)  # under tracing, the write goes into the program
             else:
-                self._check_member("buffer", name, "_buffers", value, (*TENSOR_TYPES, TensorStandIn))
+                self._check_member(
+                    "buffer", name, "_buffers", value, (TENSOR_TYPES, if_present(TensorStandIn))
+                )
                 state["_buffers"][name] = value
         else:
             object.__setattr__(self, name, value)
@@ -118,9 +126,11 @@ class ModuleTree(LayerBase):
                 return
         object.__delattr__(self, name)
 
-    def __dir__(self) -> list[str]:
-        names = {*dir(type(self)), *self.__dict__, *self._parameters, *self._buffers, *self._modules}
-        return sorted(name for name in names if not name[0].isdigit())
+    if MODULE_API:
+
+        def __dir__(self) -> list[str]:
+            names = {*dir(type(self)), *self.__dict__, *self._parameters, *self._buffers, *self._modules}
+            return sorted(name for name in names if not name[0].isdigit())
 
     def get_submodule(self, target: str) -> Any:
         module = self

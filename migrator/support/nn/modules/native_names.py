@@ -7,6 +7,8 @@ import sys
 from typing import Any
 
 from ...backend import NativeLayer, native, native_layer_state
+from ...backend.common.features import MODULE_API
+from ...backend.common.registry import if_present
 
 
 class _NativeMethod:
@@ -40,6 +42,8 @@ class _NativeMethod:
 
 
 def yields_native_methods(cls: Any) -> Any:
+    if not MODULE_API:
+        return cls
     own = {name for base in cls.__mro__[: cls.__mro__.index(NativeLayer)] for name in vars(base)}
     for name, member in vars(NativeLayer).items():
         if callable(member) and name not in own and not name.startswith("__"):
@@ -58,7 +62,8 @@ def _native_state_names() -> frozenset[str]:
 
 def is_native_name(name: str) -> bool:
     """Say whether only the target gives modules an attribute of this name, so that it is free in PyTorch."""
-    return name in _NativeMethod.names or name in _native_state_names()
+    methods = if_present(_NativeMethod)
+    return bool(methods and name in methods.names) or name in _native_state_names()
 
 
 MODULE_REGISTRIES = (

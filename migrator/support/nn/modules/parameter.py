@@ -21,6 +21,7 @@ from ...backend import (
 from ...backend.common.aliases import VIEWS
 from ...backend.common.features import META, uses
 from ...backend.common.meta import OnMeta, meta_tensor
+from ...backend.common.registry import if_present
 from ...backend.common.sizes import as_contiguous
 from ...core.conversion import is_complex, is_floating_point
 from ...core.creation import empty
@@ -160,7 +161,7 @@ class UninitializedBuffer(UninitializedTensorMixin, Buffer):
 
 def is_lazy(param: Any) -> bool:
     """The target has no uninitialised tensors."""
-    return isinstance(param, UninitializedTensorMixin)
+    return isinstance(param, if_present(UninitializedTensorMixin))
 
 
 def new_parameter(shape: Any, device: Any, dtype: Any, wanted: bool = True) -> Any:
