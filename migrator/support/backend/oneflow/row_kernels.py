@@ -48,5 +48,7 @@ def standardised_rows(input: Tensor, axis: int, eps: float) -> Tensor:
         return centred * flow.rsqrt(flow.square(centred).mean(axes, keepdim=True) + eps)
     rows = input.reshape(-1, width)
     centred = rows - _across_rows(_row_sums(rows) / width, width)
+    if width > 128:  # BLAS may add the terms one by one, and what that loses is all of a flat row's spread
+        centred = centred - _across_rows(_row_sums(centred.detach()) / width, width)
     scales = flow.rsqrt(_row_sums(centred * centred) / width + eps)
     return (centred * _across_rows(scales, width)).reshape(input.shape)
