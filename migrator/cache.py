@@ -53,7 +53,9 @@ class Cache:
             ]
             stats = {str(path): path.stat() for path in own_files}
             stamps = sorted((path, stat.st_mtime_ns, stat.st_size) for path, stat in stats.items())
-            for_files = replace(options, jobs=1, keep_support=frozenset(), earlier_support=(), evidence=None)
+            for_files = replace(
+                options, jobs=1, keep_support=frozenset(), earlier_support=(), hand_written=(), evidence=None
+            )
             self.context = _digest(sys.version, stamps, for_files)
             with contextlib.suppress(Exception):
                 self.stored = dict(pickle.loads(self.path.read_bytes()))

@@ -24,6 +24,7 @@ from migrator.rewrite import layout, lookups, newer_numpy
 from migrator.rewrite.bundle import build_bundle, docstring
 from migrator.rewrite.class_members import ANY_MEMBER, members_in
 from migrator.rewrite.file import SKIP_FILE, Job, Outcome, rewrite_file
+from migrator.rewrite.hand_written import needs_of_hand_written
 from migrator.rewrite.native.families import first_scope, meets_unseen_code, next_scope
 from migrator.rewrite.native.scope import Demands, Scope
 from migrator.rewrite.needs import Needs
@@ -105,6 +106,9 @@ class _Converter:
             self._rewrite(project, placer, seeds, dating, scope, progress)
         self._note_words(scope)
         self._keep_earlier_support()
+        if self.options.hand_written and self.support_folders:
+            self._serve_hand_written(project)
+            self._note_words(scope)
         files, classes, reasons = self._support_module()
         copies = self._placed(files, placer)
         self.cache.save()
@@ -209,7 +213,8 @@ class _Converter:
         self.needs.usage = usage_of_project(self.needs.usage | self.words | members)
 
     def _own_texts(self) -> Iterator[str]:
-        return (text for path, text in self.sources.items() if not self.target.is_support_file(path))
+        files = [*self.sources.items(), *self.options.hand_written]
+        return (text for path, text in files if not self.target.is_support_file(path))
 
     def _prepare_support(self) -> object:
         """Start on the support code while the files are rewritten. Finding the words parses all of it."""
@@ -227,6 +232,13 @@ class _Converter:
                 self.support_folders.setdefault(folder, 0)
             elif path in self.sources and folder in self.support_folders:
                 raise MigrateError(f"The support module would replace your file {path}. Rename that file.")
+
+    def _serve_hand_written(self, project: Project) -> None:
+        """With `--native` only its words count: there are no patches, and `keep_support` has its names."""
+        if not self.options.evidence:
+            needs = needs_of_hand_written(dict(self.options.hand_written), project, self.options.target)
+            needs.names -= self.needs.thin  # A general definition would take a thin helper's place.
+            self.needs.update(needs)
 
     def _placed(self, files: dict[str, str], placer: Placer) -> dict[str, str]:
         placed: dict[str, str] = {}

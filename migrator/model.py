@@ -44,6 +44,7 @@ class Options:
     shared_support: bool = False  # files import the installed support module, and no sites are listed
     evidence: Evidence | None = None  # what runs of the original showed; None: the default mode
     earlier_support: tuple[tuple[str, str], ...] = ()  # paths and texts of support modules that edits rely on
+    hand_written: tuple[tuple[str, str], ...] = ()  # paths and texts of the port's edited and added code
     version_is_pinned: bool = False  # it comes from pins, which a file's own spellings can refute
 
 

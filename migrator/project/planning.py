@@ -228,6 +228,7 @@ class _Planner:
             rule_files=settings.rule_files,
             keep_support=kept.classes,
             earlier_support=kept.modules,
+            hand_written=kept.hand_written,
             package_name=settings.source.name if is_package else None,
             installable=self.is_installable,
             lists_modules=self.lists_modules,

@@ -33,7 +33,7 @@ def run_migration(
         undo_interrupted_run(tree, State(settings.root), previous)
     elif previous and not settings.in_place:
         check_same_source(settings, tree.entries, previous)
-    plan = make_plan(settings, tree, kept_support(settings, previous), progress)
+    plan = make_plan(settings, tree, kept_support(settings, tree.entries, previous), progress)
     (write_in_place if settings.in_place else write_output)(settings, plan, previous)
     if plan.facts:
         save_facts(settings.out, plan.facts)

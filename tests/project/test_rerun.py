@@ -2,13 +2,15 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
 import migrator
-from conformance.harness import support_text
+from conformance.harness import TARGETS, interpreter, support_text
 from migrator import MigrateError
 from migrator.project.planning import _cache_for
+from migrator.rewrite.needs import Needs
 from tests.project.helpers import NATIVE, SUPPORT, edit, places, read_tree, write_tree
 
 LONG = NATIVE + "".join(f"line_{number} = {number}\n" for number in range(10))
@@ -123,6 +125,38 @@ def test_support_code_stays_while_hand_written_code_may_use_it(migrate, out, nam
         support = support_text(out)
         assert "def vstack(" in support
         assert ("def hstack(" in support) == ('patch_method("new_zeros"' in support) == bool(name)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_rerun_gives_hand_written_code_pytorchs_meaning(migrate, out, target):
+    body = "x = T.tensor([-7, 7])\nprint((x // 2).tolist(), (x + T.ones(2)).tolist())\n"
+    migrate({"a.py": SUPPORT}, target)
+    write_tree(out, {"scripts/mine.py": f"import {target}_compat as T\n\n{body}"})
+    migrate(target=target)
+    run = subprocess.run([interpreter(target), "-m", "scripts.mine"], cwd=out, capture_output=True, text=True)
+    assert run.stdout.splitlines()[-1:] == ["[-4, 3] [-6.0, 8.0]"], run.stderr
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_the_support_code_grows_with_an_edit_and_only_then(migrate, source, out, in_place):
+    options, root = ({"in_place": True, "allow_dirty": True}, source) if in_place else ({}, out)
+
+    def needs(files=()):
+        migration = migrate(files, **options)
+        assert not migration.findings
+        return Needs.recorded_in(support_text(root))
+
+    first = needs({"a.py": SUPPORT})
+    assert needs() == first
+    if not in_place:
+        edit(root / "a.py", "    return", "    # A comment\n    return")
+        assert needs() == first
+    edit(root / "a.py", "    return", "    compat.add(x // 2, x.new_zeros(1), out=x)\n    return")
+    grown = needs()
+    assert {"//", "out="} <= grown.usage - first.usage
+    assert "add" in grown.names - first.names
+    assert "torch.Tensor.new_zeros" in grown.patches - first.patches
+    assert needs() == grown
 
 
 def test_a_cached_result_follows_what_another_file_exports(migrate, out):

@@ -43,4 +43,4 @@ def find_in_own_copy(name: str) -> Any:
     for module in (other, *([] if name.startswith("__") else parts)):
         if name in vars(module):
             return vars(module)[name]
-    raise AttributeError(f"this port's support code has no {name!r}; use it in the source and migrate again")
+    raise AttributeError(f"this port's support code has no {name!r}; run `migrate` again to add it")
