@@ -104,7 +104,8 @@ class Project:
                 if not star.level and (self.table.find(dotted) or self.table.is_namespace(dotted)):
                     return Value("name", dotted, "star")
                 continue
-            offered = self._offered(module)
+            public = self.summaries[self.files[module]].public if module in self.files else None
+            offered = self._offered(module) if public is None else public
             if (offered is None or name in offered) and (found := self.exported(module, name, seen)):
                 return found
         return None

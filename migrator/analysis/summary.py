@@ -33,6 +33,7 @@ class Import(NamedTuple):
 class Summary:
     exports: dict[str, Import | str] = field(default_factory=dict)  # or `class`, `function` or `unknown`
     stars: list[Import] = field(default_factory=list)
+    public: frozenset[str] | None = None  # `__all__`, if it is one list of names
     imports: set[Import] = field(default_factory=set)
     assigned: set[tuple[Import, str]] = field(default_factory=set)  # `module.attribute = ...`
     shared_names: set[str] = field(default_factory=set)  # declared `global` or `nonlocal` somewhere
@@ -111,8 +112,22 @@ def summarise(tree: ast.Module) -> Summary:
             summary.has_main_guard |= dotted_name(node.test.left) == "__name__"
         is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
         summary.does_work |= is_call or isinstance(node, ast.For | ast.While | ast.With)
+    summary.public = _public_names(tree) if "__all__" in summary.exports else None
     summary.starts_with_relative_import = any(getattr(node, "level", 0) for node in tree.body)
     return summary
+
+
+def _public_names(tree: ast.Module) -> frozenset[str] | None:
+    values = []
+    for node in statements(tree.body, enter_scopes=False):
+        called = getattr(getattr(node, "value", None), "func", None)
+        if "__all__" in map(dotted_name, [*assignment_targets(node), getattr(called, "value", node)]):
+            values.append(getattr(node, "value", None))
+    match values:
+        case [ast.List(elts=names) | ast.Tuple(elts=names)]:
+            texts = [str(name.value) for name in names if isinstance(name, ast.Constant)]
+            return frozenset(texts) if len(texts) == len(names) else None
+    return None
 
 
 def root_logger_uses(text: str, tree: ast.Module) -> list[str]:

@@ -130,3 +130,14 @@ def test_package_imports_its_parts_by_its_own_name():
 def test_import_of_a_part_of_torchvision_that_was_brought_stays(line):
     files = {"torchvision/__init__.py": "", "torchvision/models/__init__.py": MODEL, "main.py": line + "\n"}
     assert project(files).files["main.py"].text == line + "\n"
+
+
+@pytest.mark.parametrize(
+    ("listed", "use"), [("['f']", "compat.Linear"), ("['f']\n__all__ += more", "Linear")]
+)
+def test_star_import_brings_only_what_all_lists(listed, use):
+    files = {
+        "part.py": f"__all__ = {listed}\nfrom torch.nn import Linear\n",
+        "main.py": "from torch.nn import *\nfrom part import *\nLinear\n",
+    }
+    assert project(files).files["main.py"].text.splitlines()[-1] == use

@@ -19,7 +19,8 @@ _FOUND_LEAVES: Any = weakref.WeakValueDictionary()  # by `id`; a training loop s
 
 def _tensors_of_the_process() -> Iterator[Tensor]:
     """The collector tracks neither plain tensors, nor containers of those alone, nor running frames."""
-    pending, frame = [], sys._getframe(1)
+    pending: list[Any] = []
+    frame = sys._getframe(1)
     while frame.f_back is not None:
         frame = frame.f_back
         pending += frame.f_locals.values()
