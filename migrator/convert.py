@@ -87,6 +87,8 @@ class _Converter:
         return words_in(self._own_texts(), asked)
 
     def run(self, progress: Progress | None) -> Conversion:
+        # First, so that forked workers find the native spellings loaded.
+        scope = first_scope(self.options, self.sources.values())
         project = Project(self._summaries(), self.table, self.options.package_name, self.options.libraries)
         self.cache.depend_on(project.summaries, self.sources)
         with_torch = {path: self.sources[path] for path in project.summaries if project.imports_torch(path)}
@@ -99,7 +101,6 @@ class _Converter:
         if self.options.evidence:
             seeds |= self.options.evidence.files_with_tensors() & project.summaries.keys()
         placer = Placer(project, self.options.installable)
-        scope = first_scope(self.options, self.sources.values())
         self._rewrite(project, placer, seeds, dating, scope, progress)
         while (settled := self._next_scope(scope)) != scope:
             scope, self.needs, self.support_folders = settled, Needs(), Counter()

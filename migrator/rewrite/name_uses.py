@@ -41,6 +41,11 @@ class NameReader:
         elif kind is list:
             for item in node:
                 self.visit(item)
+        elif kind is ast.Call:  # only a shortcut, for the commonest node
+            for part in (node.func, *node.args):
+                self.visit(part)
+            for keyword in node.keywords:
+                self.visit(keyword.value)
         elif kind in _FUNCTIONS:
             self._function(node)
         elif kind in _COMPREHENSIONS:
@@ -64,9 +69,12 @@ class NameReader:
                 (self._annotation if name == "annotation" else self.visit)(value)
 
     def _annotation(self, node: ast.expr | None) -> None:
-        inner = NameReader(eager=False)
-        inner.visit(node)
-        self.read += [Use(use.name, use.eager, True) for use in inner.read]
+        if type(node) is ast.Name:
+            self.read.append(Use(node, False, True))
+        elif node is not None:
+            inner = NameReader(eager=False)
+            inner.visit(node)
+            self.read += [Use(use.name, use.eager, True) for use in inner.read]
 
     def _function(self, node: Any) -> None:
         signature, inner = node.args, NameReader(eager=False)

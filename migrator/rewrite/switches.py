@@ -84,7 +84,7 @@ class Switches:
 
     def fold(self, definition: Definition) -> Definition:
         if not _foldable_names().isdisjoint(definition.needs):
-            while (source := _Source(definition.source)).switch_rows:
+            while (source := _source(definition.source)).switch_rows:
                 edited = next(self._edits(definition.node, source), None)
                 if edited is None:
                     break
@@ -138,7 +138,7 @@ class _Source:
     """Edits that keep the comments and the layout of what stays."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.lines = text, text.split("\n")
+        self.lines = text.split("\n")
         self.switch_rows = [
             text.count("\n", 0, found.start()) + 1 for found in _switch_pattern().finditer(text)
         ]
@@ -152,7 +152,9 @@ class _Source:
         return isinstance(node, ast.stmt) or not _foldable_names().isdisjoint(names)
 
     def operand(self, node: ast.expr) -> str:
-        text = ast.get_source_segment(self.text, node) or ""
+        rows = [line.encode() for line in self.lines[node.lineno - 1 : node.end_lineno]]
+        rows[-1] = rows[-1][: node.end_col_offset]
+        text = b"\n".join(rows)[node.col_offset :].decode()
         is_split = "\n" in text and not isinstance(node, ast.Call | ast.Tuple | ast.List | ast.Dict)
         return f"({text})" if is_split or isinstance(node, _BINDS_LOOSELY) else text
 
@@ -194,6 +196,9 @@ class _Source:
         while self.lines[row - 1].lstrip().startswith("#"):
             row -= 1
         return row
+
+
+_source = functools.lru_cache(2048)(_Source)  # each round of linking folds the same texts
 
 
 def asked_spellings(target: str) -> list[str]:
