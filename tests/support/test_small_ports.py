@@ -50,6 +50,10 @@ def case_trains_and_resumes():
     return dict(copied.state_dict())
 
 
+def case_a_tensor_picks_from_the_targets_container():
+    return nn.Sequential(nn.Tanh(), nn.Sigmoid())[torch.tensor([1])](torch.zeros(1))
+
+
 def case_writes_outside_the_graph():
     first, second = nn.Linear(2, 2).apply(start), nn.Linear(2, 2).apply(start)
     first.weight.data.add_(second.weight)

@@ -8,7 +8,7 @@ from typing import Any, Callable
 import numpy as np
 
 from ..backend import Tensor, native, to_numpy
-from ..backend.common.callers import called_from_migrated_code, called_from_port
+from ..backend.common.callers import called_for_migrated_code, called_from_migrated_code, called_from_port
 from ..backend.common.registry import original
 from ..core.dtypes import dtype_kind, dtype_name, dtype_size
 from ..core.from_data import tensor
@@ -35,11 +35,12 @@ def _wrap_array(input: Tensor, array: Any, *context: Any) -> Tensor:
 
 
 def _patch_index() -> None:
-    """Support code takes a tensor as a number on behalf of migrated code, as in `layers[choice]`."""
+    """Containers take a tensor as a number on behalf of migrated code, as in `layers[choice]`."""
     own = original(Tensor, "__index__")
 
     def choose(input: Tensor) -> int:
-        return (_as_python_index if called_from_port() or own is None else own)(input)
+        is_ours = own is None or called_from_port() or called_for_migrated_code("__getitem__")
+        return (_as_python_index if is_ours else own)(input)
 
     Tensor.__index__ = choose
 
