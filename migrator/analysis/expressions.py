@@ -53,14 +53,27 @@ class Expressions:
         raise NotImplementedError
 
     def visit(self, node: Any) -> Value:
-        kind = type(node)
-        handler = self._handlers.get(kind)
-        if handler is None:
-            handler = self._handlers[kind] = getattr(type(self), f"_{kind.__name__}", Expressions._children)
-        parent = self.facts.parents[node] = self.parent
-        self.parent = node
-        value = self.facts.values[node] = handler(self, node) or v.UNKNOWN
-        self.parent = parent
+        kind, facts, parent = type(node), self.facts, self.parent
+        facts.parents[node] = parent
+        # Names and constants are more than half of all nodes, and have no children.
+        if kind is ast.Name:
+            facts.names.add(node.id)
+            if type(node.ctx) is ast.Del:
+                facts.deleted.add(node.id)
+            value = self.lookup(node.id)
+        elif kind is ast.Constant:
+            value = _CONSTANTS.get(type(node.value), v.OTHER)
+            self._strings_met += value is v.STR
+        else:
+            handler = self._handlers.get(kind)
+            if handler is None:
+                handler = self._handlers[kind] = getattr(
+                    type(self), f"_{kind.__name__}", Expressions._children
+                )
+            self.parent = node
+            value = handler(self, node) or v.UNKNOWN
+            self.parent = parent
+        facts.values[node] = value
         return value
 
     def _children(self, node: ast.AST) -> Value:
@@ -70,7 +83,7 @@ class Expressions:
         return v.UNKNOWN
 
     def lookup(self, name: str) -> Value:
-        found = self.scope.lookup(name)
+        found = self.scope.current.get(name) or self.scope.lookup(name)
         if found:
             return v.UNKNOWN if name in self.shared_names and found.kind not in ("name", "module") else found
         if found := self.project.starred(self.path, name):
@@ -84,16 +97,6 @@ class Expressions:
 
     def _Expr(self, node: ast.Expr) -> None:
         self.visit(node.value)
-
-    def _Constant(self, node: ast.Constant) -> Value:
-        self._strings_met += type(node.value) is str
-        return _CONSTANTS.get(type(node.value), v.OTHER)
-
-    def _Name(self, node: ast.Name) -> Value:
-        self.facts.names.add(node.id)
-        if type(node.ctx) is ast.Del:
-            self.facts.deleted.add(node.id)
-        return self.lookup(node.id)
 
     def _JoinedStr(self, node: ast.JoinedStr) -> Value:
         self._children(node)
@@ -127,13 +130,15 @@ class Expressions:
         dotted = f"{owner.detail}.{attribute}"
         if dotted in ("math.pi", "math.e", "math.inf", "numpy.pi", "numpy.inf"):
             return v.FLOAT
-        return owner if dotted == "torch.torch" else owner._replace(detail=dotted)
+        return owner if dotted == "torch.torch" else Value(owner.kind, dotted, owner.origin)
 
     def _Call(self, node: ast.Call) -> Value:
         callee = self.visit(node.func)
         arguments = [self.visit(argument) for argument in node.args]
-        named = [self.visit(keyword.value) for keyword in node.keywords]
-        keywords = {keyword.arg for keyword in node.keywords}
+        named, keywords = [], set()
+        for keyword in node.keywords:
+            named.append(self.visit(keyword.value))
+            keywords.add(keyword.arg)
         first = arguments[0] if arguments else v.UNKNOWN
         if callee.kind == "member" and callee.detail is not node.func:
             self.facts.called_later.add(callee.detail)

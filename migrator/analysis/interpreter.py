@@ -63,8 +63,9 @@ class Interpreter(Expressions):
 
     def _note_escapes(self) -> None:
         """Record the other files whose classes, or functions used as values, may be handed tensors."""
-        for node, value in self.facts.values.items():
-            if value.kind in ("class", "function") and isinstance(value.detail, str):
+        kinds = {"class", "function", "module"}
+        for node, value in [item for item in self.facts.values.items() if item[1].kind in kinds]:
+            if value.kind != "module" and isinstance(value.detail, str):
                 if value.kind == "class" or not self.facts.call_of(node):
                     self.facts.reached.add(value.detail)
             elif value.kind == "module" and not isinstance(self.facts.parents[node], ast.Attribute):

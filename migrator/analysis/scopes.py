@@ -51,7 +51,8 @@ class Scope:
         merged = dict(branches[0])
         for branch in branches[1:]:
             for name, value in branch.items():
-                merged[name] = join(merged[name], value) if name in merged else value
+                if (known := merged.setdefault(name, value)) is not value:
+                    merged[name] = join(known, value)
         self.current = merged
 
 

@@ -9,7 +9,7 @@ import os
 import re
 import typing
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -69,8 +69,12 @@ def _has_type(value: Any, kind: Any) -> bool:
     return value in inner if origin is typing.Literal else isinstance(value, kind)
 
 
-def _fingerprint(line: bytes) -> bytes:
-    return hashlib.blake2s(line, digest_size=_FINGERPRINT_BYTES).digest()
+def _fingerprints(lines: list[bytes]) -> Iterator[bytes]:
+    start = hashlib.blake2s(digest_size=_FINGERPRINT_BYTES).copy  # quicker than making a new hasher
+    for line in lines:
+        hasher = start()
+        hasher.update(line)
+        yield hasher.digest()
 
 
 class State:
@@ -152,7 +156,7 @@ class State:
         lines = data.splitlines(keepends=True)
         self._write(
             digest + _FINGERPRINTS,
-            lambda: _FINGERPRINTS_HEADER + b"".join(map(_fingerprint, lines)),
+            lambda: _FINGERPRINTS_HEADER + b"".join(_fingerprints(lines)),
             durable=False,
             private=private,
         )
@@ -185,7 +189,8 @@ class State:
         if prints is None or not prints.startswith(_FINGERPRINTS_HEADER):
             return None
         texts = [text for version in versions for text in (version, version.replace(b"\r\n", b"\n"))]
-        known = {_fingerprint(line): line for text in texts for line in text.splitlines(keepends=True)}
+        lines = [line for text in texts for line in text.splitlines(keepends=True)]
+        known = dict(zip(_fingerprints(lines), lines))
         starts = range(len(_FINGERPRINTS_HEADER), len(prints), _FINGERPRINT_BYTES)
         keys = (prints[start : start + _FINGERPRINT_BYTES] for start in starts)
         return b"".join(known.get(key, b"\0" + key.hex().encode() + b"\n") for key in keys)

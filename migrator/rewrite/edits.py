@@ -48,8 +48,10 @@ class Edits:
         return self.source[start:end].decode()
 
     def text(self, start: int, end: int) -> str:
-        parts = []
         first, last = self._within(start, end)
+        if first == last:
+            return self.source[start:end].decode()
+        parts = []
         for edit_start, edit_end, new in self._edits[first:last]:
             parts += [self.original(start, edit_start), new]
             start = edit_end

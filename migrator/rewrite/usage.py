@@ -251,6 +251,8 @@ def usage_of_project(found: set[str]) -> set[str]:
 
 def _has_word(text: str, spelling: str) -> bool:
     word = spelling.strip(".=")
+    if word not in text:  # several times quicker than the pattern
+        return False
     follows = r"""(?=\s*=|['"])""" if spelling.endswith("=") else r"\b"
     for found in re.finditer(re.escape(word) + follows, text):
         before, after = (

@@ -56,7 +56,10 @@ class Rule:
 
     def spelling(self, target: str, *roles: str) -> Spelling | None:
         """The first spelling that has one of these roles."""
-        return next((found for found in self.spellings[target] if found.role in roles), None)
+        for found in self.spellings[target]:
+            if found.role in roles:
+                return found
+        return None
 
 
 def read_rules(path: Path) -> list[Rule]:
