@@ -54,3 +54,15 @@ def test_parallel_and_cached_runs_agree_with_a_plain_one(tmp_path):
     assert project(files, jobs=2, cache=tmp_path) == project(files)
     files["m3.py"] += "torch.nn.Linear\n"
     assert project(files, cache=tmp_path) == project(files)
+
+
+def test_workers_agree_with_a_plain_run_over_several_waves(monkeypatch):
+    """Only some trees are kept, and the helpers import no PyTorch, so they come in a later wave."""
+    monkeypatch.setattr("migrator.workers._MOST_KEPT_CHARACTERS", 200)
+    files = {f"helper{index}.py": "def best(x):\n    return x.max(1)\n" for index in range(3)}
+    for index in range(30):
+        files[f"m{index}.py"] = f"import torch\nfrom helper{index % 3} import best\nbest(torch.ones(2, 2))\n"
+    files["broken.py"] = "def ("
+    result = project(files, jobs=4)
+    assert "compat.max(x, 1)" in result.files["helper2.py"].text
+    assert result == project(files)
