@@ -19,11 +19,11 @@ from ..backend import (
 from ..backend.common.grad_modes import is_grad_enabled, no_grad
 from ..backend.common.recorded_graph import BackwardPass
 from ..backend.common.registry import original
-from ..backend.common.tensor_notes import check_views_are_followed, notes_on
+from ..backend.common.tensor_notes import check_views_are_followed, noted, notes_on
 from ..core.dispatch import op
 
 if ON_ONEFLOW:
-    from ..backend.oneflow.members import Attributes
+    from ..backend.oneflow.tensor_attributes import Attributes
 
 
 class _HookHandle(contextlib.AbstractContextManager):
@@ -136,5 +136,5 @@ def follow_retained_tensors() -> None:
     """Call this before a backward pass."""
     held = list(_RETAINED.values()) if ON_PADDLE else Attributes.owners()
     for tensor in held:
-        if retained := getattr(tensor, "_notes", {}).get("retained"):
+        if retained := noted(tensor).get("retained"):
             retained.watch(tensor)

@@ -8,7 +8,7 @@ from ..backend import ON_ONEFLOW, ON_PADDLE, Tensor, memory_address, place_of, s
 from .dtypes import dtype_name, dtype_size
 
 if ON_ONEFLOW:
-    from ..backend.oneflow.members import Attributes
+    from ..backend.oneflow.tensor_attributes import Attributes
 
 
 _BOOKKEEPING = ("_notes", "_memory", "_gradient_of", "_gradient_in_graph")

@@ -10,7 +10,7 @@ from ..backend.common.registry import original
 from .added_members import replace_for_migrated_code
 
 if ON_ONEFLOW:
-    from ..backend.oneflow.members import Attributes
+    from ..backend.oneflow.tensor_attributes import Attributes
 
 
 def _get_attribute(self: Tensor, name: str) -> Any:

@@ -22,7 +22,7 @@ from .installing import beneath_patches
 from .recorded_operators import replace_in_graph
 
 if ON_ONEFLOW:
-    from ..backend.oneflow.members import Attributes
+    from ..backend.oneflow.tensor_attributes import Attributes
 
 
 def _split_by_slices(input: Tensor, split_size_or_sections: Any, dim: int = 0) -> tuple[Tensor, ...]:

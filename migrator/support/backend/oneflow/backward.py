@@ -15,7 +15,7 @@ from ...unsafe.oneflow_symbols import release_gradients
 from ..common.features import reaches
 from ..common.grad_modes import enable_grad
 from ..common.recorded_graph import BackwardPass
-from ..common.tensor_notes import notes_on
+from ..common.tensor_notes import noted, notes_on
 from ..framework import Tensor
 
 
@@ -70,7 +70,7 @@ def _warn_of_lost_gradients(inner: BackwardPass, outer: BackwardPass) -> None:
 
 def _has_forgotten_uses(current: BackwardPass) -> bool:
     absent = (one for one in current.inputs or () if not current.graph.has(one))
-    nodes = (current.graph.nodes.get(getattr(one, "_notes", {}).get("earlier node", 0)) for one in absent)
+    nodes = (current.graph.nodes.get(noted(one).get("earlier node", 0)) for one in absent)
     return any(node is not None and not any(node.next_functions) for node in nodes)
 
 

@@ -10,16 +10,17 @@ import oneflow as flow
 
 from ...unsafe.errors import refuse
 from ...unsafe.oneflow_symbols import declare_leaf
-from ..common.aliases import VIEWS, note_detached, shared_alias_groups
+from ..common.aliases import VIEWS, note_detached
 from ..common.attributes import attribute
 from ..common.features import uses
 from ..common.grad_modes import no_grad
 from ..common.registry import original
 from ..common.swapped_data import note_data_read, note_new_data
-from ..common.tensor_notes import notes_on
+from ..common.tensor_notes import noted, notes_on
 from ..framework import Tensor
 from .graph_nodes import node_key, node_of
 from .primitives import native_detach, overwrite, prepare_write, without_offset
+from .tensor_attributes import Attributes
 
 Size = flow.Size
 SIZE_TYPES = (flow.Size,)
@@ -54,7 +55,7 @@ def _rebind_leaf(target: Tensor, value: Tensor) -> None:
     original(Tensor, "data").__set__(target, without_offset(value))
     if gradient is not None:
         target.grad = gradient
-    for hook in getattr(target, "_notes", {}).get("after_accumulation", ()) if target.requires_grad else ():
+    for hook in noted(target).get("after_accumulation", ()) if target.requires_grad else ():
         target._register_post_grad_accumulation_hook(hook)
 
 
@@ -73,8 +74,8 @@ def forward_late_gradients(leaf: Tensor, owner: Callable[[], Any]) -> None:
 
 def set_data(target: Tensor, value: Tensor) -> None:
     """Point a tensor at the memory of another. A result in the graph can only take its values."""
-    memory = getattr(target, "_memory", None) if target.requires_grad else None
-    if memory is not None and getattr(value, "_memory", None) is memory and value.shape == target.shape:
+    memory = Attributes.find(target).get("_memory") if target.requires_grad else None
+    if memory is not None and Attributes.find(value).get("_memory") is memory and value.shape == target.shape:
         return  # as after `x.data += 1`
     Attributes.find(target).pop("_memory", None)
     if target.is_leaf:
@@ -106,29 +107,6 @@ def data_address(input: Tensor) -> int:
     if input.is_cuda:
         refuse("OneFlow does not tell the address of GPU memory")
     return input.numpy().__array_interface__["data"][0]
-
-
-class Attributes:
-    """What code has set on tensors, which have no `__dict__`. An entry goes once only it holds its tensor."""
-
-    groups = shared_alias_groups("attributes")  # each has a tensor, and its attributes as the root
-
-    @classmethod
-    def find(cls, tensor: Tensor) -> dict[str, Any]:
-        group = cls.groups.by_member.get(id(tensor))
-        return {} if group is None else next(iter(group.values()))
-
-    @classmethod
-    def of(cls, tensor: Tensor) -> dict[str, Any]:
-        if id(tensor) not in cls.groups.by_member:
-            cls.groups.add(tensor, {})
-        return cls.find(tensor)
-
-    @classmethod
-    def owners(cls) -> list[Tensor]:
-        """The tensors that have attributes and are still in use."""
-        cls.groups.sweep(len(cls.groups.recent))
-        return [cls.groups.by_member[key][key] for key in cls.groups.recent]
 
 
 def memory_address(tensor: Tensor) -> int:
