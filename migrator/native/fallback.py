@@ -39,6 +39,17 @@ class Fallbacks:
         self.layers = {name.rpartition(".")[2] for name in load_table().rules if name.startswith("torch.nn.")}
         self.faults: dict[str, object] = {}
         self.hopeless: set[str] = set()
+        self.untried: set[Step] = set()  # taken since the last verification
+        self.marks: dict[str, Statement] = {}  # of the hopeless checks
+
+    def learn(self, checks: Iterable[Check]) -> None:
+        """Take in a verification. A mark goes if another check's fall-back has mended its fault."""
+        self.untried.clear()
+        mended = [
+            self.marks.pop(each.name) for each in checks if each.status == "match" and each.name in self.marks
+        ]
+        for path, key, index in set(mended) - set(self.marks.values()):
+            self._unit(path, key).faults.pop(index, None)
 
     def widen(self, check: Check, migration: Migration) -> bool:
         """Fall back one step further for this check, and say whether there was a step left."""
@@ -47,6 +58,8 @@ class Fallbacks:
             check.name in self.hopeless
             or _NO_SPELLING_HELPS.search(check.reason)
             or (place and MARK in place.text)
+            or f"Error: {MARK}" in check.details
+            and check.kind == "script"  # it stopped at a mark
         ):
             return False
         fault = check.status, check.location and (check.location.source, check.location.step)
@@ -54,9 +67,13 @@ class Fallbacks:
             self.faults[check.name], self.taken[check.name] = fault, []  # those steps mended an earlier fault
         busy = {(change.path, site.line) for change in migration.changes for site in change.sites}
         for steps in self._ladder(check, busy):
-            if new := [step for step in dict.fromkeys(steps) if not self._is_taken(step)]:
+            # Checks often share a fault, so a step that another has just taken is this one's next too.
+            if new := [
+                step for step in dict.fromkeys(steps) if step in self.untried or not self._is_taken(step)
+            ]:
                 for step in new:
-                    self._table(step)[_key(step)] = _reason(check)
+                    self._table(step).setdefault(_key(step), _reason(check))
+                self.untried.update(new)
                 self.taken[check.name] += new
                 return True
         return self.give_up(check)
@@ -65,7 +82,8 @@ class Fallbacks:
         """Take back what did not help, and mark the place."""
         self.hopeless.add(check.name)
         for step in self.taken.pop(check.name, []):
-            self._table(step).pop(_key(step), None)
+            if not any(step in steps for steps in self.taken.values()):
+                self._table(step).pop(_key(step), None)
         inside = [
             node for owner in self._owners(check)[:1] for node in ast.walk(owner) if node in self.addresses
         ]
@@ -73,7 +91,7 @@ class Fallbacks:
         simple = (node for node in inside if not hasattr(node, "body") and not _is_docstring(node))
         place = located if located in inside or check.kind == "script" else next(simple, None)
         if place is not None:
-            path, key, index = self.addresses[place]
+            path, key, index = self.marks[check.name] = self.addresses[place]
             self._unit(path, key).faults[index] = f"{_reason(check)}, which no spelling mended"
         return True
 

@@ -81,7 +81,7 @@ class _Porter:
         return run_migration(self.trial).migration
 
     def _verify(self, only: tuple[str, ...] = ()) -> verify.Verification:
-        return verify.verify(self.source, self.port, replace(self.running, only=only))
+        return verify.verify(self.source, self.port, replace(self.running, only=only or self.running.only))
 
     def _verify_and_fall_back(self, fallbacks: Fallbacks) -> verify.Verification:
         """Rounds repeat only the failed checks. A last one has them all, as a fall-back may touch others."""
@@ -89,6 +89,7 @@ class _Porter:
         self.say("Verifying the port.")
         verification, is_whole = self._verify(), True
         for round_number in range(_MOST_ROUNDS):
+            fallbacks.learn(verification.checks)
             failed = [check for check in verification.checks if check.status in ("mismatch", "error")]
             # What mends a part may mend the command too, so the parts go first.
             widened = [each for each in failed if each.kind != "script" and fallbacks.widen(each, migration)]
@@ -105,4 +106,5 @@ class _Porter:
                 + (f" and {len(again) - 3} more." if again[3:] else ".")
             )
             verification = self._verify(() if is_whole else again)
+        fallbacks.learn(verification.checks)
         return verification
