@@ -1,7 +1,8 @@
-"""python -m conformance.other_libraries TARGET [PACKAGE...] [--retry | --again | --marks]
+"""python -m conformance.other_libraries TARGET [PACKAGE...] [--native] [--retry | --again | --marks]
 
 Migrate each package, import every module of the port, verify each module class with no inputs given, and
 step each optimiser on both sides. Verdicts are stored, and a run checks only the classes that have none.
+With --native the classes' inputs give the facts, and the verdicts are those after the fall-back.
 Set MIGRATE_VISION_PYTHON to an interpreter that has torchvision.
 """
 
@@ -16,7 +17,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -28,7 +29,9 @@ from conformance.other_libraries.packages import PACKAGES, Package, output_of, w
 from migrator import migrate
 from migrator.environments import interpreter
 from migrator.model import MARK
+from migrator.native.porting import migrate_natively
 from migrator.project.outcome import Migration
+from migrator.project.settings import resolve_settings
 from migrator.verify import Check, Settings, verify
 from migrator.verify.plan import Plan
 
@@ -80,21 +83,45 @@ def _step_verdict(name: str, want: list[list[float]] | str, got: list[list[float
 class Trial:
     """One package on one target."""
 
-    def __init__(self, package: Package, target: str) -> None:
-        self.package, self.target = package, target
-        self.source, self.port = installed(package.requirement), HOME / target / package.name
+    def __init__(self, package: Package, target: str, *, native: bool = False) -> None:
+        self.package, self.target, self.native = package, target, native
+        home = HOME / (f"{target}-native" if native else target)
+        self.source, self.port = installed(package.requirement), home / package.name
         reference = reference_python() if "torchvision" in package.brought else sys.executable
         self.original_python = with_dependencies(reference, original=True)
         self.port_python = with_dependencies(interpreter(target), original=False)
-        self._file = HOME / target / f"{package.requirement}.json"
+        self._file = home / f"{package.requirement}.json"
         self.stored = json.loads(self._file.read_text()) if self._file.exists() else {}
 
     @cached_property
-    def migration(self) -> Migration:
+    def _options(self) -> dict[str, Any]:
         locate = "import importlib.util as u; print(u.find_spec({!r}).submodule_search_locations[0])"
         brought = [output_of(self.original_python, locate.format(name)) for name in self.package.brought]
+        return {"out": self.port, "with_packages": brought, "jobs": 1}
+
+    @cached_property
+    def migration(self) -> Migration:
         shutil.rmtree(self.port, ignore_errors=True)
-        return migrate(self.source, self.target, out=self.port, with_packages=brought, jobs=1)
+        return migrate(self.source, self.target, **self._options)
+
+    def run_natively(self, args: argparse.Namespace) -> None:
+        """The port depends on all of the package's verdicts, so they are made together."""
+        verdicts = self.stored.get("classes")
+        if verdicts is not None and not (
+            args.retry and set(self.counts("classes")) - {"match", "unverified"}
+        ):
+            return
+        shutil.rmtree(self.port, ignore_errors=True)
+        self.port.mkdir(parents=True)
+        self.stored = {"classes": {}}
+        running = self._settings("classes", args)
+        if running.only:
+            settings = resolve_settings(self.source, self.target, **self._options)
+            _, verification = migrate_natively(settings, running, say=partial(print, flush=True))
+            assert verification
+            for part, checks in (("classes", verification.checks), ("imports", self._imports())):
+                self.stored[part] = {check.name: asdict(check) for check in checks}
+        self._file.write_text(json.dumps(self.stored, indent=1))
 
     def run(self, args: argparse.Namespace) -> None:
         def is_due(part: str) -> bool:
@@ -142,6 +169,10 @@ class Trial:
         ]
 
     def _verified(self, part: str, args: argparse.Namespace) -> list[Check]:
+        settings = self._settings(part, args)
+        return verify(self.source, self.port, settings).checks if settings.only else []
+
+    def _settings(self, part: str, args: argparse.Namespace) -> Settings:
         """Files without a module class are left out: searching for their inputs would take far longer."""
         subjects = Plan(self.source, self.port, Settings(exclude=self.package.exclude)).subjects
         files = sorted({subject.ref.path for subject in subjects if subject.kind == "module"})
@@ -152,7 +183,7 @@ class Trial:
             return self.stored.get(part, {}).get(name, {}).get("status") != "match"
 
         names = [s.name for s in subjects if s.kind == KINDS[part] and s.ref.path in files and is_due(s.name)]
-        settings = Settings(
+        return Settings(
             only=tuple(names),
             exclude=("*.py", *(f"!/{path}" for path in files)),
             source_python=self.original_python,
@@ -161,7 +192,6 @@ class Trial:
             jobs=1,
             reuse=args.reuse,
         )
-        return verify(self.source, self.port, settings).checks if names else []
 
     def counts(self, part: str) -> Counter[str]:
         verdicts = self.stored.get(part, {}).values()
@@ -203,6 +233,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("target", choices=GOALS)
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(PACKAGES)}")
+    parser.add_argument("--native", action="store_true", help="port as `migrate --native` does")
     parser.add_argument("--retry", action="store_true", help="also check what did not match")
     parser.add_argument("--again", action="store_true", help="forget the stored verdicts")
     parser.add_argument(
@@ -217,7 +248,7 @@ def main() -> None:
     args = parser.parse_intermixed_args()
     if unknown := set(args.packages) - set(PACKAGES):
         parser.error(f"no such package: {', '.join(sorted(unknown))}")
-    trials = [Trial(PACKAGES[name], args.target) for name in args.packages or PACKAGES]
+    trials = [Trial(PACKAGES[name], args.target, native=args.native) for name in args.packages or PACKAGES]
     for trial in trials:
         if args.marks:
             for finding in trial.migration.findings:
@@ -225,7 +256,7 @@ def main() -> None:
             continue
         if args.again:
             trial.stored = {}
-        trial.run(args)
+        (trial.run_natively if args.native else trial.run)(args)
         trial.print_failures()
     if not args.marks:
         _sum_up(trials, args.target)
