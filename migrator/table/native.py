@@ -37,6 +37,8 @@ class NativeRule:
     parameters: ast.arguments
     spellings: tuple[NativeSpelling, ...]
     families: tuple[str, ...]  # groups of names that are all native or all exact in one project
+    patterns: tuple[ast.expr, ...] = ()  # the expressions that it is for, if it is not for a name
+    api: str = ""  # the name under which those are counted
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,10 @@ def _rules(namespace: str, names: str, entry: dict[str, Any], target: str) -> It
     for leaf in names.split():
         spellings = tuple(_parse(line, leaf) for line in _for_target(entry, target))
         families = tuple(entry.get("family", "").replace("NAME", leaf).split())
+        patterns = tuple(_expression(text.replace("NAME", leaf)) for text in entry.get("match", ()))
+        api = entry.get("api", "").replace("NAME", leaf)
         for home in (TENSOR, namespace) if namespace == "torch" else (namespace,):
-            yield NativeRule(f"{home}.{leaf}", signature.args, spellings, families)
+            yield NativeRule(f"{home}.{leaf}", signature.args, spellings, families, patterns, api)
 
 
 def _parse(line: str, leaf: str) -> NativeSpelling:
@@ -85,9 +89,8 @@ def _parse(line: str, leaf: str) -> NativeSpelling:
     assert found, "any text is a template"
     template = _expression(found["template"])
     condition = _expression(found["condition"]) if found["condition"] else None
-    return NativeSpelling(
-        found["role"] or "call", template, condition, bool(found["always"]), "compat." in found["template"]
-    )
+    is_thin = re.search(r"(?<![\w.])compat\.", found["template"]) is not None  # `T.compat` is Paddle's own
+    return NativeSpelling(found["role"] or "call", template, condition, bool(found["always"]), is_thin)
 
 
 @functools.cache

@@ -187,6 +187,13 @@ class Tests(ValueTests):
             isinstance(part, ast.Yield | ast.YieldFrom) for part in parts
         )
 
+    def seeds_host_too(self, seed: ast.expr) -> bool:
+        """`torch.manual_seed` gets the same seed in this function."""
+        facts = self.context.facts
+        calls = (each for each in ast.walk(self.known.scope(seed)) if isinstance(each, ast.Call))
+        seeds = (call.args for call in calls if facts.value(call.func).detail == "torch.manual_seed")
+        return any(ast.dump(each) == ast.dump(seed) for given in seeds for each in given)
+
     def asks_for_sum(self) -> bool:
         """`ReduceOp.SUM`, as an argument of `all_reduce`."""
         facts = self.context.facts

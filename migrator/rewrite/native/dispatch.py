@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from migrator.rewrite import members, names
 from migrator.rewrite.context import FileContext, Task
 from migrator.rewrite.native import api_sites, language_sites
+from migrator.rewrite.native.patterns import with_patterns
 from migrator.rewrite.native.spelling import Speller
 
 _MEMBER_TASKS = (members.rewrite_member, members.count_module_method, members.rewrite_unknown_member)
@@ -16,7 +18,12 @@ _MEMBER_TASKS = (members.rewrite_member, members.count_module_method, members.re
 
 def native_tasks(context: FileContext, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
     speller = Speller(context)
-    return (_with_evidence if context.is_native else _by_default)(speller, exact_tasks)
+    if not context.is_native:
+        return _by_default(speller, exact_tasks)
+    speller.known.refine_values()
+    # A wrap of a result comes after whatever spells the result.
+    spelled = with_patterns(speller, _with_evidence(speller, exact_tasks))
+    return itertools.chain(spelled, language_sites.conversions(speller))
 
 
 def _by_default(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
@@ -33,7 +40,6 @@ def _by_default(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> 
 
 def _with_evidence(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:
     context = speller.context
-    speller.known.refine_values()
     context.describe = speller.describe
     api_sites.bind_imports(speller)
     visited = set()
@@ -45,7 +51,7 @@ def _with_evidence(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) 
             visited.add(arguments[1])
             node = context.facts.call_of(arguments[1]) or node
             work = partial(api_sites.rewrite_member, speller, arguments[1], work)
-        elif function is members.rewrite_shape:
+        elif function is members.rewrite_shape and context.facts.builtin_taking(node, 0) != "isinstance":
             work = partial(_as_tuple, context, node)
         yield node, work
     for attribute in context.facts.of_type(ast.Attribute):

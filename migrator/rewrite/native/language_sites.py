@@ -10,6 +10,7 @@ from migrator import codes
 from migrator.rewrite.context import Task
 from migrator.rewrite.native import aliasing, writes
 from migrator.rewrite.native.conditions import is_accelerator_choice
+from migrator.rewrite.native.knowledge import Knowledge
 from migrator.rewrite.native.spelling import Speller
 from migrator.rewrite.native.templates import Binding
 
@@ -41,8 +42,6 @@ def tasks(speller: Speller) -> Iterator[Task]:
                 yield node, partial(_operator, speller, node)
             case ast.Subscript() if not _is_annotation(speller, node):
                 yield node, partial(writes.rewrite_subscript, speller, node)
-            case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
-                yield node, partial(_as_number, speller, argument)
             case ast.ListComp(generators=[ast.comprehension(ast.Name() as item, ast.Name() as bounds)]):
                 yield bounds, partial(_list_bounds, speller, item, bounds)
             case ast.Attribute(attr="param_groups"):
@@ -53,8 +52,19 @@ def tasks(speller: Speller) -> Iterator[Task]:
                 facts.parents[node], ast.Call
             ):
                 yield node, partial(_idiom, speller, "accelerator", Binding(node))
+
+
+def conversions(speller: Speller) -> Iterator[Task]:
+    """Tasks that add to an expression, however it is spelled."""
+    for node in speller.context.facts.of_type(ast.Call):
+        match node:
+            case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
+                yield node, partial(_as_number, speller, argument)
     for statement, fault in speller.known.faults.items():
-        yield statement, partial(_mark_fault, speller, statement, fault)
+        # A statement may be replaced whole, so only a header is marked inside.
+        parts = (part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr))
+        if place := next(parts, None) if hasattr(statement, "body") else statement:
+            yield place, partial(_mark_fault, speller, place, fault)
 
 
 def _is_annotation(speller: Speller, node: ast.AST) -> bool:
@@ -74,6 +84,7 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
         and known.is_parameter(left)
         and left in known.recorded
         and known.is_kind(left, "int", "float")
+        and not _is_setting(known, left)
     )
     involves_tensor = known.may_be_tensor(left) or known.may_be_tensor(right) or is_open
     if (
@@ -111,6 +122,18 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
         elif found == "marked":
             writes.mark(speller, right)
     speller.write(f"torch.Tensor.__{'i' * is_augmented}{name}__", site, spellings)
+
+
+def _is_setting(known: Knowledge, parameter: ast.expr) -> bool:
+    """A constructor's parameter, such as a width, or one that is annotated as a number."""
+    function = known.scope(parameter)
+    if not isinstance(function, ast.FunctionDef):
+        return False
+    named = (each for each in ast.walk(function.args) if getattr(each, "arg", "") == ast.unparse(parameter))
+    is_number = any(
+        getattr(getattr(each, "annotation", None), "id", "") in ("int", "float") for each in named
+    )
+    return is_number or function.name == "__init__"
 
 
 def _is_python_value(node: ast.expr) -> bool:
@@ -184,9 +207,7 @@ def _parameter_groups(speller: Speller, groups: ast.Attribute) -> Iterator[Task]
         yield node, partial(_idiom, speller, name, Binding(node, passed, dict.fromkeys(passed)))  # type: ignore[arg-type]
 
 
-def _mark_fault(speller: Speller, statement: ast.AST, fault: str) -> None:
-    parts = (part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr))
-    if node := next(parts, None):
-        hint = "compare with what the default mode writes here, or write this part by hand"
-        speller.context.mark(node, codes.KNOWN_DIFFERENCE, fault, hint)
-        speller.context.site(node, "torch", "marked", "", edited=False)
+def _mark_fault(speller: Speller, node: ast.AST, fault: str) -> None:
+    hint = "compare with what the default mode writes here, or write this part by hand"
+    speller.context.mark(node, codes.KNOWN_DIFFERENCE, fault, hint)
+    speller.context.site(node, "torch", "marked", "", edited=False)

@@ -67,9 +67,11 @@ class Speller:
         return False
 
     def _remove_line(self, node: ast.expr | ast.stmt) -> bool:
-        """Unless its block needs it, or it shares the line."""
+        """Unless its block needs it, it shares the line, or the line gets a mark."""
         edits, parents = self.context.edits, self.context.facts.parents
         block = getattr(parents[parents[node]], "body", [])
+        if parents[node] in self.known.faults:
+            return False
         if len(block) < 2 or edits.line_of(node).strip() != edits.text_of(node).encode():
             return False
         edits.replace(edits.line_starts[node.lineno - 1], edits.line_starts[node.end_lineno or 0], "")

@@ -38,6 +38,10 @@ class ValueTests:
     def ran(self) -> bool:
         return self.known.ran(self.site.node)
 
+    def is_function(self) -> bool:
+        """`torch.name(x)`, whose first argument can only be a tensor."""
+        return self.site.receiver is None
+
     def used(self, *names: str) -> bool:
         return any(uses.USES[name](self.site.node, self.context.facts) for name in names)
 
@@ -86,8 +90,9 @@ class ValueTests:
         """The number is computed with, so a subclass of `int` serves."""
         return isinstance(self._parent, ast.BinOp | ast.Compare | ast.GeneratorExp | ast.FormattedValue)
 
-    def as_text(self) -> bool:
-        return self.context.facts.builtin_taking(self.site.node, 0) == "str"
+    def may_be_device(self, node: ast.expr) -> bool:
+        kinds = self.known.kinds(node)
+        return "device" in kinds if kinds else ast.unparse(node).endswith("device")
 
     def open(self, node: ast.expr) -> bool:
         return aliasing.is_open(self.known, node)
@@ -124,7 +129,7 @@ class ValueTests:
 
     def sizes(self, _: ast.expr) -> bool:
         """The variable arguments are whole numbers, or one sequence of them."""
-        items = self.site.passed[self.site.variadic or ""]
+        items = self.site.passed.get(self.site.variadic or "", [])
         if len(items) == 1 and self.known.is_kind(items[0], "list", "tuple", "size"):
             return not self.known.ever(items[0], "tensor", "numpy", "float")
         return not any(
@@ -133,6 +138,10 @@ class ValueTests:
 
     def numbers(self, node: ast.expr) -> bool:
         return self.known.is_kind(node, "int", "tuple", "list")
+
+    def natural(self, node: ast.expr) -> bool:
+        """A literal, and so not negative."""
+        return isinstance(node, ast.Constant) and type(node.value) is int
 
     def decimal(self, node: ast.expr) -> bool:
         return self.context.facts.value(node) == v.FLOAT and self.scalar(node)
@@ -172,6 +181,15 @@ class ValueTests:
         """It has one of these dtypes whoever the caller is."""
         dtypes = self.known.dtypes(node)
         return bool(dtypes) and dtypes <= set(names) and not aliasing.is_open(self.known, node)
+
+    def needs_cast(self, array: ast.expr, dtype: str) -> bool:
+        """An array of another dtype, so a cast copies it. If it may have this one, nothing writes here."""
+        is_other = self.known.always(array, "array") and not self.known.ever(array, dtype, "object", "rank0")
+        return is_other and (self.unwritten() or not self.open(array))
+
+    def boolean(self, node: ast.expr) -> bool:
+        """It was a mask. For spellings that are right, or raise, on another dtype."""
+        return self.known.dtypes(node) == {"bool"}
 
     def mask(self, node: ast.expr) -> bool:
         return self.dtype(node, "bool")

@@ -58,8 +58,11 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
     if not known.may_be_tensor(owner) or any(known.is_kind(part, "str") for part in parts):
         return
     advanced = [part for part in parts if not _is_basic(known, part)]
+    masks = [] if known.fell_back(node) else [part for part in advanced if _is_byte_mask(known, part)]
+    for part in masks:
+        context.replace(part, f"{context.edits.text_of(part)}.bool()")
     needs_helper = any(
-        known.ever(part, "uint8")
+        (known.ever(part, "uint8") and part not in masks)
         or known.always(part, "list")
         and not known.ever(part, "int", "bool", "nested")
         for part in advanced
@@ -85,6 +88,15 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
         helper = context.support(node, "indexed", defined=False)
         context.replace(owner, f"{helper}({context.edits.text_of(owner)}{', view=True' * is_view})")
         context.site(node, "torch.Tensor.__getitem__", "support", "compat.indexed", edited=True)
+
+
+def _is_byte_mask(known: Knowledge, part: ast.expr) -> bool:
+    """A variable that the code itself makes a byte tensor, so that it never holds positions."""
+    made = aliasing.sources(known, part) if isinstance(part, ast.Name) else [None]
+    return known.always(part, "uint8") and all(
+        isinstance(each, ast.Call) and ast.unparse(each.func).endswith(("ByteTensor", ".byte"))
+        for each in made
+    )
 
 
 def _is_basic(known: Knowledge, part: ast.expr) -> bool:

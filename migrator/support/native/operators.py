@@ -25,6 +25,11 @@ def require(holds: Any, what: str) -> None:
         )
 
 
+def tensor_attribute(value: Any, name: str, read: Any) -> Any:
+    """An attribute that the target's tensors lack. Any other object gives its own."""
+    return read(value) if isinstance(value, native.Tensor) else getattr(value, name)
+
+
 def _dtype_level(value: Any) -> tuple[int, int]:
     """The category (bool, integer, float or complex) and the width of a tensor or a number."""
     if not isinstance(value, native.Tensor):

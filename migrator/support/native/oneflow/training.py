@@ -39,6 +39,10 @@ class RMSprop(flow.optim.RMSprop):
     ) -> None:  # fmt: skip
         super().__init__(params, lr, alpha, eps, weight_decay)
         self.momentum = momentum
+        self._unread: dict[Any, Any] = {}  # where the kernel writes its first moments
+        self._adam = (
+            flow.stateful_op("adam_update").Input("model").Input("model_diff").Input("m").Input("v").Build()
+        )
 
     def step(self) -> None:
         with flow.no_grad():
@@ -49,6 +53,9 @@ class RMSprop(flow.optim.RMSprop):
                     state = self._state[parameter]
                     if "square_avg" not in state:
                         state["square_avg"] = flow.zeros_like(parameter)
+                    if not self.momentum and parameter.dtype == flow.float32:
+                        self._update_fused(parameter, gradient, state["square_avg"], group)
+                        continue
                     mean = state["square_avg"].mul_(alpha).addcmul_(gradient, gradient, value=1 - alpha)
                     change = gradient / mean.sqrt().add_(group["eps"])
                     if self.momentum:
@@ -56,6 +63,16 @@ class RMSprop(flow.optim.RMSprop):
                         state["momentum_buffer"] = change
                     parameter.add_(change, alpha=-group["lr"])
         self._state["step"] += 1
+
+    def _update_fused(self, parameter: Any, gradient: Any, mean_square: Any, group: Any) -> None:
+        """Adam's kernel with no first moment and no bias correction does the whole update."""
+        if parameter not in self._unread:
+            self._unread[parameter] = flow.zeros_like(parameter)
+        tensors = parameter, gradient, self._unread[parameter], mean_square
+        flow._C.dispatch_adam_update(
+            self._adam, tensors, learning_rate=group["lr"], beta1=0.0, beta2=group["alpha"],
+            epsilon=float(group["eps"]), amsgrad=False,
+        )  # fmt: skip
 
 
 class LossScaler:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,13 @@ def move(
             device, dtype = argument.place, argument.dtype
         elif isinstance(argument, paddle.dtype):
             dtype = argument
+        elif argument is float or argument is int:
+            dtype = paddle.float64 if argument is float else paddle.int64
         elif not isinstance(argument, bool):
             device = argument
+    copy = copy or [each for each in args if isinstance(each, bool)][1:] == [True]  # after `non_blocking`
+    if isinstance(input, paddle.Tensor) and type(device) is type(input.place) and input.place._equals(device):
+        device = None
     device = device if device is None else device_named(device)
     if isinstance(input, paddle.nn.Layer):
         paddle.nn.Layer._to_impl(input, dtype=dtype, floating_only=True)
@@ -67,7 +73,12 @@ def move(
 
 def cast_like(input: Any, kind: Any) -> Any:
     """`type`, which takes a dtype or a typed constructor such as `FloatTensor`."""
-    return move(input, kind if isinstance(kind, paddle.dtype) else kind([0]))
+    return move(input, kind if isinstance(kind, paddle.dtype) else _sample_of(kind, paddle.get_device()))
+
+
+@functools.cache
+def _sample_of(constructor: Any, current_device: str) -> Any:
+    return constructor([0])
 
 
 def typed_tensor(dtype: str, *args: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import paddle
@@ -117,14 +118,19 @@ class _NativeBatchNorm:
             weight.stop_gradient == bias.stop_gradient, "Paddle trains both or neither of weight and bias"
         )
         mean, variance, count = self._buffers.values()
-        biased = kernels.assign(variance)  # the kernel's own update is biased on some devices
         options = False, 1 - self.momentum, self.eps, "NCHW", False, False
+        correction = 1 / (1 - self.num_features / math.prod(input.shape))
+        # The kernel gets a copy, as its own update is biased on the CPU and on some other devices.
+        biased = kernels.scale(variance, 1 / correction, 0.0, True)
         output, _, _, _, inverse_deviation, _ = kernels.batch_norm(
             input, mean, biased, weight, bias, *options
         )
-        share = self.momentum / (1 - self.num_features / input.size)
-        fresh = kernels.scale_(kernels.pow(inverse_deviation.detach(), -2.0), share, -self.eps, False)
-        kernels.add_(kernels.scale_(variance, 1 - self.momentum, 0.0, True), fresh)
+        if input.place.is_cpu_place():
+            kernels.assign_out_(kernels.scale(biased, correction, 0.0, True), variance)
+        else:
+            share = self.momentum * correction
+            fresh = kernels.scale_(kernels.pow(inverse_deviation.detach(), -2.0), share, -self.eps, False)
+            kernels.add_(kernels.scale_(variance, 1 - self.momentum, 0.0, True), fresh)
         kernels.increment_(count, 1.0)
         return output
 

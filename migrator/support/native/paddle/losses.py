@@ -9,7 +9,7 @@ import paddle
 
 def _is_on_host(input: Any) -> bool:
     """Its values can be looked at for nothing."""
-    return paddle.in_dynamic_mode() and input.place.is_cpu_place() and input.size > 0
+    return paddle.in_dynamic_mode() and input.place.is_cpu_place() and 0 not in input.shape
 
 
 def log_softmax(input: Any, dim: int) -> Any:
@@ -31,8 +31,13 @@ def _class_loss(scores: Any, target: Any, weight: Any, ignored: int, reduction: 
         losses = _class_loss(rows, target.reshape([-1]), weight, ignored, reduction, smoothing)
         return losses.reshape(target.shape) if reduction == "none" else losses
     # When the CPU kernel itself reduces, an ignored target makes its gradient write out of bounds.
-    if not smoothing and _is_on_host(target) and ignored not in target.numpy():
-        return paddle._C_ops.nll_loss(scores, target, weight, ignored, reduction)[0]
+    if _is_on_host(target) and ignored not in target.numpy():
+        kernels = paddle._C_ops
+        if not smoothing:
+            return kernels.nll_loss(scores, target, weight, ignored, reduction)[0]
+        if weight is None and reduction == "mean":
+            picked = kernels.nll_loss(scores, target, None, ignored, reduction)[0]
+            return picked * (1 - smoothing) - kernels.mean(scores, [], False) * smoothing
     losses = paddle._C_ops.nll_loss(scores, target, weight, ignored, "none")[0]
     kept = (target != ignored).astype(scores.dtype)
     if smoothing:
@@ -90,6 +95,22 @@ class NLLLoss(paddle.nn.NLLLoss):
 
     def forward(self, input: Any, target: Any) -> Any:
         return _class_loss(input, target, self._weight, self._ignore_index, self._reduction, 0.0)
+
+
+def binary_cross_entropy_with_logits(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """Paddle's kernel has a wrong gradient at a logit of zero, where a new layer often starts."""
+    if input.shape != target.shape:
+        raise ValueError(f"Target size ({target.shape}) must be the same as input size ({input.shape})")
+    log_sigmoid = paddle.nn.functional.log_sigmoid
+    losses = (target - 1) * log_sigmoid(-input) - target * log_sigmoid(input)
+    return losses if reduction == "none" else {"mean": paddle.mean, "sum": paddle.sum}[reduction](losses)
+
+
+class BCEWithLogitsLoss(paddle.nn.BCEWithLogitsLoss):
+    """Paddle's kernel has a wrong gradient at a logit of zero, where a new layer often starts."""
+
+    def forward(self, input: Any, target: Any) -> Any:
+        return binary_cross_entropy_with_logits(input, target, reduction=self.reduction)
 
 
 class LogSoftmax(paddle.nn.LogSoftmax):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import paddle
 
 from ..operators import require
@@ -20,6 +21,14 @@ class _SeededShuffle(paddle.io.Sampler):
 
     def __len__(self) -> int:
         return len(self.data_source)
+
+
+def _as_tensors(batch: Any) -> Any:
+    if isinstance(batch, dict):
+        return {key: _as_tensors(value) for key, value in batch.items()}
+    if isinstance(batch, list):
+        return [_as_tensors(field) for field in batch]
+    return paddle.to_tensor(batch, place="cpu") if isinstance(batch, np.ndarray) else batch
 
 
 class DataLoader(paddle.io.DataLoader):
@@ -35,6 +44,13 @@ class DataLoader(paddle.io.DataLoader):
         batches = paddle.io.BatchSampler(sampler=sampler, batch_size=batch_size, drop_last=drop_last)
         super().__init__(dataset, places="cpu", batch_sampler=batches, **options)
         self.sampler, self.batch_size = sampler, batch_size
+
+    def __iter__(self) -> Any:
+        """Without workers, a batch is made when it is asked for. Paddle's thread would reorder draws."""
+        if self.num_workers or not paddle.in_dynamic_mode():
+            return super().__iter__()
+        collate = paddle.io.dataloader.collate.default_collate_fn
+        return (_as_tensors(collate([self.dataset[i] for i in batch])) for batch in self.batch_sampler)
 
 
 class DistributedSampler(paddle.io.DistributedBatchSampler):
@@ -64,6 +80,10 @@ class RMSprop(paddle.optimizer.RMSProp):
 
     def step(self) -> None:
         kernels, rate, squares = paddle._C_ops, self.get_lr(), self._accumulators["mean_square"]
+        velocities = self._accumulators["momentum"]
+        step_size, zero = (kernels.full([1], each, paddle.float32, paddle.CPUPlace()) for each in (rate, 0.0))
+        # Adam's kernel with no first moment and no bias correction does this whole update.
+        adam = None, zero, zero, None, None, 0.0, self._rho, self._epsilon, False, 1000, False, True, False
         with paddle.no_grad():
             for parameter in () if self._get_auxiliary_var("found_inf") else self._parameter_list:
                 if (gradient := parameter._grad_ivar()) is None:
@@ -72,12 +92,15 @@ class RMSprop(paddle.optimizer.RMSProp):
                 if parameter.name not in squares:
                     self._add_accumulator("mean_square", parameter)
                     self._add_accumulator("momentum", parameter)
-                mean = kernels.scale_(squares[parameter.name], self._rho, 0.0, True)
+                mean, velocity = squares[parameter.name], velocities[parameter.name]
+                if not self._momentum and parameter.dtype == paddle.float32:
+                    kernels.adam_(parameter, gradient, step_size, velocity, mean, *adam)
+                    continue
+                kernels.scale_(mean, self._rho, 0.0, True)
                 kernels.add_(mean, kernels.scale_(kernels.square(gradient), 1 - self._rho, 0.0, True))
                 root = kernels.scale_(kernels.sqrt(mean), 1.0, self._epsilon, True)
                 change = kernels.divide(gradient, root)
                 if self._momentum:
-                    velocity = self._accumulators["momentum"][parameter.name]
                     change = kernels.add_(kernels.scale_(velocity, self._momentum, 0.0, True), change)
                 kernels.subtract_(parameter, kernels.scale(change, rate, 0.0, True))
 
