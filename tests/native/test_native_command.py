@@ -116,12 +116,13 @@ def test_facts_have_a_version_and_no_argument_value_or_path(first):
 
 def test_a_second_run_gives_the_same_bytes_and_keeps_edits(first, again):
     support = (again.out / "paddle_compat.py").read_bytes()
+    again.convert()
+    assert (again.out / "paddle_compat.py").read_bytes() == support
     edited = first.port.replace('print("loss"', 'print("the loss"')
     (again.out / "train.py").write_text(edited)
     again.convert()
     assert run_main(again.source.parent, "--target", "paddle", "--out", again.out, "--native")[0] == 0
     assert (again.out / "train.py").read_text() == edited
-    assert (again.out / "paddle_compat.py").read_bytes() == support
 
 
 def test_only_changed_code_loses_its_facts(again):

@@ -28,6 +28,8 @@ import torch.nn as nn
 import torch.nn.functional as F
 from prelude import gradients, sample
 
+ByteTensor = torch.cuda.ByteTensor if torch.cuda.is_available() else torch.ByteTensor
+
 
 def scores(q, k):
     return q @ k.transpose(-2, -1)
@@ -53,7 +55,7 @@ def case_cast_of_an_array():
 
 def case_byte_mask():
     x = torch.zeros(3)
-    kept = torch.ByteTensor([1, 0, 1])
+    kept = ByteTensor([1, 0, 1])
     x[kept] = torch.tensor([2.0, 3.0])
     return x
 
