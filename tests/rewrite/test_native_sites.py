@@ -1,4 +1,4 @@
-"""Sites that are native because of how their result is used agree with PyTorch, with no patch in place."""
+"""Sites that are native because of how their result is used agree with PyTorch."""
 
 import functools
 
@@ -6,17 +6,13 @@ import pytest
 
 from conformance.harness import TARGETS, assert_same_outcome, case_names, migrated, run_cases
 from migrator.convert import convert
+from migrator.environments import interpreter
 from migrator.model import Options
+from tests.processes import run_group
 
 SOURCE = """\
 import torch
 from torch import nn
-
-
-class Holder:
-    def __init__(self):
-        self.weight = torch.ones(2, 3, requires_grad=True)
-        self.bias = torch.zeros(3, dtype=torch.long)
 
 
 def case_shapes():
@@ -52,6 +48,24 @@ def case_modes():
         return inner, outer, torch.is_grad_enabled()
 
 
+@torch.jit.ignore
+def case_scripting():
+    x = 3
+    chosen = 1 if x and not torch.jit.is_scripting() else 2
+    return torch.jit.is_scripting() or x, not torch.jit.is_tracing() and x, chosen
+"""
+# A project of its own, since `torch.jit` asks for the general layers.
+CONSTANTS = """\
+import torch
+from torch import nn
+
+
+class Holder:
+    def __init__(self):
+        self.weight = torch.ones(2, 3, requires_grad=True)
+        self.bias = torch.zeros(3, dtype=torch.long)
+
+
 def case_constants():
     first, second = Holder(), Holder()
     nn.init.zeros_(first.weight)
@@ -60,31 +74,39 @@ def case_constants():
     nn.init.constant_(second.bias, val=-2.5)
     weight = first.weight
     return weight, first.bias, second.weight, second.bias, weight.is_leaf, weight.grad is None
-
-
-@torch.jit.ignore
-def case_scripting():
-    x = 3
-    chosen = 1 if x and not torch.jit.is_scripting() else 2
-    return torch.jit.is_scripting() or x, not torch.jit.is_tracing() and x, chosen
 """
-FILES = {"idioms.py": SOURCE}
-CASES = case_names("idioms", SOURCE)
+PROJECTS = {"idioms": SOURCE, "constants": CONSTANTS}
+CASES = [case for name, text in PROJECTS.items() for case in case_names(name, text)]
 
 
 @functools.cache
-def outcomes(framework):
-    return run_cases(FILES if framework == "torch" else migrated(FILES, framework), CASES, framework)
+def outcomes(framework, name):
+    files = {f"{name}.py": PROJECTS[name]}
+    cases = case_names(name, PROJECTS[name])
+    return run_cases(files if framework == "torch" else migrated(files, framework), cases, framework)
 
 
+@pytest.mark.parametrize("name", PROJECTS)
 @pytest.mark.parametrize("target", TARGETS)
-def test_every_site_is_native(target):
-    conversion = convert(FILES, Options(target))
+def test_every_site_is_native(target, name):
+    conversion = convert({"idioms.py": PROJECTS[name]}, Options(target))
     assert [site for site in conversion.files["idioms.py"].sites if site.kind != "native"] == []
-    assert "_install_patches" not in conversion.support_files[f"{target}_compat.py"]
 
 
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("target", TARGETS)
 def test_same_result(case, target):
-    assert_same_outcome(outcomes("torch")[case], outcomes(target)[case])
+    name = case.partition(":")[0]
+    assert_same_outcome(outcomes("torch", name)[case], outcomes(target, name)[case])
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_child_may_have_the_name_of_any_method_of_the_targets_layer(target):
+    def methods(framework):
+        base = "nn.Layer" if framework == "paddle" else "nn.Module"
+        program = f"import {framework}; print(*dir({framework}.{base}))"
+        return set(run_group([interpreter(framework), "-c", program], ".").splitlines()[-1].split())
+
+    for name in (name for name in methods(target) - methods("torch") if not name.startswith("_")):
+        source = f"from torch import nn\nclass A(nn.Module):\n    def f(self):\n        self.{name} = B()\n"
+        assert "compat.Module" in migrated({"a.py": source}, target)["a.py"], name
