@@ -85,6 +85,8 @@ def _rewrite(job: Job, project: Project) -> Outcome:
     rewrite_sites(context, has_tensors=job.has_tensors)
     if not project.libraries.every:  # The support code of wheels serves every use.
         context.needs.usage |= usage_of_file(context)
+        # `divmod` and `operator` apply `//` too, which OneFlow rounds the other way.
+        context.facts.computes |= job.has_tensors and "//" in context.needs.usage
     imports = ImportRewriter(context, job.support_level, job.may_run_alone)
     imports.run()
     _finish(context, result, keep_sites=True)

@@ -43,7 +43,7 @@ def test_scripts_in_other_folders_reach_one_copy(tmp_path):
         ("x * y", '"mul"', '"floordiv"'),
         ("sum(parts)", '"add"', '"matmul"'),
         ("import operator\nreduce(operator.floordiv, parts)", '"floordiv"', None),
-        ("sorted(parts)", '"lt"', 'arithmetic("matmul"'),
+        ("sorted(parts + x)", '"lt"', 'arithmetic("matmul"'),
         ("x[mask]", "patch_reading_subscripts", "patch_writing_subscripts"),
         ("x[0] = y", "track_views", None),
         ("torch.nn.ReLU(flag)", "track_views", None),
