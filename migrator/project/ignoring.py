@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from migrator.model import MigrateError
 from migrator.project import git
@@ -15,7 +14,16 @@ from migrator.project.entries import Entry
 from migrator.project.manifest import STATE_FOLDER
 from migrator.project.settings import Patterns
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 _IGNORE_FILE = ".gitignore"
+
+
+def _spec(lines: Sequence[str]) -> GitIgnoreSpec:
+    from pathspec import GitIgnoreSpec  # slow to import, and inside a work tree git answers
+
+    return GitIgnoreSpec.from_lines(lines)
 
 
 class Matcher:
@@ -32,7 +40,7 @@ class Matcher:
 
     def add(self, folder: Path, lines: Sequence[str]) -> None:
         if lines:
-            self._specs.append((folder.as_posix().rstrip("/") + "/", GitIgnoreSpec.from_lines(lines)))
+            self._specs.append((folder.as_posix().rstrip("/") + "/", _spec(lines)))
 
     def add_ignore_file(self, folder: Path, data: bytes) -> None:
         lines = data.decode("utf-8-sig", "surrogateescape").splitlines()
@@ -52,7 +60,7 @@ class Matcher:
 def _is_pattern(line: str) -> bool:
     """Git passes over a malformed line, where the library raises."""
     try:
-        return bool(line.strip()) and not line.startswith("#") and bool(GitIgnoreSpec.from_lines([line]))
+        return bool(line.strip()) and not line.startswith("#") and bool(_spec([line]))
     except ValueError:
         return False
 
