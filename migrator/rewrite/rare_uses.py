@@ -16,6 +16,8 @@ _ORDINARY_ARGUMENTS = {
     **{"Embedding": 3, "embedding": 3, "from_pretrained": 3, "EmbeddingBag": 2, "embedding_bag": 3},
     **{"DataLoader": 5, "backward": 1, "div": 2, "div_": 2, "divide": 2, "divide_": 2, "norm": 4},
 }
+# The text cannot tell of these: one is a common word, and the stage for old PyTorch adds the other.
+_RARE_KEYWORDS = frozenset({"inputs", "rounding_mode"})
 _TELLING = frozenset({*_ORDINARY_ARGUMENTS, "load", "type"})
 _GRAD_MODES = re.compile(r"torch\..*\b(?:(no_grad|inference_mode)|enable_grad|set_grad_enabled)")
 _CHANGES_SHAPE = re.compile(r"(t|transpose|swap\w+|(un)?squeeze|resize\w*|set|as_strided|detach)_")
@@ -40,6 +42,8 @@ def rare_uses(node: ast.Name | ast.Attribute, leaf: str, facts: Facts) -> Iterat
         yield from [UNNAMED_OPTION] * (is_handed_on and (is_name or leaf == "backward"))
     elif _hides_options(call, _ORDINARY_ARGUMENTS[leaf]):
         yield UNNAMED_OPTION
+    elif passed := _RARE_KEYWORDS.intersection(keyword.arg for keyword in call.keywords):
+        yield from (f"passing {keyword}" for keyword in passed)
     elif leaf == "norm":
         orders = [*call.args[is_name : is_name + 1], *(one.value for one in call.keywords if one.arg == "p")]
         is_layer = not is_name and not facts.value(getattr(node, "value", node)).may_be_tensor

@@ -129,6 +129,23 @@ def test_same_result(case, target):
     assert_same_outcome(outcomes("torch")[case], outcomes(target)[case])
 
 
+@pytest.mark.parametrize(
+    ("code", "version", "definition"),
+    [
+        ("torch.lcm(n, n)", "2.13", "def rounded_quotient"),
+        ("n / 2", "1.2", "def rounded_quotient"),
+        ("torch.nuclear_norm(n)", "2.13", "def linalg_matrix_norm"),
+        ("n.backward(inputs=[n])", "2.13", "def _backward_into"),
+        ("n.backward(None, True)", "2.13", "def keeping_contexts"),
+        ("torch.nn.functional.embedding(n, n, None, 1.0)", "2.13", "def embedding_renorm_"),
+        ("torch.utils.data.DataLoader(n, 1, False, None, None, 2)", "2.13", "class WorkerPool"),
+    ],
+)
+def test_an_option_that_is_used_without_its_name_is_there(code, version, definition):
+    source = f"import torch\nn = torch.LongTensor([3])\n{code}\n"
+    assert definition in "".join(migrated({"a.py": source}, "paddle", source_version=version).values())
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_targets_tools_recognise_the_layers(target, tmp_path):
     run_group([interpreter(target), "-c", TOOLS.format(target=target)], write_tree(tmp_path, port(target)))

@@ -109,7 +109,7 @@ def autograd_backward(
         if any(notes_on(leaf).get("awaits its gradient") for leaf in inputs):
             refuse("backward(create_graph=True) cannot run accumulation hooks; call autograd.grad")
     if inputs is not None:
-        into = optional(_backward_into, uses("inputs=", "create_graph=") or UNNAMED_OPTIONS)
+        into = optional(_backward_into, uses("passing inputs", "create_graph=") or UNNAMED_OPTIONS)
         return into(inputs, tensors, seeds, retain_graph, create_graph)
     if reaches("retain_grad"):
         follow_retained_tensors()

@@ -227,7 +227,7 @@ def norm(
 ) -> Tensor:
     """PyTorch's `norm` flattens the axes for every order but "nuc", and has a gradient of 0 at 0."""
     if p == "nuc":
-        matrix_norm = optional(linalg_matrix_norm, uses("nuc") or UNNAMED_OPTIONS)
+        matrix_norm = optional(linalg_matrix_norm, uses("nuc", "nuclear_norm") or UNNAMED_OPTIONS)
         return matrix_norm(input, p, (-2, -1) if dim is None else dim, keepdim, dtype=dtype)
     order = 2 if p is None or p == "fro" else float(p)
     if is_complex(input) or dtype is not None:

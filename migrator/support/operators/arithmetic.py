@@ -89,10 +89,11 @@ def div(input: Any, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     """PyTorch's `div` promotes dtypes, takes numbers and can round."""
     if rounding_mode is None:
         return true_divide(input, other)
-    return optional(_rounded_quotient, uses("rounding_mode=") or UNNAMED_OPTIONS)(input, other, rounding_mode)
+    rounded = optional(rounded_quotient, uses("rounding_mode=", "passing rounding_mode") or UNNAMED_OPTIONS)
+    return rounded(input, other, rounding_mode)
 
 
-def _rounded_quotient(input: Any, other: Any, rounding_mode: str) -> Tensor:
+def rounded_quotient(input: Any, other: Any, rounding_mode: str) -> Tensor:
     if rounding_mode == "floor":
         return floor_divide(input, other)
     if rounding_mode != "trunc":

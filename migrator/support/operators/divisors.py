@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..backend import Tensor
 from ..core.dispatch import op
-from .arithmetic import div, fmod
+from .arithmetic import fmod, rounded_quotient
 from .comparison import holds_everywhere
 from .gathering import where
 from .operands import run_pair
@@ -21,7 +21,7 @@ def _common_divisor(left: Tensor, right: Tensor) -> Tensor:
 
 def _common_multiple(left: Tensor, right: Tensor) -> Tensor:
     divisor = _common_divisor(left, right)
-    return (div(left, where(divisor == 0, 1, divisor), rounding_mode="trunc") * right).abs()
+    return (rounded_quotient(left, where(divisor == 0, 1, divisor), "trunc") * right).abs()
 
 
 @op
