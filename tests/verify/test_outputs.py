@@ -218,6 +218,26 @@ def test_both_sides_get_one_python_where_one_has_both_frameworks(tmp_path, monke
     assert chosen("paddle", target_python=older) == chosen("oneflow") == (sys.executable, older)
 
 
+def test_safetensors_files_are_compared_and_no_module_is_asked_for_equality(tmp_path):
+    text = """
+from safetensors.torch import save_model
+
+class Metric(nn.Linear):
+    __hash__ = nn.Linear.__hash__
+
+    def __eq__(self, other):
+        return nn.Sequential(self, other)
+
+net = nn.Sequential(Metric(2, 2))
+net(torch.ones(2))
+save_model(net, "model.safetensors")
+"""
+    source = write(tmp_path / "repo", {"train.py": HEADER + text})
+    with leading(source, "train.py") as judge:
+        check = judge(ported(source, "oneflow"), "oneflow")
+    assert (check.status, check.reason) == ("match", "")
+
+
 def test_programs_of_a_shell_script_are_told_apart_and_an_unseeded_one_gets_advice(tmp_path):
     files = {
         "first.py": "import numpy as np\nnp.save('w.npy', np.ones(3))\n",

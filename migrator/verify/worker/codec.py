@@ -11,7 +11,6 @@ import itertools
 import os
 import sys
 import types
-import weakref
 from collections.abc import Mapping
 from typing import Any, Callable, Iterator
 
@@ -19,6 +18,7 @@ import numpy as np
 
 from . import direct
 from .frameworks import Framework
+from .identities import ByIdentity
 from .tree import Tree
 from .values import TO_SPARSE, Built, Opaque, Record, Ref, TensorValue
 
@@ -54,7 +54,7 @@ def _forward(self: Any, *args: Any, **kwargs: Any) -> Any:
 class Codec:
     def __init__(self, framework: Framework, tree: Tree, *, direct: bool = False) -> None:
         self.framework, self.tree, self.direct = framework, tree, direct
-        self.recipes: weakref.WeakKeyDictionary[Any, Built] = weakref.WeakKeyDictionary()
+        self.recipes: ByIdentity[Built] = ByIdentity()
         self.translated: dict[Ref, Any] = {}  # PyTorch's names, as the engine migrates them
 
     def reference(self, thing: Any) -> Ref:
@@ -109,9 +109,10 @@ class Codec:
             layers = tuple(self._recipe(layer) for layer in module)  # they may have been appended since
             is_list = type(module).__name__ == "ModuleList"
             return Built(self.reference(type(module)), (list(layers),) if is_list else layers)
-        if module not in self.recipes:
+        recipe = self.recipes.get(module)
+        if recipe is None:
             raise CannotReplay(f"the arguments that built a {type(module).__name__} cannot be replayed")
-        return self.recipes[module]
+        return recipe
 
     def _encode_object(self, value: Any, inner: Callable[[Any], Any]) -> Any:
         if value is _function:

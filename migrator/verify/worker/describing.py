@@ -11,9 +11,10 @@ import os
 import sys
 import tempfile
 import types
-import weakref
 from collections import Counter
 from typing import Any
+
+from .identities import ByIdentity
 
 SEE = "__migrate_see__"
 FILE_PREFIX = "migrate-seen."
@@ -48,7 +49,7 @@ class Observer:
         self.counts: Counter[int] = Counter()
         self.written: set[tuple[int, str]] = set()
         self.by_class: dict[type, str] = {}
-        self.births: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+        self.births: ByIdentity[int] = ByIdentity()
         self.watches_layers = False
         self.unheld_references = 0
 
@@ -129,13 +130,14 @@ class Observer:
 
     def watch(self, layer: Any, number: int) -> None:
         """What a layer is later called with is evidence about the call that made it."""
-        self.births.setdefault(layer, number)
+        if self.births.get(layer) is None:
+            self.births[layer] = number
         if not self.watches_layers:
             self.watches_layers = True
             sys.modules["torch"].nn.modules.module.register_module_forward_pre_hook(self.note_inputs)
 
     def note_inputs(self, layer: Any, inputs: tuple[Any, ...]) -> None:
-        number = self.births.get(layer) if type(layer).__hash__ is not None else None
+        number = self.births.get(layer)
         for role, value in zip(("input", "second"), inputs if number is not None else ()):
             kind = self.kind(value)
             traits = [_dtype(value), f"rank{value.ndim}"] if kind == "tensor" else [kind.partition(" ")[0]]

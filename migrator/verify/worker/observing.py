@@ -121,7 +121,7 @@ class Observer:
         return state
 
     def _adopt_support(self, support: Any) -> None:
-        for name in ("save", "save_file", "save_image"):
+        for name in ("save", "safetensors_save_file", "save_image"):
             self._watch_saving(support, name)
         for name in ("item", "tolist", "numpy"):
             self._watch_extraction(support, name)

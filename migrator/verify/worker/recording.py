@@ -34,8 +34,7 @@ class Recorder:
             self._refuse(type(module), reason)
             return work()
         work()
-        if type(module).__hash__ is not None:
-            self.codec.recipes[module] = recipe
+        self.codec.recipes[module] = recipe
 
     def call_hook(self, work: Callable[[], Any], module: Any, args: Any, kwargs: Any) -> Any:
         if self.tree.home(type(module)):
