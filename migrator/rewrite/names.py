@@ -243,8 +243,11 @@ def _unsupported(context: FileContext, node: ast.expr, api: str, rule: Rule | No
     outer = node
     if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) and isinstance(node, ast.Attribute):
         outer, api = node.value, api.rpartition(".")[0]
+    parent = context.facts.parents[node]
+    if isinstance(parent, ast.ClassDef) and node in parent.bases and (parent.bases[1:] or parent.keywords):
+        context.replace(node, context.support(node, "unsupported_base") + context.quote(node, f'("{api}")'))
     # A bound name holds the stand-in already. A class pattern takes only dotted names.
-    if not (isinstance(outer, ast.Name) and origin != "star" and not context.table.is_namespace(api)):
+    elif not (isinstance(outer, ast.Name) and origin != "star" and not context.table.is_namespace(api)):
         if isinstance(context.facts.parents[node], ast.MatchClass | ast.MatchValue):
             context.replace(node, f"{context.support(node, 'Unsupported')}.{api}")
         else:

@@ -16,6 +16,7 @@ from migrator.wheels import building
 from tests.project.helpers import places, write_tree
 
 LIBRARY = '''\
+import abc
 import importlib.metadata
 import sys
 
@@ -33,6 +34,10 @@ def release(name):
 class Plan:
     def __init__(self):
         self.placement = Replicate()
+
+
+class Sharded(abc.ABC, Replicate):
+    pass
 
 
 class Output(dict):
@@ -197,7 +202,7 @@ def test_a_package_that_loads_pytorch_through_another_is_noticed(migrate, instal
 def test_findings_of_a_copied_package_are_summed_up_apart(command, installed, source):
     write_tree(source, {"a.py": "import zoo\n"})
     printed = command(source, "--target", "paddle", "--with", "zoo").out
-    assert "zoo: 1 finding (1 M101)" in printed and "Replicate" not in printed
+    assert "zoo: 2 findings (2 M101)" in printed and "Replicate" not in printed
     assert "M106 zoo_kernels needs PyTorch" in printed
 
 

@@ -125,6 +125,15 @@ def unsupported(name: str, deferred: bool = False) -> Any:
     return UnsupportedType(name.rpartition(".")[2], (), {"_api": name, "_deferred": deferred})
 
 
+def unsupported_base(name: str) -> type:
+    """A missing class beside other bases, whose metaclasses must not meet one of ours."""
+
+    def fail(*args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(_no_equivalent(name))
+
+    return type(name.rpartition(".")[2], (), {"__new__": fail})
+
+
 # For class patterns, which take only dotted names.
 Unsupported = unsupported("API")
 

@@ -356,6 +356,23 @@ def case_grad_inside_backward_with_a_shared_weight():
     return x.grad, weight.grad
 
 
+def case_grad_beside_a_function_that_it_does_not_need():
+    x, other = leaf(), sample(4)
+    beside = torch.autograd.grad(torch.cat([x * x, _Sum.apply(-leaf(1), -leaf(2))]).sum(), x)
+    apart = _Sum.apply(-leaf(1), -leaf(2))
+    return beside, torch.autograd.grad([x * 2, apart], x, [other, other])
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, left, right):
+        return left + right
+
+    @staticmethod
+    def backward(ctx, grad):
+        return grad, grad
+
+
 def case_grad_inside_grad():
     x, weight = leaf(), leaf(1)
     return torch.autograd.grad((Adjoint.apply(x * 2, weight) * weight).sum(), (x, weight))

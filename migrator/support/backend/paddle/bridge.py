@@ -28,6 +28,8 @@ class _Bridge(paddle.autograd.PyLayer):
         current = next(reversed(BackwardPass.running()), None)
         if len(found) == 1 or current is None or current.inputs is None:
             return found
+        if current.visited.isdisjoint(ctx.input_keys):  # It runs all that is below a join, needed or not.
+            return found
         # `paddle.grad` refuses a gradient that leads to none of its inputs.
         return tuple(
             gradient if key in current.visited else None for gradient, key in zip(found, ctx.input_keys)
