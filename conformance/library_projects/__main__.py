@@ -34,6 +34,7 @@ PROJECTS = Path(__file__).parents[2] / "fixtures" / "libraries"
 MOST_MEMORY = 1.3
 _DECIMAL = re.compile(r"-?\d+\.\d+(?:e[-+]?\d+)?")
 _NEEDS_BESIDES = {"trainer": {"accelerate"}}
+_DISTRIBUTIONS = {"ignite": "pytorch-ignite", "open_clip": "open-clip-torch"}
 _WRITES_FOR_PYTORCH = "distilbert"
 
 
@@ -45,7 +46,7 @@ class Run(NamedTuple):
 
 def libraries_of(project: str) -> set[str]:
     imported = re.findall(r"(?m)^(?:from|import) (\w+)", (PROJECTS / project / "main.py").read_text())
-    names = {name.replace("_", "-") for name in imported} & {*RELEASES, *VISION}
+    names = {_DISTRIBUTIONS.get(name, name.replace("_", "-")) for name in imported} & {*RELEASES, *VISION}
     return names | _NEEDS_BESIDES.get(project, set())
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from conformance.libraries_used import MIGRATE, WORK, reference_python
@@ -24,33 +25,54 @@ RELEASES = {
     "torch-geometric": "2.8.1",
     "stable-baselines3": "2.9.2",
     "timm": "1.0.32",
+    "open-clip-torch": "3.3.0",
+    "pytorch-metric-learning": "2.9.0",
+    "pytorch-ignite": "0.5.5",
+    "captum": "0.9.0",
+    "gpytorch": "1.15.2",
 }
 _FOR_PYTHON_3_10 = {"transformers": "5.20.2", "peft": "0.21.3", "accelerate": "1.15.0", "diffusers": "0.41.0"}
-VISION = ("timm", "torchvision")  # torchvision does not import beside the CPU build of PyTorch
+# torchvision does not import beside the CPU build of PyTorch.
+VISION = ("timm", "torchvision", "open-clip-torch")
 _SITE = "import sysconfig; print(sysconfig.get_path('purelib'))"
+_HAS_PYTORCH = "import importlib.util; print(importlib.util.find_spec('torch') is not None)"
 _INSTALL = ("-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check")
 
 
-def _new_interpreter(base: str, name: str, *, layered: bool) -> Path:
+def _new_interpreter(base: str | Path, name: str, *, layered: bool = True) -> Path:
     """A layered one sees the packages of `base`, which stays as it is."""
     python = HOME / name / "bin" / "python"
     if not python.exists():
         subprocess.run([base, "-m", "venv", HOME / name], check=True)
-        if layered:
-            Path(output_of(python, _SITE), "base.pth").write_text(output_of(base, _SITE) + "\n")
+    if layered:
+        Path(output_of(python, _SITE), "base.pth").write_text(output_of(base, _SITE) + "\n")
+    return python
+
+
+def interpreter_with(base: str | Path, name: str, wanted: Sequence[str], *, layered: bool = True) -> Path:
+    python, finished = HOME / name / "bin" / "python", HOME / name / "finished"
+    record = repr((str(Path(base).parent.resolve()), list(wanted)))
+    if not finished.exists() or finished.read_text() != record:
+        subprocess.run([_new_interpreter(base, name, layered=layered), *_INSTALL, *wanted], check=True)
+        finished.write_text(record)
     return python
 
 
 def source_python(target: str, *, vision: bool) -> Path:
-    releases = RELEASES | (_FOR_PYTHON_3_10 if TARGETS[target].newest_python == (3, 10) else {})
+    is_older = TARGETS[target].newest_python == (3, 10) and not vision
+    releases = RELEASES | (_FOR_PYTHON_3_10 if is_older else {})
     wanted = [f"{name}=={version}" for name, version in releases.items() if (name in VISION) == vision]
     base = reference_python() if vision else sys.executable
-    name = "source-" + hashlib.sha256(repr((base, wanted)).encode()).hexdigest()[:12]
-    python = _new_interpreter(base, name, layered=True)
-    if not (finished := HOME / name / "finished").exists():
-        subprocess.run([python, *_INSTALL, *wanted], check=True)
-        finished.touch()
-    return python
+    return interpreter_with(base, "source" + "-vision" * vision + "-older" * is_older, wanted)
+
+
+def without_pytorch(target: str) -> Path:
+    """The target's packages are large, so those of `migrate env` serve if PyTorch is not among them."""
+    base, record = interpreter(target), TARGETS[target]
+    if output_of(base, _HAS_PYTORCH) == "False":
+        return Path(base)
+    wanted = [*record.requirements, *record.environment_extras]
+    return interpreter_with(base, f"{target}-alone", wanted, layered=False)
 
 
 def build_wheels(target: str, libraries: set[str]) -> Path:
@@ -71,10 +93,7 @@ def build_wheels(target: str, libraries: set[str]) -> Path:
 
 
 def target_python(target: str, wheels: Path) -> Path:
-    """The target's packages are large, so those of `migrate env` serve if PyTorch is not among them."""
-    base = interpreter(target)
-    has_pytorch = "import importlib.util; print(importlib.util.find_spec('torch') is not None)"
-    python = _new_interpreter(base, target, layered=output_of(base, has_pytorch) == "False")
+    python = _new_interpreter(without_pytorch(target), target)
     files = sorted(wheels.glob("*.whl"))
     installed = HOME / target / "installed"
     state = {f"{path.name} {hashlib.sha256(path.read_bytes()).hexdigest()}": path for path in files}
@@ -84,6 +103,6 @@ def target_python(target: str, wheels: Path) -> Path:
             subprocess.run([python, *_INSTALL, "--force-reinstall", "--no-deps", *changed], check=True)
         subprocess.run([python, *_INSTALL, *files], check=True)
         installed.write_text("\n".join(state))
-    if output_of(python, has_pytorch) != "False":
+    if output_of(python, _HAS_PYTORCH) != "False":
         raise SystemExit("Installing the wheels has brought PyTorch.")
     return python

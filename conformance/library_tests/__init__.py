@@ -1,0 +1,1 @@
+"""Libraries that are migrated together with their own tests."""
