@@ -1,17 +1,21 @@
 """python -m conformance.native_fixtures TARGET OUT [FIXTURE...]
 
 Port each fixture with `--native` into OUT, follow its losses for 50 steps, and put the classifier through the
-target's own tools. `benchmarks.native_steps` times the ports that this leaves.
+target's own tools. Paddle's ports are also followed on the simulated device.
+`benchmarks.native_steps` times the ports that this leaves.
 """
 
 from __future__ import annotations
 
 import argparse
+import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import migrator
+from conformance.device import simulator
 from migrator.environments import interpreter
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -19,10 +23,11 @@ NAMES = ("classifier", "gpt", "lstm_lm", "gan", "dqn", "contrastive")
 STEPS = 50
 
 
-def follows_pytorch(source: Path, port: Path, script: str) -> bool:
+def follows_pytorch(source: Path, port: Path, script: str, device: str = "cpu") -> bool:
     command = (script, "--steps", str(STEPS))
-    check = migrator.compare(source, port, command=command, only=(f"{script}*",), steps=STEPS).checks[0]
-    print(f"{port.name}: {check.status} {check.reason}", flush=True)
+    options = {"only": (f"{script}*",), "steps": STEPS, "target_device": device}
+    check = migrator.compare(source, port, command=command, **options).checks[0]
+    print(f"{port.name} on {device}: {check.status} {check.reason}", flush=True)
     return check.status == "match"
 
 
@@ -39,6 +44,9 @@ def main() -> None:
         migration, _ = migrator.migrate_natively(source, args.target, (script, "--steps", "5"), out=port)
         print(f"{name}: {dict(migration.site_counts)}", flush=True)
         passed &= follows_pytorch(source, port, script)
+        if args.target == "paddle" and script == "train.py":
+            with mock.patch.dict(os.environ, simulator.environment()):
+                passed &= follows_pytorch(source, port, script, "hostdev:0")
         if name == "classifier":
             probe = Path(__file__).with_name("native_tools_probe.py")
             passed &= subprocess.run([interpreter(args.target), probe, args.target], cwd=port).returncode == 0

@@ -1,4 +1,4 @@
-"""python -m conformance.verify_libraries TARGET vit|timm [--every N] [--resume] [--again STATUS]...
+"""python -m conformance.verify_libraries TARGET vit|timm [--native] [--every N] [--resume] [--again S]...
 
 How many module classes of a public library get a verdict with no inputs given. Both libraries import
 torchvision: set MIGRATE_VISION_PYTHON to an interpreter that has it, torchaudio, einops and PyYAML.
@@ -14,14 +14,16 @@ import signal
 import sys
 import threading
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from conformance.libraries_used import WORK, installed, reference_python
 from migrator import migrate
+from migrator.native.porting import migrate_natively
 from migrator.project.entries import Entry, write_atomically
+from migrator.project.settings import resolve_settings
 from migrator.verify import Check, Settings
 from migrator.verify.finding.cache import REUSE
 from migrator.verify.plan import Plan
@@ -35,6 +37,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("target")
     parser.add_argument("library", choices=LIBRARIES)
+    parser.add_argument("--native", action="store_true", help="port as `migrate --native` does, in one go")
     parser.add_argument("--every", type=int, default=1, help="take only every Nth file")
     parser.add_argument("--budget", type=float, default=Settings.budget)
     parser.add_argument("--reuse", choices=REUSE, default=Settings.reuse, help="as for migrate verify")
@@ -52,7 +55,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that workers are ended
     requirement, pattern = LIBRARIES[args.library]
     source = installed(requirement)
-    results = args.results or WORK / "verify" / f"{args.library}_{args.target}.json"
+    results = args.results or WORK / "verify" / f"{args.library}_{args.target}{'_native' * args.native}.json"
     resumes = (args.resume or args.again) and results.exists()
     checks: dict[str, Any] = json.loads(results.read_bytes())["checks"] if resumes else {}
     lock = threading.Lock()
@@ -71,8 +74,17 @@ def main() -> None:
         files = sorted({subject.ref.path for subject in classes})[:: args.every]
         plan.everything = [subject for subject in plan.everything if subject.ref.path in files]
         names = [subject.name for subject in classes if subject.ref.path in files]
-        with contextlib.closing(Session(plan)) as session:
-            session.run([n for n in names if n not in checks or checks[n]["status"] in args.again], done=note)
+        if args.native:
+            kept = ("*.py", *(f"!/{path}" for path in files))
+            running = replace(plan.settings, only=tuple(names), exclude=kept)
+            settings = resolve_settings(source, args.target, out=Path(folder, "native"), jobs=args.jobs)
+            _, verification = migrate_natively(settings, running, say=print)
+            for check in verification.checks if verification else ():
+                note(check)
+        else:
+            due = [n for n in names if n not in checks or checks[n]["status"] in args.again]
+            with contextlib.closing(Session(plan)) as session:
+                session.run(due, done=note)
     ended = [checks[name] for name in names if name in checks]
     for check in ended:
         if check["status"] != "match":

@@ -53,6 +53,12 @@ def case_cast_of_an_array():
     return torch.from_numpy(image).permute(2, 0, 1).float(), torch.from_numpy(image).float()
 
 
+def case_sizes_as_a_whole():
+    x = sample(2, 6)
+    shape = x.size()[:-1] + (2, 3)
+    return x.view(*shape), torch.ones(*x.shape[:1]), torch.tensor(x.shape)
+
+
 def case_byte_mask():
     x = torch.zeros(3)
     kept = ByteTensor([1, 0, 1])
@@ -166,6 +172,7 @@ def test_case(case, target):
         "paddle.matmul(q, k, transpose_y=True)",
         "x.argmax(axis=1), x.detach().min(axis=0), float(x[:1].detach().max(axis=1).item())",
         'paddle.to_tensor(image.transpose(2, 0, 1).astype("float32", "C"), place="cpu")',
+        "x.view(shape)",
         "x[kept.bool()] =",
         "compat.wide_sum(x, 0)",
     ],

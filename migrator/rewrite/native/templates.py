@@ -179,6 +179,10 @@ class Renderer:
         items = self.site.passed.get(name, [])
         if len(items) == 1 and self.known.is_kind(items[0], "list", "tuple", "size"):
             return self._parameter(name, None)
+        match items:
+            case [ast.Starred(value=sizes)] if self.known.is_kind(sizes, "list", "tuple", "size"):
+                self.used.append(name)
+                return self._hole(self._text(sizes, bare=True))
         if len(items) == 1 and not (
             isinstance(items[0], ast.Starred) or self.known.is_kind(items[0], "int", "tensor")
         ):
