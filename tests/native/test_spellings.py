@@ -124,6 +124,33 @@ def case_unseen_attribute_of_another_object():
     return read(types.SimpleNamespace(layout="wide", nbytes=3, is_sparse=True))
 
 
+def case_unseen_new_data_keeps_the_gradient():
+    weight = nn.Parameter(sample(3))
+    (weight * weight).sum().backward()
+    weight.data = sample(3, seed=1)
+    return weight.grad, weight.detach()
+
+
+class Scaled(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, scale):
+        return x * scale
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient, None
+
+
+def case_unseen_gradient_that_a_function_withholds():
+    x, scale = sample(2).requires_grad_(), sample(2).requires_grad_()
+    Scaled.apply(x, scale).sum().backward()
+    return x.grad, scale.grad is None
+
+
+def case_unseen_logarithm_of_a_small_probability():
+    return F.softmax(torch.tensor([[0.0, -70.0]]), 1).log()
+
+
 def case_unseen_narrow_from_the_end():
     return sample(3, 4).narrow(1, -2, 2)
 

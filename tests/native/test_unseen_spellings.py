@@ -22,3 +22,16 @@ from migrator.model import Options
 def test_spelling(target, before, after):
     sources = {"main.py": f"import torch\n\n\ndef f(ps, rate):\n    return {before}\n"}
     assert after in convert(sources, Options(target, evidence=Evidence())).files["main.py"].text
+
+
+@pytest.mark.parametrize(
+    ("target", "change"),
+    [("paddle", "p.requires_grad = False"), ("paddle", "p.requires_grad_(False)"), ("oneflow", "p.data = x")],
+)
+def test_a_change_to_a_leaf_is_marked_only_between_the_passes(target, change):
+    def findings(*lines):
+        text = "import torch\n\n\ndef f(p, x):\n" + "".join(f"    {line}\n" for line in lines)
+        return convert({"main.py": text}, Options(target, evidence=Evidence())).files["main.py"].findings
+
+    assert [each.line for each in findings("loss = p @ x", change, "loss.backward()")] == [6]
+    assert not findings(change, "loss = p @ x", "loss.backward()")

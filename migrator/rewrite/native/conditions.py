@@ -150,6 +150,18 @@ class Tests(ValueTests):
 
     # Training
 
+    def between_passes(self) -> bool:
+        """This function goes on to call `backward` on a result that it has computed already."""
+        known, line = self.known, self.site.node.lineno
+        for call in ast.walk(known.scope(self.site.node)):
+            if isinstance(call, ast.Call) and aliasing.member_name(call) == "backward" and call.lineno > line:
+                *_, loss = aliasing.chain(call)
+                names = known.occurrences(loss) if isinstance(loss, ast.Name) else []
+                stores = [each.lineno for each in names if isinstance(each.ctx, ast.Store)]
+                if max((each for each in stores if each < call.lineno), default=line) < line:
+                    return True
+        return False
+
     def one_group(self, parameters: ast.expr) -> bool:
         return not self.known.ever(parameters, "dict") and (self.ran() or not self.project("groups"))
 

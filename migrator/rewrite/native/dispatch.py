@@ -9,7 +9,7 @@ from functools import partial
 
 from migrator.rewrite import members, names
 from migrator.rewrite.context import FileContext, Task
-from migrator.rewrite.native import api_sites, language_sites
+from migrator.rewrite.native import api_sites, language_sites, leaves
 from migrator.rewrite.native.patterns import with_patterns
 from migrator.rewrite.native.spelling import Speller
 
@@ -23,7 +23,7 @@ def native_tasks(context: FileContext, exact_tasks: Callable[[], Iterable[Task]]
     speller.known.refine_values()
     # A wrap of a result comes after whatever spells the result.
     spelled = with_patterns(speller, _with_evidence(speller, exact_tasks))
-    return itertools.chain(spelled, language_sites.conversions(speller))
+    return itertools.chain(spelled, leaves.tasks(speller), language_sites.conversions(speller))
 
 
 def _by_default(speller: Speller, exact_tasks: Callable[[], Iterable[Task]]) -> Iterator[Task]:

@@ -48,6 +48,10 @@ class ValueTests:
     def followed_by(self, *names: str) -> bool:
         return isinstance(self._parent, ast.Attribute) and self._parent.attr in names
 
+    def logged(self) -> bool:
+        """The logarithm of the result is taken at once, in which the smallest values show."""
+        return aliasing.member_name(self._parent) == "log"
+
     def consumed(self) -> bool:
         """The result is computed with or copied at once, so nothing can see whether it shares memory."""
         node: ast.AST = self.site.node

@@ -32,6 +32,15 @@ class Dropout2d(flow.nn.Dropout2d):
         return input * flow.nn.functional.dropout(planes, self.p) if self.training else input
 
 
+def assign_data(owner: Any, value: Any) -> None:
+    """`owner.data = value`, which keeps the gradient."""
+    is_alike = isinstance(owner, flow.Tensor) and owner.is_leaf and owner.shape == value.shape
+    gradient = owner.grad if is_alike else None
+    owner.data = value
+    if gradient is not None:
+        owner.grad = gradient.to(value.device, value.dtype)
+
+
 def detached_state(module: Any) -> Any:
     """`state_dict`, whose tensors need no gradient."""
     state = module.state_dict()
