@@ -12,6 +12,7 @@ from migrator.model import Options
     [
         ("paddle", "torch.zeros(2, device=0)", "paddle.zeros([2], device=compat.device_named(0))"),
         ("oneflow", "torch.zeros(2, device=0)", "flow.zeros(2, device=compat.device_named(0))"),
+        ("paddle", "float(torch.ones(1))", 'device="cpu").item())'),
         ("paddle", "torch.ones(2).type_as(other=ps)", ", ps)"),
         ("paddle", "torch.optim.SGD(ps, lr=rate)", "SGD(parameters=ps, learning_rate=float(rate))"),
         ("paddle", "torch.optim.Adadelta(ps)", "Adadelta(parameters=ps, learning_rate=1.0, rho=0.9)"),

@@ -158,7 +158,7 @@ def _list_bounds(speller: Speller, item: ast.Name, bounds: ast.Name) -> None:
 def _as_number(speller: Speller, node: ast.expr) -> None:
     """Paddle converts only tensors without axes."""
     known, context = speller.known, speller.context
-    if known.is_kind(node, "tensor") and known.ran(node) and not known.always(node, "rank0"):
+    if known.is_kind(node, "tensor") and not known.always(node, "rank0"):
         text = context.edits.text_of(node)
         is_primary = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
         context.replace(node, f"{text}.item()" if is_primary else f"({text}).item()")
