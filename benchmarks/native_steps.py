@@ -3,12 +3,13 @@
 Usage: python -m benchmarks.native_steps TARGET OUT [FIXTURE...], where `conformance.native_fixtures` has
 filled OUT.
 
-Each port is a process, and the two take turns of a few steps, so that both meet the same load. A turn's time
-is its process's CPU time, in which a loader's thread counts too. The figure is the median ratio of
-neighbouring turns. The command exits with 1 if one is above 1.03.
+Each port is a process, and the two take turns of a few steps on one core, so that both meet the same load. A
+turn's time is its process's CPU time, in which a loader's thread counts too. The figure is the median ratio
+of neighbouring turns. The command exits with 1 if one is above 1.03.
 """
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
@@ -73,6 +74,8 @@ def main() -> None:
     parser.add_argument("fixtures", nargs="*")
     parser.add_argument("--turns", type=int, default=100)
     args = parser.parse_intermixed_args()
+    if hasattr(os, "sched_setaffinity"):  # on several cores OneFlow's threads spin for each other
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     worst = 0.0
     for name in args.fixtures or sorted(direct.name for direct in (DIRECT / args.target).iterdir()):
         times = turn_times(args.target, [args.out / name, DIRECT / args.target / name], args.turns)
