@@ -152,7 +152,16 @@ def _list_bounds(speller: Speller, item: ast.Name, bounds: ast.Name) -> None:
     match [facts.parents[each] for each in known.occurrences(bounds) if isinstance(each.ctx, ast.Store)]:
         case [ast.Assign(value=made)] if only_bounds and not known.is_parameter(bounds):
             if all(known.always(made, word) for word in ("tensor", "int64", "rank1")):
-                speller.context.replace(bounds, f"{bounds.id}.tolist()")
+                uses = [each for each in known.occurrences(bounds) if isinstance(each.ctx, ast.Load)]
+                loops = (getattr(facts.parents[each], "generators", [None])[0] for each in uses)
+                only_looped = all(
+                    loop and loop.iter is use and ast.unparse(loop.target) == item.id
+                    for loop, use in zip(loops, uses)
+                )
+                if not (only_looped and isinstance(made, ast.Call)):
+                    speller.context.replace(bounds, f"{bounds.id}.tolist()")
+                elif bounds is uses[0]:  # one list serves them all
+                    speller.context.replace(made, f"{speller.context.edits.text_of(made)}.tolist()")
 
 
 def _as_number(speller: Speller, node: ast.expr) -> None:
