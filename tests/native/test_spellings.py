@@ -74,6 +74,18 @@ def case_unseen_sum_of_bytes():
     return total(torch.full((3,), 200, dtype=torch.uint8))
 
 
+def opposites(x):
+    return -x, (-x).abs(), x.neg(), x.square(), x.sign()
+
+
+def case_opposites_of_floats():
+    return opposites(sample(3))
+
+
+def case_unseen_opposites_of_integers():
+    return opposites(torch.tensor([3, -2]))
+
+
 def case_logits_of_zero():
     logits, target = torch.tensor([0.0, 0.0, 30.0, -200.0]), torch.tensor([1.0, 0.0, 0.25, 1.0])
     by_function = gradients(lambda x: F.binary_cross_entropy_with_logits(x, target), logits)

@@ -40,6 +40,8 @@ def tasks(speller: Speller) -> Iterator[Task]:
         match node:
             case ast.BinOp() | ast.Compare(ops=[_]) | ast.AugAssign() if not _is_annotation(speller, node):
                 yield node, partial(_operator, speller, node)
+            case ast.UnaryOp(ast.USub(), operand) if speller.known.may_be_tensor(operand):
+                yield node, partial(_negation, speller, node)
             case ast.Subscript() if not _is_annotation(speller, node):
                 yield node, partial(writes.rewrite_subscript, speller, node)
             case ast.ListComp(generators=[ast.comprehension(ast.Name() as item, ast.Name() as bounds)]):
@@ -122,6 +124,12 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
         elif found == "marked":
             writes.mark(speller, right)
     speller.write(f"torch.Tensor.__{'i' * is_augmented}{name}__", site, spellings)
+
+
+def _negation(speller: Speller, node: ast.UnaryOp) -> None:
+    site = Binding(node, {"operand": [node.operand]}, {"operand": None})
+    rule = speller.table.rules["operator.neg"]
+    speller.write("torch.Tensor.__neg__", site, speller.fitting(rule, site, "call"))
 
 
 def _is_setting(known: Knowledge, parameter: ast.expr) -> bool:

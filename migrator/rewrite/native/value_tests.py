@@ -48,6 +48,10 @@ class ValueTests:
     def followed_by(self, *names: str) -> bool:
         return isinstance(self._parent, ast.Attribute) and self._parent.attr in names
 
+    def is_bound(self) -> bool:
+        """It is a bound of a slice, which must be whole."""
+        return isinstance(self._parent, ast.Slice)
+
     def logged(self) -> bool:
         """The logarithm of the result is taken at once, in which the smallest values show."""
         return aliasing.member_name(self._parent) == "log"
