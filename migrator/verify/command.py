@@ -53,8 +53,8 @@ class CommandCheck:
             return check, None
         port = self._follow(self.port)
         self._note_limits(port)
-        if curve := leader.losses():
-            check.losses = LossCurves(curve, port.losses())
+        if curve := leader.losses:
+            check.losses = LossCurves(curve, port.losses)
         if not self._is_self_contained(port):
             return check, port
         comparison = Comparison(leader, port)

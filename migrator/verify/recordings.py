@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import functools
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
@@ -53,7 +54,7 @@ class Recording(Mapping[str, Stage]):
     @property
     def steps_taken(self) -> int:
         later = (each.position[0] for each in self.observations if each.kind == "step")
-        return max(later, default=len(self.losses()))
+        return max(later, default=0) or len(self.losses)
 
     def passed(self, program: int, position: Position) -> bool:
         """Say whether the run got beyond a point, or to its end."""
@@ -81,6 +82,7 @@ class Recording(Mapping[str, Stage]):
     def __len__(self) -> int:
         return len(self._names)
 
+    @functools.cached_property
     def losses(self) -> list[float | None]:
         """At each optimiser step of the first process, the sum of what `backward` was called on."""
         curve = []
