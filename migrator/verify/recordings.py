@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import functools
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping

@@ -31,6 +31,7 @@ from ..core.dispatch import op
 from ..core.from_data import tensor
 from ..core.tensor_members import requires_grad_
 from ..unsafe.errors import refuse
+from .staged_gradients import StagedInputs, grad_in_stages
 from .tensor_hooks import after_leaf_hooks, follow_retained_tensors
 
 if ON_PADDLE:
@@ -166,9 +167,11 @@ def autograd_grad(
     distinct = {id(input): input for input in inputs}
     retain = bool(create_graph if retain_graph is None else retain_graph)
     try:
-        found = native_grad(
-            *_starting_points(outputs, grad_outputs), list(distinct.values()), retain, create_graph
-        )
+        starts, seeds = _starting_points(outputs, grad_outputs)
+        if ON_PADDLE and uses("Function") and StagedInputs.are_needed:
+            found = grad_in_stages(starts, seeds, list(distinct.values()), create_graph)
+        else:
+            found = native_grad(starts, seeds, list(distinct.values()), retain, create_graph)
     finally:
         finish_backward()
     by_input = dict(zip(distinct, found))

@@ -6,13 +6,15 @@ import functools
 import inspect
 from typing import Any, Callable
 
-from ..backend import Tensor, attach_backward, cast, node_of, place_of
+from ..backend import ON_PADDLE, Tensor, attach_backward, cast, node_key, node_of, place_of
 from ..backend.common.features import uses
 from ..backend.common.grad_modes import is_grad_enabled, no_grad
 from ..core.creation import zeros
 from ..core.dtypes import dtype_kind
 from ..core.writes import assign
+from ..unsafe.errors import refuse
 from .absent_gradients import forget_zeros
+from .staged_gradients import StagedInputs, takes_gradients
 
 
 class FunctionCtx:
@@ -92,8 +94,22 @@ class _Call:
                 outputs[position] = output
         if uses("Function"):
             self.nodes, self.leaves = list(map(node_of, inputs)), [one for one in inputs if one.is_leaf]
+        if ON_PADDLE and uses("Function") and uses("grad") and takes_gradients(function.backward):
+            self.inputs, self.number, StagedInputs.are_needed = inputs, next(StagedInputs.numbers), True
 
-    def backward(self, *grads: Any) -> list[Any]:
+    def resume(self, grads: Any) -> Any:
+        """Each input with its gradient, for a `backward` that was put off."""
+        if any(node_key(node_of(one)) != node_key(node) for one, node in zip(self.inputs, self.nodes)):
+            refuse("an input of this Function was written in place; start the pass with backward()")
+        return zip(self.inputs, self.backward(*grads, is_resumed=True))
+
+    def backward(self, *grads: Any, is_resumed: bool = False) -> list[Any]:
+        if ON_PADDLE and uses("Function") and uses("grad"):
+            if (staged := StagedInputs.running()) is not None and hasattr(self, "number"):
+                staged.put_off(self, grads)
+                return [_fit_gradient(None, *form) for form in self.input_forms]
+            if staged is not None:
+                staged.check_is_whole(self)
         ctx, saved = self.ctx, self.ctx.to_save
         given = dict(zip(self.tracked, grads))
         arguments = [given.get(position) for position in range(len(self.output_forms))]
@@ -116,7 +132,7 @@ class _Call:
                 f"{self.function.__name__}.backward returned {len(results)} gradients, not {count}"
             )
         needed = [grad for grad, wanted in zip(results, ctx.needs_input_grad) if wanted]
-        if uses("Function") and any(grad is None for grad in needed):
+        if uses("Function") and not is_resumed and any(grad is None for grad in needed):
             forget_zeros([node for node, grad in zip(self.nodes, needed) if grad is None], self.leaves)
         return [_fit_gradient(grad, *form) for grad, form in zip(needed, self.input_forms)]
 

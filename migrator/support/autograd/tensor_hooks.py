@@ -16,11 +16,13 @@ from ..backend import (
     node_of,
     set_grad,
 )
+from ..backend.common.features import uses
 from ..backend.common.grad_modes import is_grad_enabled, no_grad
 from ..backend.common.recorded_graph import BackwardPass
 from ..backend.common.registry import original
 from ..backend.common.tensor_notes import check_views_are_followed, noted, notes_on
 from ..core.dispatch import op
+from .staged_gradients import StagedInputs
 
 if ON_ONEFLOW:
     from ..backend.oneflow.tensor_attributes import Attributes
@@ -38,6 +40,8 @@ class _HookHandle(contextlib.AbstractContextManager):
         self.remove()
 
     def call(self, value: Tensor) -> Any:
+        if ON_PADDLE and uses("Function") and self.hook and (staged := StagedInputs.running()) is not None:
+            BackwardPass.call_back(staged.check_is_whole, self)
         return None if self.hook is None else BackwardPass.call_back(self.hook, value)
 
     def run(self, gradient: Tensor) -> Any:

@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 KNOWN = {
-    "case_grad_inside_grad": {"paddle": "paddle.grad crashes inside another"},
+    "case_grad_inside_grad_above_a_hook": {"paddle": "the hook would get its gradient in parts"},
     "case_grad_inside_a_hook_beside_a_shared_weight": {"oneflow": "pending gradients are dropped"},
 }
 
@@ -376,6 +376,26 @@ class _Sum(torch.autograd.Function):
 def case_grad_inside_grad():
     x, weight = leaf(), leaf(1)
     return torch.autograd.grad((Adjoint.apply(x * 2, weight) * weight).sum(), (x, weight))
+
+
+def case_grad_of_outputs_that_are_inputs():
+    x, apart, seeds = leaf(), leaf(1), [sample(4, seed=seed) for seed in range(4)]
+    hidden = x.sin()
+    alone = torch.autograd.grad(x, x, seeds[0])
+    return alone, torch.autograd.grad([hidden * x, hidden, x, apart], [x, hidden, apart], seeds)
+
+
+def case_grad_inside_grad_twice_over():
+    x, weight = leaf(), leaf(1)
+    hidden = Adjoint.apply(x.sin(), weight)
+    return torch.autograd.grad((Adjoint.apply(hidden * x, weight) * hidden).sum(), (x, weight, hidden))
+
+
+def case_grad_inside_grad_above_a_hook():
+    x, weight = leaf(), leaf(1)
+    hidden = x * 2
+    hidden.register_hook(lambda grad: grad.clamp(-0.1, 0.1))
+    return torch.autograd.grad((Adjoint.apply(hidden, weight) * hidden).sum(), x)
 
 
 def case_grad_inside_a_hook_beside_a_shared_weight():

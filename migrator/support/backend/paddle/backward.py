@@ -46,6 +46,8 @@ def native_grad(
 ) -> list[Any]:
     if any(outer.inputs is not None for outer in BackwardPass.running()):
         refuse("Paddle cannot run autograd.grad inside another; start the outer one with backward()")
+    with paddle.enable_grad():  # A leaf among the outputs would get no gradient.
+        outputs = [output.clone() if output.is_leaf else output for output in outputs]
     try:
         with _same_grad_mode(), BackwardPass(outputs, inputs) as current:
             found = paddle.grad(outputs, inputs, seeds, retain_graph, create_graph, allow_unused=True)
