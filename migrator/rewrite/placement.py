@@ -32,6 +32,8 @@ class Placer:
             for path in scripts
             if (folder := posixpath.dirname(path)) not in project.packages or self._imports_a_sibling(path)
         }
+        if installable and "" in project.packages and any(map(self._imports_own_folder, project.summaries)):
+            self.script_folders.add("")  # The project's root has an `__init__.py`, and is not its package.
 
     def place(self, path: str) -> Placement:
         folder = posixpath.dirname(path)
@@ -134,6 +136,12 @@ class Placer:
         return not self.installable and any(
             self.project.find_top(path, name) == sibling for name, sibling in siblings.items()
         )
+
+    def _imports_own_folder(self, path: str) -> bool:
+        """Say whether a file names the outermost folder around it in an absolute import."""
+        folder, is_inside, _ = path.partition("/")
+        names = (source.module for source in self.project.summaries[path].imports if not source.level)
+        return bool(is_inside) and any(name.partition(".")[0] == folder for name in names)
 
     def users(self, paths: set[str]) -> set[str]:
         """The files that import one of these, at any remove."""

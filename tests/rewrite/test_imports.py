@@ -83,6 +83,12 @@ MODEL = "import torch\ntorch.nn.Linear\n"
         ),
         ({"net/train.py": "import model"}, {}, ["net/"], COMPAT),
         ({"net/__init__.py": "", "__init__.py": "from .net import model"}, {}, [""], "from .. import"),
+        (
+            {"net/__init__.py": "import net.model", "__init__.py": "from .net import model"},
+            {"installable": True},
+            ["net/"],
+            "from . import",
+        ),
     ],
 )
 def test_placement(files, options, copies, model_import):
