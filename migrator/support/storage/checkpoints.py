@@ -8,7 +8,16 @@ import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO, Callable
 
-from ..backend import Size, Tensor, cast, copy_of_array, kernel_as_strided, native, native_layer_state
+from ..backend import (
+    ON_ONEFLOW,
+    Size,
+    Tensor,
+    cast,
+    copy_of_array,
+    kernel_as_strided,
+    native,
+    native_layer_state,
+)
 from ..backend.common.features import reaches, uses
 from ..backend.common.grad_modes import no_grad
 from ..backend.common.registry import optional
@@ -36,8 +45,10 @@ def opened(f: Any, mode: str) -> Iterator[BinaryIO]:
 
 
 def tensor_from_file(stored: StoredTensor) -> Tensor:
-    dtype = as_dtype(stored.dtype)
-    return cast(copy_of_array(stored.values()), dtype)
+    dtype, values = as_dtype(stored.dtype), stored.values()
+    if ON_ONEFLOW and values.nbytes >= 2**20:  # A copy takes twice the room, and nothing else has the array.
+        return cast(native.from_numpy(values), dtype)
+    return cast(copy_of_array(values), dtype)
 
 
 def _rebuild_sparse(layout: str, parts: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import io
 import itertools
 import weakref
 
@@ -328,3 +329,12 @@ def case_graphs_are_freed():
         (weight * 2).view(3, 1).data.label = "other"
     gc.collect()
     return [reference() is None for reference in freed]
+
+
+def case_large_weights_from_a_file_can_be_trained():
+    file = io.BytesIO()
+    torch.save(torch.ones(512, 600), file)
+    weight, other = (nn.Parameter(torch.load(io.BytesIO(file.getvalue()))) for _ in range(2))
+    (weight * weight).sum().backward()
+    torch.optim.SGD([weight], lr=0.25).step()
+    return weight.mean(), other.mean()
