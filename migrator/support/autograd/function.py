@@ -153,6 +153,10 @@ class Function(FunctionCtx):
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         raise NotImplementedError("You must implement the backward function for custom autograd.Function.")
 
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        raise NotImplementedError("You must implement the jvp function for custom autograd.Function.")
+
     def __call__(self, *args: Any) -> Any:
         """Before PyTorch 1.3 an instance was called, and was its own context."""
         return _apply(type(self), self, args, {})

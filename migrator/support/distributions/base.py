@@ -212,7 +212,9 @@ class Family(Distribution):
         """Validate a sample, and give it a dtype that the targets can combine with a parameter."""
         if self._validate_args:
             self._validate_sample(value)
-        return value if is_floating_point(value) else promote(value, like)[0]
+        return (
+            value if isinstance(value, TENSOR_TYPES) and is_floating_point(value) else promote(value, like)[0]
+        )
 
     def expand(self, batch_shape: Any, _instance: Any = None) -> Any:
         new = copy.copy(self) if _instance is None else _instance

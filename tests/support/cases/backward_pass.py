@@ -364,6 +364,8 @@ def case_grad_beside_a_function_that_it_does_not_need():
 
 
 class _Sum(torch.autograd.Function):
+    jvp = torch.autograd.Function.jvp
+
     @staticmethod
     def forward(ctx, left, right):
         return left + right

@@ -251,3 +251,8 @@ def case_copies_and_enumeration():
     made = D.OneHotCategorical(unit(2, 3))
     copies = pickle.loads(pickle.dumps(made)), copy.deepcopy(made)
     return [one.probs for one in copies], made.enumerate_support(), made.mode
+
+
+def case_a_number_as_the_value_without_validation():
+    normal = torch.distributions.Normal(0.0, 2.0, validate_args=False)
+    return normal.cdf(1.0), normal.log_prob(1)
