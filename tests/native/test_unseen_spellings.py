@@ -36,3 +36,20 @@ def test_a_change_to_a_leaf_is_marked_only_between_the_passes(target, change):
 
     assert [each.line for each in findings("loss = p @ x", change, "loss.backward()")] == [6]
     assert not findings(change, "loss = p @ x", "loss.backward()")
+
+
+@pytest.mark.parametrize(
+    ("code", "is_marked"),
+    [
+        ("x.retain_grad()", True),
+        ("x[:8].register_hook(print)", True),
+        ("copy.copy(x)", True),
+        ("copy.deepcopy([x, x.view(1, 2)])", True),
+        ("copy.deepcopy(torch.nn.Linear(2, 2))", False),
+        ("copy.deepcopy({'rate': 1})", False),
+    ],
+)
+def test_a_call_that_may_differ_without_patches_is_marked(code, is_marked):
+    text = f"import copy, torch\nx = torch.ones(2)\n{code}\n"
+    findings = convert({"main.py": text}, Options("paddle", evidence=Evidence())).files["main.py"].findings
+    assert bool(findings) == is_marked

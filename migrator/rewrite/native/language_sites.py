@@ -13,6 +13,7 @@ from migrator.rewrite.native.conditions import is_accelerator_choice
 from migrator.rewrite.native.knowledge import Knowledge
 from migrator.rewrite.native.spelling import Speller
 from migrator.rewrite.native.templates import Binding
+from migrator.rewrite.native.unseen import mark_unseen
 
 _OPERATORS: dict[type, tuple[str, str]] = {
     **{ast.Add: ("add", "+"), ast.Sub: ("sub", "-"), ast.Mult: ("mul", "*"), ast.Div: ("truediv", "/")},
@@ -62,6 +63,8 @@ def conversions(speller: Speller) -> Iterator[Task]:
         match node:
             case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
                 yield node, partial(_as_number, speller, argument)
+            case ast.Call():
+                yield node, partial(mark_unseen, speller, node)
     for statement, fault in speller.known.faults.items():
         # A statement may be replaced whole, so only a header is marked inside.
         parts = (part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr))
