@@ -6,8 +6,10 @@ import math
 from typing import Any, Callable
 
 from ..backend import (
+    ON_PADDLE,
     TENSOR_TYPES,
     Tensor,
+    cast,
     moved,
     native,
     native_arange,
@@ -24,6 +26,7 @@ from ..backend import (
 from ..backend.common.aliases import VIEWS, is_alone
 from ..backend.common.features import FOLLOWS_VIEWS, META, reaches, uses
 from ..backend.common.grad_modes import is_grad_enabled, needs_grad
+from ..backend.common.higher_derivatives import as_linear
 from ..backend.common.meta import OnMeta, no_values
 from ..backend.common.registry import optional, process_wide
 from .dtypes import converted
@@ -116,8 +119,7 @@ def record_write(target: Tensor, write: Callable[[Tensor], None], key: Any = Non
     if written is None:
         write(root)
     else:
-        elements = root.reshape([-1]).clone()
-        native_setitem(elements, _positions(target, root), written.reshape([-1]))
+        elements = with_rows(root.reshape([-1]), _positions(target, root), written.reshape([-1]))
         overwrite(root, elements.reshape(root.shape))
     if family is not None and len(family) > 1:
         chart_if_crowded(family)
@@ -160,3 +162,13 @@ def fill_out(out: Any, result: Any) -> Any:
         raise RuntimeError("functions with out=... arguments don't support automatic differentiation")
     out.data = as_element_tensor(result, out).clone()
     return out
+
+
+def with_rows(base: Tensor, positions: Tensor, rows: Tensor) -> Tensor:
+    """A copy with other rows. Unless they are float32, Paddle's assignment gives them a wrong gradient."""
+    if ON_PADDLE and rows.dtype is not native.float32 and rows.requires_grad:
+        wide = native.float32 if rows.element_size() < 4 else rows.dtype
+        return cast(as_linear(native.index_put, cast(base, wide), (positions,), cast(rows, wide)), base.dtype)
+    written = base.clone()
+    native_setitem(written, positions, rows)
+    return written

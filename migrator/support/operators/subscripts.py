@@ -12,7 +12,7 @@ from ..backend.common.grad_modes import needs_grad
 from ..core.creation import zeros
 from ..core.from_data import tensor
 from ..core.subscript_keys import WHOLE_AXIS, Selection, split_key
-from ..core.writes import as_element_tensor, assign, broadcast_for_write, record_write
+from ..core.writes import as_element_tensor, assign, broadcast_for_write, record_write, with_rows
 from .gathering import where
 from .operands import tied_to
 
@@ -115,6 +115,5 @@ def _after_assignment(view: Tensor, advanced: dict[int, Tensor], value: Tensor) 
     if fronted.is_contiguous() and not needs_grad(view, value):
         native_setitem(rows, picked.positions, value)
         return None
-    rows = rows.clone()
-    native_setitem(rows, picked.positions, value)
+    rows = with_rows(rows, picked.positions, value)
     return _permuted(rows.reshape(fronted.shape), np.argsort(order).tolist())

@@ -380,6 +380,18 @@ def case_grad_inside_grad():
     return torch.autograd.grad((Adjoint.apply(x * 2, weight) * weight).sum(), (x, weight))
 
 
+def case_gradient_of_a_value_assigned_through_indices():
+    found = []
+    for dtype in (torch.float64, torch.float16):
+        x, value = (sample(rows, 2, 2).to(dtype).requires_grad_() for rows in (3, 2))
+        written = x.clone()
+        written[torch.tensor([2, 0])] = value
+        written[torch.tensor([True, False, False]), -1, :] *= -1
+        written[1].t().mul_(value[0])
+        found += torch.autograd.grad(written, (x, value), sample(3, 2, 2, seed=1).to(dtype))
+    return found
+
+
 def case_grad_of_outputs_that_are_inputs():
     x, apart, seeds = leaf(), leaf(1), [sample(4, seed=seed) for seed in range(4)]
     hidden = x.sin()
