@@ -12,6 +12,7 @@ from ..core.sampling import rand, randn
 from ..numerics.special_bessel import special_i0e, special_i1e
 from ..numerics.special_functions import digamma, erfinv, lgamma
 from ..operators.arithmetic import remainder
+from ..operators.elementwise import erf
 from ..operators.gathering import where
 from ..operators.random_draws import normal
 from ..operators.rounding import clamp
@@ -61,7 +62,7 @@ class Normal(_LocationScale, ExponentialFamily):
         return -0.5 * z * z - native.log(self.scale) - 0.5 * math.log(2 * math.pi)
 
     def cdf(self, value: Tensor) -> Tensor:
-        return 0.5 * (1 + native.erf(self._standardized(value) / math.sqrt(2)))
+        return 0.5 * (1 + erf(self._standardized(value) / math.sqrt(2)))
 
     def icdf(self, value: Tensor) -> Tensor:
         return self.loc + self.scale * erfinv(2 * value - 1) * math.sqrt(2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..backend import Tensor, kernel_exp, kernel_sqrt, native
+from ..backend import ON_PADDLE, Tensor, cast, is_readable, kernel_exp, kernel_sqrt, native
 from ..core.creation import full_like
 from ..core.dispatch import op
 from ..core.dtypes import as_float
@@ -62,7 +62,9 @@ def cosh(input: Tensor) -> Tensor:
 
 @op
 def erf(input: Tensor) -> Tensor:
-    """The native `erf` lacks kernels for some dtypes."""
+    """The native `erf` lacks kernels for some dtypes, and on Paddle's CPU goes beyond 1 in float32."""
+    if ON_PADDLE and input.dtype is native.float32 and is_readable(input):
+        return cast(native.erf(cast(input, native.float64)), native.float32)
     return run_float(native.erf, input)
 
 
