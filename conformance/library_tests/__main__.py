@@ -46,7 +46,7 @@ LIBRARIES = {
         Library("normflows", "1.7.3", ("normflows",)),
         Library("roma", "1.8.0", ("--rootdir=test", "--confcutdir=test", "test")),
         Library("torch-optimizer", "0.3.0", ("tests",), brought=("pytorch_ranger",)),
-        # The distribution lacks a file that its other tests import. Tests of normality take minutes.
+        # The distribution lacks a file that its other tests import. Tests of normality are large.
         Library("torchsde", "0.2.6", ("tests", "-k", "brownian and not (interval and normality)")),
         Library("zuko", "1.6.0", ("tests",)),
     )
