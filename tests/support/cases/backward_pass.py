@@ -1,7 +1,6 @@
 """Grad modes, `.grad`, custom functions, second derivatives and checkpoints."""
 
 import copy
-import warnings
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +10,6 @@ from torch.utils.checkpoint import checkpoint
 
 KNOWN = {
     "case_grad_inside_grad_above_a_hook": {"paddle": "the hook would get its gradient in parts"},
-    "case_grad_inside_a_hook_beside_a_shared_weight": {"oneflow": "pending gradients are dropped"},
 }
 
 
@@ -418,10 +416,45 @@ def case_grad_inside_a_hook_beside_a_shared_weight():
     start = hidden.detach().requires_grad_()
     step = (start * weight).tanh()
     hidden.register_hook(lambda grad: torch.autograd.grad(step, start, grad)[0] + grad)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "TODO")
-        (hidden * weight).sum().backward()
+    (hidden * weight).sum().backward()
     return weight.grad
+
+
+class _Implicit(torch.autograd.Function):
+    """Its `backward` differentiates a function that holds tensors of the outer graph."""
+
+    @staticmethod
+    def forward(ctx, function, x, *held):
+        ctx.function = function
+        ctx.save_for_backward(x, *held)
+        return function(x)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        x, *held = ctx.saved_tensors
+        with torch.enable_grad():
+            x = x.detach().requires_grad_()
+            y = ctx.function(x)
+        return None, *torch.autograd.grad(y, [x, *held], gradient, retain_graph=True)
+
+
+def _chain_that_shares_a_result(x, weight):
+    scale = (x * weight).tanh()
+    for _ in range(3):
+        x = _Implicit.apply(lambda value: (value * scale).sin(), x, scale) + scale
+    return x
+
+
+def case_grad_inside_backward_with_a_shared_result():
+    x, weight = leaf(), leaf(1)
+    _chain_that_shares_a_result(x, weight).sum().backward()
+    return x.grad, weight.grad
+
+
+def case_grad_inside_grad_with_a_shared_result():
+    x, weight = leaf(), leaf(1)
+    y = _chain_that_shares_a_result(x, weight)
+    return [torch.autograd.grad(row.sum(), [x, weight], retain_graph=True) for row in y]
 
 
 def case_gradient_for_one_input_of_a_function():

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, Callable
 
 import oneflow as flow
 
 from ...unsafe.errors import refuse
-from ...unsafe.oneflow_symbols import release_gradients
+from ...unsafe.oneflow_symbols import gradients_set_aside, release_gradients
 from ..common.features import reaches
 from ..common.grad_modes import enable_grad
 from ..common.recorded_graph import BackwardPass
@@ -25,9 +24,20 @@ def _clear_pending(keys: Iterable[int]) -> None:
         release_gradients(key)
 
 
+def _apart_from_outer_passes(inner: BackwardPass) -> Any:
+    """Gradients wait in the nodes, and not in a pass, so an inner pass would take those of the outer ones.
+
+    That is harmless if all of them only add to `grad`.
+    """
+    outer = BackwardPass.running()[:-1] if reaches("native_grad") else []
+    if not outer or all(each.inputs is None for each in (inner, *outer)):
+        return contextlib.nullcontext()
+    return gradients_set_aside({key for each in outer for key in inner.graph.nodes.keys() & each.graph.nodes})
+
+
 @contextlib.contextmanager
 def _pass_that_may_fail(outputs: list[Tensor], inputs: list[Tensor] | None = None) -> Iterator[BackwardPass]:
-    with BackwardPass(outputs, inputs) as current:
+    with BackwardPass(outputs, inputs) as current, _apart_from_outer_passes(current):
         try:
             yield current
         except Exception as error:
@@ -44,30 +54,6 @@ def native_backward(
         flow.autograd.backward(outputs, seeds, retain_graph, create_graph)
 
 
-def _take_pending(leaf: Tensor) -> Tensor:
-    """What an outer pass has sent to a leaf so far. An inner one would take it for its own."""
-    with enable_grad():
-        return flow.autograd.grad([leaf.clone()], [leaf], [flow.zeros_like(leaf)])[0]
-
-
-def _put_pending(leaf: Tensor, gradient: Tensor) -> None:
-    """The copy does not run, so the leaf waits for it, and keeps what the sum sends."""
-    with enable_grad():
-        probe = flow.zeros_like(leaf).requires_grad_()
-        flow.autograd.grad([leaf.clone(), leaf + probe], [probe], [gradient, gradient])
-
-
-def _warn_of_lost_gradients(inner: BackwardPass, outer: BackwardPass) -> None:
-    """What is pending can be saved only through a tensor, and a node does not give its leaf."""
-    for key in (inner.graph.nodes.keys() & outer.graph.nodes.keys()) - inner.visited:
-        if len(outer.graph.users[key]) > 1 and not any(inner.graph.nodes[key].next_functions):
-            warnings.warn(
-                "TODO(migrate): M103 on OneFlow, autograd.grad inside a backward pass drops what later "
-                "uses of a shared weight have added to its gradient; list the weights among the inputs",
-                stacklevel=4,
-            )
-
-
 def _has_forgotten_uses(current: BackwardPass) -> bool:
     absent = (one for one in current.inputs or () if not current.graph.has(one))
     nodes = (current.graph.nodes.get(noted(one).get("earlier node", 0)) for one in absent)
@@ -79,9 +65,6 @@ def native_grad(
 ) -> list[Any]:
     with enable_grad():
         outputs = [output.clone() if output.is_leaf else output for output in outputs]
-    outer_passes = list(BackwardPass.running())
-    leaves = [one for one in inputs if one.is_leaf and any(outer.graph.has(one) for outer in outer_passes)]
-    pending = [(leaf, _take_pending(leaf)) for leaf in leaves]
     with _pass_that_may_fail(outputs, inputs) as current:
         # OneFlow fails on an input that the outputs do not depend on, or gives it arbitrary values.
         used = list(filter(current.graph.has, inputs))
@@ -90,12 +73,8 @@ def native_grad(
         # It also runs, and so frees, the node that made an input.
         retain_graph = retain_graph or not all(input.is_leaf for input in used)
         found = flow.autograd.grad(outputs, used, seeds, retain_graph, create_graph) if used else ()
-    ran, users = current.visited, current.graph.users
-    _clear_pending(key for key in users.keys() - ran if len({user in ran for user in users[key]}) == 2)
-    for outer in outer_passes:
-        _warn_of_lost_gradients(current, outer)
-    for leaf, gradient in pending:
-        _put_pending(leaf, gradient)
+        ran, users = current.visited, current.graph.users
+        _clear_pending(key for key in users.keys() - ran if len({user in ran for user in users[key]}) == 2)
     by_input = dict(zip(map(id, used), found))
     return current.without_unreached([by_input.get(id(input)) for input in inputs])
 
