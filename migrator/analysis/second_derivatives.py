@@ -16,6 +16,7 @@ from migrator.analysis.summary import dotted_name, statements
 
 _WORDS = ("create_graph", "hessian(", "vp(", "vhp(", "jacfwd(", "jacrev(", "gradgradcheck(", "func.grad")
 _POSITIONAL_FLAG = re.compile(r"\bgrad\((?:[^\n]*,){4}")
+_POSITIONAL_IN_BACKWARD = re.compile(r"\.backward\((?:[^\n]*,){2}")
 _TRANSFORM = re.compile(r"(.*\.)?(hessian|v?hvp|vhp|jvp|jacfwd|jacrev|gradgradcheck|func\.grad\w*)")
 _NEW_TENSOR = frozenset(
     """
@@ -34,7 +35,10 @@ def find_second_derivatives(text: str, tree: ast.Module, *, is_library: bool = F
     functions: dict[ast.FunctionDef, None] = {}
     elsewhere = False
     # Text alone tells for most files.
-    if any(word in text for word in _WORDS) or ("autograd" in text and _POSITIONAL_FLAG.search(text)):
+    is_positional = ("autograd" in text and _POSITIONAL_FLAG.search(text)) or _POSITIONAL_IN_BACKWARD.search(
+        text
+    )
+    if is_positional or any(word in text for word in _WORDS):
         for node, function in _with_functions(tree, None):
             if _takes_second_derivative(node):
                 if function and (is_library or _records_own_pass(node, function)):
@@ -63,8 +67,16 @@ def _takes_second_derivative(node: ast.AST) -> bool:
     name = _leaf_name(node.func)
     flags = [keyword.value for keyword in node.keywords if keyword.arg == "create_graph"]
     flags += node.args[4:5] if name == "grad" else []
+    flags += _positional_flag_of_backward(node) if name == "backward" else []
     is_asked = any(getattr(flag, "value", True) is not False for flag in flags)
     return is_asked or _TRANSFORM.fullmatch(dotted_name(node.func) or name) is not None
+
+
+def _positional_flag_of_backward(call: ast.Call) -> list[ast.expr]:
+    """A `Function` has a `backward` too, which takes its context and then any number of gradients."""
+    place = 3 if (dotted_name(call.func) or "").endswith("autograd.backward") else 2
+    takes_context = bool(call.args) and dotted_name(call.args[0]) in ("ctx", "self")
+    return [] if takes_context else call.args[place : place + 1]
 
 
 def _records_own_pass(call: ast.AST, function: ast.FunctionDef) -> bool:

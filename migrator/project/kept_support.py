@@ -35,7 +35,7 @@ def kept_support(settings: Settings, sources: dict[str, Entry], previous: Manife
         return _kept_in_place(settings, sources, previous)
     if previous is None:
         return KeptSupport()
-    edited = dict(_hand_written_code(settings.out, previous))
+    edited = dict(hand_written_code(settings.out, previous))
     hand_written = _code(settings, edited.items(), previous.files)
     if settings.facts:  # the patches go, so only what edits name can stay
         return KeptSupport(_names_in_edits(settings.out, edited, previous), (), hand_written)
@@ -100,7 +100,7 @@ def _names_in_edits(out: Path, edited: dict[str, Entry], previous: Manifest) -> 
     return frozenset(names)
 
 
-def _hand_written_code(out: Path, previous: Manifest) -> Iterator[tuple[str, Entry]]:
+def hand_written_code(out: Path, previous: Manifest) -> Iterator[tuple[str, Entry]]:
     """Code that was edited or added. Data folders may be huge, so the search ends where there is no code."""
     folders = {posixpath.dirname(path) for path in previous.files if path.endswith(_CODE)}
     for top in folders | {""}:

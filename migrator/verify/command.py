@@ -144,7 +144,9 @@ class CommandCheck:
             record_mismatch(check, faults, self._label)
             blame_set_order(check, self.original, self.port, lambda seed: self._moves(faults[0], seed))
             check.location = self._locate(faults[0]) if check.status == "mismatch" else None
-            check.details = port.failure.details if port.failure else ""
+            if port.failure:
+                check.details = port.failure.details
+                check.notes.append(f"Later, the port failed: {port.failure}")
         elif broken:
             check.status, check.details = "mismatch", port.failure.details if port.failure else ""
             check.differences = [

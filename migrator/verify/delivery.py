@@ -6,6 +6,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
+from migrator.project.kept_support import hand_written_code
+from migrator.project.manifest import State
 from migrator.verify.trees import CodeTree
 
 # Tools read these on their own, whatever the command computes.
@@ -30,6 +32,14 @@ def named_but_lacking(source: CodeTree, port: CodeTree) -> list[str]:
     absent = (path for path in source.files if not path.endswith(".py") and path not in port.files)
     names = {PurePosixPath(path).name: path for path in absent if not (port.root / path).exists()}
     return [path for name, path in list(names.items())[:2000] if name in port.configuration]
+
+
+def edited_by_hand(port: CodeTree) -> str | None:
+    """A file with code that the support code may not serve yet."""
+    manifest = State(port.root).read_manifest()
+    return (
+        min((path for path, _ in hand_written_code(port.root, manifest)), default=None) if manifest else None
+    )
 
 
 def original_code(source: CodeTree, port: CodeTree, copy: Path) -> dict[str, str]:

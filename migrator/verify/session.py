@@ -16,7 +16,7 @@ from migrator.model import MARK, MigrateError
 from migrator.targets import FRAMEWORKS
 from migrator.verify.cases import Pair
 from migrator.verify.command import CommandCheck
-from migrator.verify.delivery import named_but_lacking
+from migrator.verify.delivery import edited_by_hand, named_but_lacking
 from migrator.verify.devices import choose_devices, where_it_ran
 from migrator.verify.direct import Overwritten, is_direct
 from migrator.verify.exports import check_exports
@@ -38,6 +38,10 @@ from migrator.verify.worker.values import Built, Call, Case, Place, Ref, TensorV
 _MOST_RECORDED = 4
 _MODERNISED = "The original ran modernised (--target torch), so a fault of that stage would be on both sides."
 _NEWER = f"The original ran on PyTorch {{}}. Ports follow {CURRENT}, so try that with --source-python."
+_EDITED = (
+    "{} was edited by hand. If `migrate` has not run since, run it again: "
+    "the support code has only the patches and options that the code used at its last run."
+)
 _NOTES = {
     "cuda": "The original's CUDA calls ran on the CPU.",
     "precision": "The port ran without mixed precision, since the original has none on the CPU.",
@@ -146,6 +150,7 @@ class Session:
         if any(check.status in ("mismatch", "error") for check in checks):
             lacking = named_but_lacking(self.plan.source, self.plan.port)
             notes += [f"The port names {path} and lacks it; the original has it." for path in lacking[:3]]
+            notes += [_EDITED.format(path) for path in filter(None, [edited_by_hand(self.plan.port)])]
         exports = [check.status for check in checks if check.origin == "export"]
         lacks_export = self.settings.export and set(exports) <= {"unverified"}
         notes += ["No module could be exported and checked, which --export asks for."] * lacks_export

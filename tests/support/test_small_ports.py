@@ -137,6 +137,8 @@ def test_same_result(case, target):
         ("torch.nuclear_norm(n)", "2.13", "def linalg_matrix_norm"),
         ("n.backward(inputs=[n])", "2.13", "def _backward_into"),
         ("n.backward(None, True)", "2.13", "def keeping_contexts"),
+        ("n.backward(None, True, True)", "2.13", "def leaves_below"),
+        ("torch.autograd.backward(n, None, True, True)", "2.13", "def second_derivatives"),
         ("torch.nn.functional.embedding(n, n, None, 1.0)", "2.13", "def embedding_renorm_"),
         ("torch.utils.data.DataLoader(n, 1, False, None, None, 2)", "2.13", "class WorkerPool"),
     ],

@@ -40,6 +40,7 @@ def test_old_code_runs_modernised_and_a_wrong_setting_is_located(tmp_path):
     assert check.reason == "step 1: alpha of parameter group 1 is 0.98, not 0.99"
     assert check.location.step == 1 and "RMSprop" in check.location.source.text
     assert any("modernised" in note for note in result.notes)
+    assert any(note.startswith("agent.py was edited by hand") for note in result.notes)
 
 
 SHIFT = HEADER + "def shift(x, by):\n    return torch.relu(x) + by\n"

@@ -48,6 +48,7 @@ scores = net(x).detach().softmax(1).numpy()
 json.dump({"worst": float(scores.min())}, open("metrics.json", "w"))
 np.save("scores.npy", scores[:4])
 torch.save({"model": net.state_dict(), "optimiser": optimiser.state_dict(), "step": step}, "last.pt")
+torch.save({"cpu": torch.get_rng_state()}, "rng_state.pth")
 """
 FAULTS = [
     ("= 0.01", "= 0.02", "highest learning rate is 0.02, not 0.01"),

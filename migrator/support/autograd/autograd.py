@@ -20,7 +20,14 @@ from ..backend import (
     set_grad,
 )
 from ..backend.common.aliases import VIEWS
-from ..backend.common.features import FOLLOWS_VIEWS, SECOND_DERIVATIVES, UNNAMED_OPTIONS, reaches, uses
+from ..backend.common.features import (
+    CREATES_GRAPHS,
+    FOLLOWS_VIEWS,
+    SECOND_DERIVATIVES,
+    UNNAMED_OPTIONS,
+    reaches,
+    uses,
+)
 from ..backend.common.grad_modes import enable_grad, no_grad, set_grad_enabled
 from ..backend.common.recorded_graph import BackwardPass, RecordedGraph
 from ..backend.common.registry import optional
@@ -105,12 +112,12 @@ def autograd_backward(
 ) -> None:
     """Takes `inputs` and `create_graph`, and raises where PyTorch does."""
     seeds = grad_variables if grad_tensors is None else grad_tensors
-    if ON_PADDLE and uses("create_graph=") and create_graph and inputs is None:
+    if ON_PADDLE and CREATES_GRAPHS and create_graph and inputs is None:
         inputs = leaves_below(_starting_points(tensors, seeds)[0])  # Paddle's own `backward` records nothing.
         if any(notes_on(leaf).get("awaits its gradient") for leaf in inputs):
             refuse("backward(create_graph=True) cannot run accumulation hooks; call autograd.grad")
     if inputs is not None:
-        into = optional(_backward_into, uses("passing inputs", "create_graph=") or UNNAMED_OPTIONS)
+        into = optional(_backward_into, uses("passing inputs") or CREATES_GRAPHS or UNNAMED_OPTIONS)
         return into(inputs, tensors, seeds, retain_graph, create_graph)
     if reaches("retain_grad"):
         follow_retained_tensors()

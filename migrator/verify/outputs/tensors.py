@@ -20,6 +20,7 @@ _STEP_ERROR = 0.05  # of a later step's gradients or updates, taken together
 _MOMENTS = 1e-4  # kernels that take `1 - beta` in single precision are off by a tenth of this share
 _ALIKE = 0.75  # two lines of a direct port that are this similar extract the same thing
 _NOT_PORTABLE = re.compile(r"(?i)rng|random_?state|(^|/)_metadata/")
+_ABOUT_GENERATORS = re.compile(r"(?i)rng|random|seed|generator")
 _OPTIMISER_STATE = re.compile(r"(^|/)(state|param_groups)/\d+/")
 _TIMING = re.compile(r"(?i)time|elapsed|duration|speed|memory")
 
@@ -97,6 +98,8 @@ def _pair_parts(
         is_tensor = isinstance(wanted, Excerpt)
         if _NOT_PORTABLE.search(name) or (not is_tensor and is_measurement(words_of(name))):
             continue
+        if _is_generator_state(wanted, f"{save.name}/{name}"):
+            continue
         if has_own_parts and _OPTIMISER_STATE.search(name):
             continue
         if got is None:
@@ -110,6 +113,12 @@ def _pair_parts(
             f"{name or 'the tensor'} in the saved {save.name}", gap, save, twin, None, is_tensor
         )
     return pairs
+
+
+def _is_generator_state(part: Excerpt | float, path: str) -> bool:
+    """Each framework has bytes of its own for that."""
+    is_bytes = isinstance(part, Excerpt) and part.dtype == "uint8" and len(part.shape) == 1
+    return is_bytes and _ABOUT_GENERATORS.search(path) is not None
 
 
 def _part_gap(wanted: Excerpt | float, got: Excerpt | float, share: float) -> Gap:

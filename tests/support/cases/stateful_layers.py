@@ -73,6 +73,21 @@ def case_batch_norm_switched_after_construction():
     return untracked, dict(norm.state_dict())
 
 
+def case_batch_norm_subclass_with_private_names():
+    class Shifted(nn.BatchNorm1d):
+        def __init__(self):
+            super().__init__(2)
+            self._momentum, self._epsilon = 0.5, 2.0
+            self._variance = nn.Parameter(torch.ones(2))
+            self.register_buffer("_mean", torch.full((2,), 3.0))
+
+        def forward(self, x):
+            return super().forward(x) * self._momentum * self._variance + self._mean + self._epsilon
+
+    norm = Shifted()
+    return norm(sample(4, 2)), dict(norm.state_dict()), hasattr(norm, "_num_features")
+
+
 def case_recurrent_gradients_in_eval_mode():
     results = []
     for kind in (nn.RNN, nn.GRU, nn.LSTM):

@@ -43,6 +43,7 @@ MODULE_API = uses("any member")
 
 OUT_KEYWORD = uses("out=")
 SHARED_KEYWORDS = OUT_KEYWORD or uses("axis=", "keepdims=", "x=", "a=", "x1=", "x2=")
+CREATES_GRAPHS = uses("create_graph=") or MAY_TAKE_SECOND_DERIVATIVES
 RETAINS_GRAPHS = (
     UNNAMED_OPTIONS or uses("retain_graph", "retain_variables", "create_graph") or MAY_TAKE_SECOND_DERIVATIVES
 )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+import sys
+from typing import Any, Callable
 
 import paddle
 
@@ -22,16 +23,38 @@ def _statistic(buffer: Any) -> Any:
     return paddle.nn.Parameter(buffer.detach(), requires_grad=False)
 
 
+class _ForPaddle:
+    """An attribute that only Paddle's own code sees, so that a subclass is free to use the name."""
+
+    def __init__(self, read: Callable[[Any], Any]) -> None:
+        self.read = read
+
+    def __set_name__(self, owner: Any, name: str) -> None:
+        self.name = name
+
+    def __get__(self, layer: Any, owner: Any) -> Any:
+        caller = sys._getframe(1)  # Paddle's `__getattr__` asks again on behalf of any code.
+        is_paddle = caller.f_globals.get("__name__", "").startswith("paddle.")
+        if layer is not None and is_paddle and caller.f_code.co_name != "__getattr__":
+            return self.read(layer)
+        if layer is None or self.name not in vars(layer):
+            raise AttributeError(self.name)
+        return vars(layer)[self.name]
+
+    def __set__(self, layer: Any, value: Any) -> None:
+        vars(layer)[self.name] = value
+
+
 class _BatchNormSettings:
     """What `convert_sync_batchnorm` reads."""
 
     _data_format, _name = "NCHW", None
-    _num_features = property(lambda self: self.num_features)
-    _epsilon = property(lambda self: self.eps)
-    _momentum = property(lambda self: 1 - self.momentum)
+    _num_features = _ForPaddle(lambda self: self.num_features)
+    _epsilon = _ForPaddle(lambda self: self.eps)
+    _momentum = _ForPaddle(lambda self: 1 - self.momentum)
     _weight_attr = _bias_attr = property(lambda self: None if self.affine else False)
-    _mean = property(lambda self: _statistic(self.running_mean))
-    _variance = property(lambda self: _statistic(self.running_var))
+    _mean = _ForPaddle(lambda self: _statistic(self.running_mean))
+    _variance = _ForPaddle(lambda self: _statistic(self.running_var))
 
 
 class NativeBatchNorm1d(_BatchNormSettings, paddle.nn.BatchNorm1D):
