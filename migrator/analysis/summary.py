@@ -71,6 +71,11 @@ def dotted_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
+def first_line(node: ast.stmt | ast.expr) -> int:
+    """A definition starts at its first decorator, where `lineno` is the line of `def` or `class`."""
+    return min(part.lineno for part in [node, *getattr(node, "decorator_list", ())])
+
+
 def assignment_targets(node: ast.stmt) -> Iterator[ast.expr]:
     pending = list(getattr(node, "targets", [])) or ([node.target] if hasattr(node, "target") else [])
     while pending:

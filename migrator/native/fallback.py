@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from migrator.analysis.evidence import Evidence, UnitEvidence, units
+from migrator.analysis.summary import first_line
 from migrator.model import MARK
 from migrator.project.outcome import Migration
 from migrator.table import load_table
@@ -182,7 +183,7 @@ def _is_docstring(node: ast.AST) -> bool:
 
 def _own_lines(statement: Any) -> range:
     """Its lines, without those of the block below it."""
-    first = min(part.lineno for part in [statement, *getattr(statement, "decorator_list", [])])
+    first = first_line(statement)
     body = getattr(statement, "body", None)
     return range(first, max(body[0].lineno, first + 1) if body else statement.end_lineno + 1)
 

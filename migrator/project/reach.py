@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from migrator.analysis.summary import first_line
 from migrator.project.import_order import imports_to_restore
 from migrator.project.syntax import parse_or_none
 from migrator.table import TORCH_ROOTS, is_torch_name
@@ -223,9 +224,8 @@ class Reach:
         lines = data.splitlines(keepends=True)
         for node in reversed(tree.body) if tree else ():
             if isinstance(node, ast.ClassDef | ast.FunctionDef) and self.is_provided(f"{name}.{node.name}"):
-                first = min(part.lineno for part in [node, *node.decorator_list])
                 line = f"from {name.rpartition('.')[0]} import {node.name}\n"
-                lines[first - 1 : node.end_lineno] = [line.encode()]
+                lines[first_line(node) - 1 : node.end_lineno] = [line.encode()]
         return b"".join(lines)
 
     def _load(self, name: str) -> Module | None:

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from migrator import codes
+from migrator.analysis.summary import first_line
 from migrator.model import Finding
 from migrator.project.entries import Entry, entry_at, write_atomically
 from migrator.project.merging import CONFLICT_SUFFIX, merge
@@ -113,9 +114,7 @@ def _blocks(data: bytes) -> _Blocks | None:
     lines, done = (data + b"\n").splitlines(keepends=True), 0
     found = []
     for node in [*tree.body, None]:
-        start = (
-            min(n.lineno for n in [node, *getattr(node, "decorator_list", ())]) - 1 if node else len(lines)
-        )
+        start = first_line(node) - 1 if node else len(lines)
         found += [
             _Block(line) for line in lines[done:start] if line.strip() and _GENERATED_RECORD not in line
         ]

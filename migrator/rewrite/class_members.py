@@ -7,6 +7,7 @@ import functools
 import re
 from collections.abc import Iterable, Iterator, Set
 
+from migrator.analysis.summary import first_line
 from migrator.rewrite.definitions import Definition, definitions
 
 ANY_MEMBER = "any member"  # the use of a port that keeps them all
@@ -42,7 +43,7 @@ def with_members(definition: Definition, named: Set[str]) -> Definition:
         return definition
     lines, (node, above) = definition.source.split("\n"), definition.located
     for method in reversed(unnamed):
-        start = min(part.lineno for part in [method, *getattr(method, "decorator_list", ())]) - above - 1
+        start = first_line(method) - above - 1
         while lines[start - 1].lstrip().startswith("#") or not lines[start - 1]:
             start -= 1
         del lines[start : (method.end_lineno or 0) - above]

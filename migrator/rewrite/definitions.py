@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from migrator.analysis.summary import first_line
 from migrator.rewrite.name_uses import NameReader, Use
 from migrator.support import LAYERS
 from migrator.targets import FRAMEWORKS, TARGETS
@@ -32,7 +33,7 @@ class SupportFile:
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self._read_import(node)
             elif defined := defined_name(node):
-                first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+                first = first_line(node) - 1
                 while first and lines[first - 1].startswith("#"):
                     first -= 1
                 source = "\n".join(lines[first : node.end_lineno])

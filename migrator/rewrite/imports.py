@@ -11,7 +11,7 @@ from typing import Any
 from migrator import codes
 from migrator.analysis.dependents import TORCHVISION_MODELS, lacks_wheel, wheel_command
 from migrator.analysis.facts import ImportStatement
-from migrator.analysis.summary import Import, imported
+from migrator.analysis.summary import Import, first_line, imported
 from migrator.analysis.values import Value
 from migrator.rewrite.bundle import namespace_name
 from migrator.rewrite.context import FileContext
@@ -319,8 +319,7 @@ class ImportRewriter:
             imports[-1] if imports else body[0] if ast.get_docstring(self.context.tree) is not None else None
         )
         if last is None:
-            first = body[0]
-            line = min(node.lineno for node in [first, *getattr(first, "decorator_list", [])])
+            line = first_line(body[0])
             while line > 3 and self._is_comment(line - 1):
                 line -= 1
             self.edits.insert_line(line, text + self.edits.newline)

@@ -8,6 +8,7 @@ import posixpath
 import textwrap
 from collections.abc import Iterable, Set
 
+from migrator.analysis.summary import first_line
 from migrator.rewrite.definitions import GENERATED, Definition
 from migrator.targets import Target
 
@@ -145,7 +146,5 @@ def _text(definition: Definition, visible: Set[str], target: Target) -> str:
         line = lines[name.lineno - above - 1]
         lines[name.lineno - above - 1] = line[: name.col_offset] + text.encode() + line[name.end_col_offset :]
     if isinstance(node, ast.ClassDef) and _is_shared(definition):
-        lines.insert(
-            min([node.lineno, *(part.lineno for part in node.decorator_list)]) - above - 1, b"@shared"
-        )
+        lines.insert(first_line(node) - above - 1, b"@shared")
     return b"\n".join(lines).decode()

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
+from migrator.analysis.summary import first_line
 from migrator.rewrite.definitions import SUPPORT_FOLDER, Definition, definitions, read_file
 from migrator.targets import FRAMEWORKS
 
@@ -145,7 +146,7 @@ class _Source:
 
     def has_switch(self, node: Any) -> bool:
         """Ask the lines first, since few have one."""
-        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+        first = first_line(node)
         if not any(first <= row <= node.end_lineno for row in self.switch_rows):
             return False
         names = (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
@@ -192,7 +193,7 @@ class _Source:
 
     def _start(self, node: Any) -> int:
         """The index of a statement's first line, with its decorators and the comments above it."""
-        row = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
+        row = first_line(node) - 1
         while self.lines[row - 1].lstrip().startswith("#"):
             row -= 1
         return row
