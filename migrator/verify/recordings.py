@@ -12,6 +12,7 @@ from typing import Any
 
 from migrator.verify.execution import Outcome, copy_root, is_pytest, run_in_copy
 from migrator.verify.sides import Side
+from migrator.verify.worker.stage_files import read_stage
 from migrator.verify.worker.values import (
     Observation,
     Position,
@@ -70,8 +71,7 @@ class Recording(Mapping[str, Stage]):
                     yield loads(data)
 
     def __getitem__(self, name: str) -> Stage:
-        stage: Stage = loads((self.folder / name).read_bytes())
-        return stage
+        return read_stage(self.folder / name)
 
     def __contains__(self, name: object) -> bool:
         return name in self._names

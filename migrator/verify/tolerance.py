@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from migrator.verify.worker.values import TensorValue, describe
 # What rounding alone explains in a few operations, relative to a value and to its tensor's usual size.
 _RELATIVE = {"float16": 4e-3, "bfloat16": 3e-2, "float64": 1e-7, "complex128": 1e-7}
 _SINGLE = 1e-5
+_PART = 2**16  # values that are compared at a time, so that the temporaries stay in the cache
 _FILLER = 1e4  # values this far above the usual size, such as -1e9 in masked places, have no say in it
 
 
@@ -33,8 +34,8 @@ class Gap:
         return not self.message and self.excess <= 0
 
 
-def _usual_size(magnitudes: np.ndarray) -> float:
-    sample = magnitudes[:: max(magnitudes.size // 4096, 1) | 1]
+def _usual_size(values: np.ndarray) -> float:
+    sample = np.abs(values[:: max(values.size // 4096, 1) | 1])
     sample = sample[(sample > 0) & np.isfinite(sample)]
     if not sample.size:
         return 0.1
@@ -47,26 +48,41 @@ def _usual_size(magnitudes: np.ndarray) -> float:
 def array_gap(wanted: np.ndarray, got: np.ndarray, dtype: str, slack: float | np.ndarray = 0.0) -> Gap:
     if wanted.shape != got.shape:
         return Gap(f"has shape {list(got.shape)}, not {list(wanted.shape)}")
-    if wanted.tobytes() == got.tobytes():
-        return Gap()
     wanted, got = wanted.reshape(-1), got.reshape(-1)
+    parts = [slice(start, start + _PART) for start in range(0, wanted.size, _PART)]
+    if all(wanted[part].tobytes() == got[part].tobytes() for part in parts):
+        return Gap()
     if wanted.dtype.kind not in "fc":
         wrong = np.flatnonzero(wanted != got)
         first = f"first {got[wrong[0]]} for {wanted[wrong[0]]}" if wrong.size else ""
         return Gap(first and f"differs in {wrong.size} of {wanted.size} values, {first}")
     if wanted.dtype == np.float16:
         wanted, got = wanted.astype(np.float32), got.astype(np.float32)
+    share, usual = _RELATIVE.get(dtype.removeprefix("numpy."), _SINGLE), _usual_size(wanted)
+    slacks = np.broadcast_to(np.ravel(slack), wanted.shape)
     with np.errstate(all="ignore"):
-        same = (wanted == got) | (np.isnan(wanted) & np.isnan(got))
-        errors = np.where(same, 0, np.abs(wanted - got))
-        if not np.isfinite(errors).all():
-            index = np.flatnonzero(~np.isfinite(errors))[0]
+        gaps = [_part_gap(wanted[part], got[part], share, usual, slacks[part]) for part in parts]
+    worst = max(gaps, key=lambda each: math.inf if each.message else each.excess)
+    if worst.message:
+        return worst
+    return replace(
+        worst,
+        error=worst.error if worst.excess > 0 else max(each.error for each in gaps),
+        size=max(each.size for each in gaps),
+        drift=max(each.drift for each in gaps),
+    )
+
+
+def _part_gap(wanted: np.ndarray, got: np.ndarray, share: float, usual: float, slack: np.ndarray) -> Gap:
+    errors, magnitudes = np.abs(wanted - got), np.abs(wanted)
+    if not np.isfinite(errors).all():
+        errors[(wanted == got) | (np.isnan(wanted) & np.isnan(got))] = 0
+        for index in np.flatnonzero(~np.isfinite(errors))[:1]:
             return Gap(f"has {got[index]:.6g} where the original has {wanted[index]:.6g}")
-        magnitudes = np.where(np.isfinite(wanted), np.abs(wanted), 0)
-        usual = _usual_size(magnitudes)
-        floors = _RELATIVE.get(dtype.removeprefix("numpy."), _SINGLE) * (magnitudes + usual) + np.ravel(slack)
-        worst = int(np.argmax(errors - floors))
-        ordinary = magnitudes <= _FILLER * max(usual, 0.1)
+        magnitudes[~np.isfinite(wanted)] = 0
+    floors = share * (magnitudes + usual) + slack
+    worst = int(np.argmax(errors - floors))
+    ordinary = magnitudes <= _FILLER * max(usual, 0.1)
     excess = float(errors[worst] - floors[worst])
     error = float(errors[worst] if excess > 0 else errors.max())
     size = float(np.max(magnitudes * ordinary))
@@ -99,7 +115,7 @@ def summing_error(gradient: Any, terms: float) -> float:
     if not isinstance(gradient, TensorValue) or gradient.dtype != "float32":
         return 0.0
     share = 2.0**-23 * math.sqrt(terms) - _SINGLE
-    return share * _usual_size(np.abs(gradient.array).reshape(-1)) if share > 0 else 0.0
+    return share * _usual_size(gradient.array.reshape(-1)) if share > 0 else 0.0
 
 
 def drift_of(found: Gap) -> float:

@@ -10,6 +10,7 @@ from migrator.verify.initialisation import distribution_fault
 from migrator.verify.lines import Lines
 from migrator.verify.tolerance import array_gap
 from migrator.verify.trees import CodeTree
+from migrator.verify.worker.stage_files import read_stage, write_stage
 from migrator.verify.worker.values import Stage, TensorValue
 from tests.verify.trees import write
 
@@ -147,3 +148,25 @@ def test_bad_requests_get_a_clear_error(tmp_path, port, settings, message):
     write(tmp_path, {"a/m.py": "import torch\n", "b/m.py": "import torch\n"})
     with pytest.raises(MigrateError, match=message):
         verify(tmp_path / "a", tmp_path / port, settings)
+
+
+@pytest.mark.parametrize("place", [0, 70_000, 199_999])
+def test_one_wrong_value_anywhere_in_a_large_tensor_is_found(place):
+    wanted = np.random.default_rng(0).normal(size=200_000).astype("float32")
+    got = np.nextafter(wanted, 9)
+    assert array_gap(wanted, got, "float32").is_close
+    got[place] += 0.01
+    assert array_gap(wanted, got, "float32").error == pytest.approx(0.01, rel=1e-3)
+    got[place - 1] = np.inf
+    assert "has inf" in array_gap(wanted, got, "float32").message
+
+
+def test_a_stored_stage_comes_back_and_writes_to_it_stay_in_memory(tmp_path):
+    large = np.arange(60_000.0).reshape(200, 300)
+    arrays = {"large": large, "odd": np.ones(70_001, bool), "strided": large.T, "small": large[0]}
+    with (tmp_path / "stage").open("wb") as file:
+        write_stage(Stage("s", {name: TensorValue(array, "") for name, array in arrays.items()}), file)
+    for _ in range(2):
+        for name, value in read_stage(tmp_path / "stage").values.items():
+            np.testing.assert_array_equal(value.array, arrays[name], strict=True)
+            value.array[...] = 0

@@ -6,7 +6,8 @@ import contextlib
 import os
 from typing import Any, Callable
 
-from .values import Run, Stage, dumps, loads
+from .stage_files import read_stage, write_stage
+from .values import Run, Stage, dumps
 
 
 def stage_name(rank: int, program: int, order: str) -> str:
@@ -72,18 +73,15 @@ class Journal:
     def save(self, stage: Stage, order: str, *, compared: bool = True) -> None:
         """Store a stage. One that is not `compared` only gives other runs their weights."""
         name = stage_name(self.rank, self.program, order)
-        path, data = os.path.join(self.run.folder, name), dumps(stage)
+        path = os.path.join(self.run.folder, name)
         with open(f"{path}.{os.getpid()}", "wb") as file:
-            file.write(data)
+            write_stage(stage, file)
+            self.written += file.tell()
         os.replace(file.name, path)
         if compared:
             self.append("order", name)
-        self.written += len(data)
 
     def leader(self, order: str) -> Stage | None:
         """The leader's stage for the same point, if this run has a leader that got there."""
         path = os.path.join(self.run.leader or "", stage_name(self.rank, self.program, order))
-        if not self.run.leader or not os.path.exists(path):
-            return None
-        with open(path, "rb") as file:
-            return loads(file.read())
+        return read_stage(path) if self.run.leader and os.path.exists(path) else None

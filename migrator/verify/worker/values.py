@@ -331,7 +331,7 @@ def describe(value: Any) -> str:
     return repr(value)[:80]
 
 
-def _reduce_array(array: np.ndarray) -> tuple[Any, ...]:
+def reduce_array(array: np.ndarray) -> tuple[Any, ...]:
     return np.ndarray, (array.shape, array.dtype.str, bytearray(array.tobytes()))
 
 
@@ -342,12 +342,12 @@ def dumps(value: Any) -> bytes:
     """
     buffer = io.BytesIO()
     pickler = pickle.Pickler(buffer, protocol=4)
-    pickler.dispatch_table = {np.ndarray: _reduce_array}
+    pickler.dispatch_table = {np.ndarray: reduce_array}
     pickler.dump(value)
     return buffer.getvalue()
 
 
-class _Unpickler(pickle.Unpickler):
+class ValueUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         if module.endswith("worker.values"):  # this file has another name on the other side
             return globals()[name]
@@ -359,4 +359,4 @@ class _Unpickler(pickle.Unpickler):
 
 
 def loads(data: bytes) -> Any:
-    return _Unpickler(io.BytesIO(data)).load()
+    return ValueUnpickler(io.BytesIO(data)).load()
