@@ -293,3 +293,19 @@ def test_printed_numbers_are_compared_to_their_precision(original, port, is_clos
     )
     gaps = [pair.gap for pair in pair_printed(ours, theirs).values()]
     assert gaps and all(gap.is_close for gap in gaps) == is_close
+
+
+CLIPPED = """
+weight = nn.Parameter(torch.zeros(3_000_000))
+optimiser = torch.optim.SGD([weight], lr=0.1)
+(weight * 0.1).sum().backward()
+nn.utils.clip_grad_norm_([weight], 1.0)
+optimiser.step()
+"""
+
+
+def test_pytorchs_own_error_in_the_norm_of_a_large_gradient_is_no_fault(tmp_path):
+    source = write(tmp_path / "repo", {"train.py": HEADER + CLIPPED})
+    with leading(source, "train.py") as judge:
+        check = judge(ported(source, "paddle"), "paddle")
+    assert (check.status, check.reason) == ("match", "") and check.largest_error > 1e-8

@@ -158,6 +158,10 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
 
         return call
 
+    def precise_each(real: Callable[..., Any]) -> Callable[..., Any]:
+        one = precise(lambda tensor, *args, **kwargs: real([tensor], *args, **kwargs)[0])
+        return lambda tensors, *args, **kwargs: tuple(one(each, *args, **kwargs) for each in tensors)
+
     def off_centre(real: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(real)
         def batch_norm(input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -182,6 +186,7 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
             wrappers.append((torch.nn.functional, "batch_norm", off_centre))
             owners = (torch, torch.Tensor, getattr(torch, "linalg", None))
             wrappers += [(owner, name, precise) for owner in owners for name in ("norm", "vector_norm")]
+            wrappers.append((torch, "_foreach_norm", precise_each))  # by which gradients are clipped
     wrappers = [(owner, name, wrap) for owner, name, wrap in wrappers if hasattr(owner, name)]
     originals = [(owner, name, getattr(owner, name)) for owner, name, _ in wrappers]
     for owner, name, wrap in wrappers:
