@@ -295,17 +295,18 @@ def test_printed_numbers_are_compared_to_their_precision(original, port, is_clos
     assert gaps and all(gap.is_close for gap in gaps) == is_close
 
 
-CLIPPED = """
-weight = nn.Parameter(torch.zeros(3_000_000))
-optimiser = torch.optim.SGD([weight], lr=0.1)
-(weight * 0.1).sum().backward()
+LONG_SUMS = """
+weight, first = nn.Parameter(torch.zeros(500_000)), nn.Parameter(torch.tensor([[12.0]]))
+optimiser = torch.optim.SGD([weight, first], lr=0.1)
+logits = torch.cat([first, torch.zeros(1, 200_000)], 1)
+((weight * 0.1).sum() + F.cross_entropy(logits, torch.tensor([0]))).backward()
 nn.utils.clip_grad_norm_([weight], 1.0)
 optimiser.step()
 """
 
 
-def test_pytorchs_own_error_in_the_norm_of_a_large_gradient_is_no_fault(tmp_path):
-    source = write(tmp_path / "repo", {"train.py": HEADER + CLIPPED})
+def test_pytorchs_own_errors_in_a_long_norm_and_a_long_softmax_are_no_faults(tmp_path):
+    source = write(tmp_path / "repo", {"train.py": HEADER + LONG_SUMS})
     with leading(source, "train.py") as judge:
         check = judge(ported(source, "paddle"), "paddle")
     assert (check.status, check.reason) == ("match", "") and check.largest_error > 1e-8

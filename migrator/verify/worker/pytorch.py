@@ -14,6 +14,7 @@ from .frameworks import Framework
 from .values import Variant
 
 _BATCH_NORM_OPTIONS = ("running_mean", "running_var", "weight", "bias", "training", "momentum", "eps")
+_LONG_SUMS = ("norm", "vector_norm", "softmax", "log_softmax", "logsumexp")
 _ROUNDED = ("exp", "log", "pow", "__pow__", "__rpow__", "rsqrt", "linspace", "logspace", "sin", "cos")
 
 
@@ -132,7 +133,7 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
     """Change the last bit of functions that libraries round differently.
 
     A table of sines has no input to change, yet one bit of its frequencies moves it by far more.
-    Norms are taken in float64, since PyTorch's float32 norm of a large tensor is itself off by many bits.
+    Norms and softmaxes are taken in float64, since PyTorch's long ones are themselves off by many bits.
     A batch norm's mean is moved too: PyTorch sums it in float64, and no changed input shows its rounding.
     """
     torch = framework.native
@@ -149,12 +150,18 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
 
         return call
 
+    def is_single(value: Any) -> bool:
+        return torch.is_tensor(value) and value.dtype == torch.float32
+
+    def widened(value: Any) -> Any:
+        return value.double() if is_single(value) else value
+
     def precise(real: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            is_single = bool(args) and getattr(args[0], "dtype", None) == torch.float32
-            if not is_single or kwargs.get("dtype") is not None or kwargs.get("out") is not None:
+            names_dtype = any(isinstance(each, torch.dtype) for each in (*args, *kwargs.values()))
+            if not (args and is_single(args[0])) or names_dtype or kwargs.get("out") is not None:
                 return real(*args, **kwargs)
-            return real(args[0].double(), *args[1:], **kwargs).float()
+            return real(*map(widened, args), **{key: widened(each) for key, each in kwargs.items()}).float()
 
         return call
 
@@ -185,7 +192,8 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
         if abs(variant.noise) >= 1:  # less only asks whether the original is random
             wrappers.append((torch.nn.functional, "batch_norm", off_centre))
             owners = (torch, torch.Tensor, getattr(torch, "linalg", None))
-            wrappers += [(owner, name, precise) for owner in owners for name in ("norm", "vector_norm")]
+            wrappers += [(owner, name, precise) for owner in owners for name in _LONG_SUMS]
+            wrappers.append((torch.nn.functional, "cross_entropy", precise))
             wrappers.append((torch, "_foreach_norm", precise_each))  # by which gradients are clipped
     wrappers = [(owner, name, wrap) for owner, name, wrap in wrappers if hasattr(owner, name)]
     originals = [(owner, name, getattr(owner, name)) for owner, name, _ in wrappers]
