@@ -18,7 +18,7 @@ from migrator.verify.recordings import follow
 from migrator.verify.results import Check, Verification
 from migrator.verify.sides import Side
 from migrator.verify.trees import CodeTree
-from migrator.verify.worker.values import Observation
+from migrator.verify.worker.values import Observation, Variant
 from tests.verify.trees import HEADER, ported, write
 
 TRAIN = """
@@ -310,3 +310,17 @@ def test_pytorchs_own_errors_in_a_long_norm_and_a_long_softmax_are_no_faults(tmp
     with leading(source, "train.py") as judge:
         check = judge(ported(source, "paddle"), "paddle")
     assert (check.status, check.reason) == ("match", "") and check.largest_error > 1e-8
+
+
+FILLED_LATER = """
+with torch.device("meta"):
+    net = nn.Sequential(nn.Linear(1, 1, bias=False))
+net.load_state_dict({"0.weight": torch.ones(1, 1)}, assign=True)
+net(torch.ones(1))
+"""
+
+
+def test_weights_that_fill_a_meta_module_get_their_last_bits_changed(tmp_path):
+    with original_side(write(tmp_path, {"run.py": HEADER + FILLED_LATER}), Settings()) as original:
+        (stage,) = follow(original, ("run.py",), variant=Variant(noise=1)).values()
+    assert abs(stage.values["output of call 1"].array.item() - 1) == 2.0**-23

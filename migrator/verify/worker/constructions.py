@@ -44,6 +44,7 @@ class Constructions:
         self.all: list[Construction] = []
         self.keys: list[str] = []
         self.unused: list[_Unused] = []
+        self.filled_later: list[weakref.ref[Any]] = []  # in a run with changed last bits
         self._settle_before_copies()
 
     def live(self) -> list[tuple[str, Any]]:
@@ -63,7 +64,9 @@ class Constructions:
         with self.runtime.draws.construction(key, self.variant.weights_seed):
             work()
         # A module on the meta device has no values yet. Each side fills it from a file.
-        is_compared &= not any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module))
+        is_empty = any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module))
+        is_compared &= not is_empty
+        self.filled_later += [weakref.ref(module)] * bool(is_empty and self.variant.noise)
         # A container or a wrapper has only tensors that were taken when their own modules were built.
         if all(id(tensor) in known for tensor in self._tensors(module)):
             if self.runtime.setup.direct and is_compared and self._tensors(module):
@@ -142,6 +145,7 @@ class Constructions:
             kept = [name for name, now in _hashes(self._values(module)).items() if now == before.get(name)]
             owner = Ref("", type(module).__qualname__, self.runtime.tree.home(type(module)))
             self.journal.append("defaults", (owner, kept))
+        self._nudge_filled_modules()
         waiting, self.unused = self.unused, []
         for each in waiting:
             self.runtime.draws.weights_seed = 0
@@ -160,6 +164,15 @@ class Constructions:
                 # Only a direct port has reason to set what the original leaves alone. Elsewhere it must show.
                 taken = {*leader.given, *(changed if self.runtime.setup.direct else ())}
                 take_weights(self.runtime, module, weights_of(leader), self.variant, taken)
+
+    def _nudge_filled_modules(self) -> None:
+        """Weights that came from a file, and not from the leader, need their last bits changed too."""
+        modules, self.filled_later = [ref() for ref in self.filled_later], []
+        for module in (each for each in modules if each is not None):
+            if any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module)):
+                self.filled_later.append(weakref.ref(module))
+            else:
+                take_weights(self.runtime, module, self._values(module), self.variant)
 
     def _settle_before_copies(self) -> None:
         """A deep copy, such as an average of weights, has no construction of its own."""

@@ -17,6 +17,8 @@ import numpy as np
 from .masks import Masks
 from .values import Place, Variant
 
+_MOST_SIGNS = 1_000_003  # then they repeat; a prime, so that they do not line up with rows
+
 
 def generator(*key: Any) -> np.random.RandomState:
     """Make a generator seeded by the key. It is a `RandomState`, whose values no NumPy version changes."""
@@ -29,9 +31,13 @@ def nudge(array: np.ndarray, dtype: str, variant: Variant, name: Any) -> np.ndar
         return array
     # Double precision values mostly come from, or end in, single precision ones.
     last_bit = {"float16": 2.0**-10, "bfloat16": 2.0**-7}.get(dtype, 2.0**-23)
-    signs = generator(variant.noise_seed, name).randint(0, 2, array.shape) * 2.0 - 1
+    signs = generator(variant.noise_seed, name).randint(0, 2, min(array.size, _MOST_SIGNS)) * 2.0 - 1
+    factors = 1 + signs * variant.noise * last_bit
+    moved = np.array(array, order="C")
     with np.errstate(over="ignore"):
-        moved = np.asarray(array * (1 + signs * variant.noise * last_bit)).astype(array.dtype)
+        for start in range(0, array.size, _MOST_SIGNS):
+            part = moved.reshape(-1)[start : start + _MOST_SIGNS]
+            part *= factors[: part.size]
     return np.where(np.isfinite(moved), moved, array)
 
 

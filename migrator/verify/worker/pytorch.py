@@ -15,6 +15,7 @@ from .values import Variant
 
 _BATCH_NORM_OPTIONS = ("running_mean", "running_var", "weight", "bias", "training", "momentum", "eps")
 _LONG_SUMS = ("norm", "vector_norm", "softmax", "log_softmax", "logsumexp")
+_PRODUCTS = ("linear", *(f"{kind}{rank}d" for kind in ("conv", "conv_transpose") for rank in (1, 2, 3)))
 _ROUNDED = ("exp", "log", "pow", "__pow__", "__rpow__", "rsqrt", "linspace", "logspace", "sin", "cos")
 
 
@@ -133,7 +134,7 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
     """Change the last bit of functions that libraries round differently.
 
     A table of sines has no input to change, yet one bit of its frequencies moves it by far more.
-    Norms and softmaxes are taken in float64, since PyTorch's long ones are themselves off by many bits.
+    Long sums, as in norms, softmaxes and convolutions, are taken in float64: PyTorch's are off by many bits.
     A batch norm's mean is moved too: PyTorch sums it in float64, and no changed input shows its rounding.
     """
     torch = framework.native
@@ -159,7 +160,8 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
     def precise(real: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
             names_dtype = any(isinstance(each, torch.dtype) for each in (*args, *kwargs.values()))
-            if not (args and is_single(args[0])) or names_dtype or kwargs.get("out") is not None:
+            is_plain = not (names_dtype or kwargs.get("out") is not None or torch.is_autocast_enabled())
+            if not (args and is_single(args[0]) and is_plain):
                 return real(*args, **kwargs)
             return real(*map(widened, args), **{key: widened(each) for key, each in kwargs.items()}).float()
 
@@ -195,6 +197,8 @@ def rounding_noise(framework: Framework, variant: Variant) -> Iterator[None]:
             wrappers += [(owner, name, precise) for owner in owners for name in _LONG_SUMS]
             wrappers.append((torch.nn.functional, "cross_entropy", precise))
             wrappers.append((torch, "_foreach_norm", precise_each))  # by which gradients are clipped
+        if abs(variant.noise) > 1:  # These take long in float64, so they wait until one bit has not sufficed.
+            wrappers += [(torch.nn.functional, name, precise) for name in _PRODUCTS]
     wrappers = [(owner, name, wrap) for owner, name, wrap in wrappers if hasattr(owner, name)]
     originals = [(owner, name, getattr(owner, name)) for owner, name, _ in wrappers]
     for owner, name, wrap in wrappers:
