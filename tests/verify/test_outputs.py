@@ -49,6 +49,10 @@ json.dump({"worst": float(scores.min())}, open("metrics.json", "w"))
 np.save("scores.npy", scores[:4])
 torch.save({"model": net.state_dict(), "optimiser": optimiser.state_dict(), "step": step}, "last.pt")
 torch.save({"cpu": torch.get_rng_state()}, "rng_state.pth")
+for replacement in (False, True):
+    seeded = torch.Generator().manual_seed(1)
+    sampler = torch.utils.data.RandomSampler(range(40), replacement, generator=seeded)
+    np.save(f"orders_{replacement}.npy", [list(sampler) for epoch in range(2)])
 """
 FAULTS = [
     ("= 0.01", "= 0.02", "highest learning rate is 0.02, not 0.01"),

@@ -66,12 +66,12 @@ class Constructions:
         # A module on the meta device has no values yet. Each side fills it from a file.
         is_empty = any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module))
         is_compared &= not is_empty
-        self.filled_later += [weakref.ref(module)] * bool(is_empty and self.variant.noise)
         # A container or a wrapper has only tensors that were taken when their own modules were built.
         if all(id(tensor) in known for tensor in self._tensors(module)):
             if self.runtime.setup.direct and is_compared and self._tensors(module):
                 self._pair_container(module)
             return
+        self.filled_later += [weakref.ref(module)] * bool(is_empty and self.variant.noise)
         leader = self.leader(key) if is_compared else None
         if is_compared and not leader and self.runtime.setup.direct:
             key, leader = self._renamed(module) or (key, None)

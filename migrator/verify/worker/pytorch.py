@@ -34,16 +34,22 @@ def expose_recurrent_dropout(torch: Any, kernels: Any, draws: Draws) -> None:
         setattr(kernels, name, _layer_by_layer(torch, getattr(kernels, name), draws))
 
 
-def share_shuffling(torch: Any) -> None:
-    """Make the loaders draw once for each pass, through the functions that are shared."""
+def share_shuffling(torch: Any, *, keeps_seeded_draws: bool = False) -> None:
+    """Make the loaders draw once for each pass, through the functions that are shared.
+
+    With a generator the support code draws as often as PyTorch really does, so its original must too.
+    """
 
     def indices(self: Any) -> Iterator[int]:
         count, wanted = len(self.data_source), self.num_samples
         options = {"generator": self.generator} if getattr(self, "generator", None) else {}
+        is_seeded = keeps_seeded_draws and bool(options)
         if self.replacement:
-            yield from torch.randint(count, (wanted,), **options).tolist()
+            block = 32 if is_seeded else wanted
+            for done in range(0, wanted, block):
+                yield from torch.randint(count, (min(block, wanted - done),), **options).tolist()
             return
-        for done in range(0, wanted, count):
+        for done in range(0, wanted + is_seeded, count):
             yield from torch.randperm(count, **options).tolist()[: wanted - done]
 
     data = importlib.import_module(f"{torch.__name__}.utils.data")

@@ -42,7 +42,7 @@ class Runtime:
         if setup.framework == "torch":
             name_refused_saves(self.framework.native)
             pytorch.expose_dropout(self.framework.native, self.draws)
-            pytorch.share_shuffling(self.framework.native)
+            pytorch.share_shuffling(self.framework.native, keeps_seeded_draws=not setup.direct)
             if setup.device == "cpu" and setup.mentions_cuda:
                 pytorch.run_cuda_on_cpu(self.framework.native, lambda: self.note("cuda"))
         else:
