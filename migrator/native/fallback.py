@@ -38,6 +38,7 @@ class Fallbacks:
         }
         self.taken: dict[str, list[Step]] = defaultdict(list)  # for each check's present fault
         self.layers = {name.rpartition(".")[2] for name in load_table().rules if name.startswith("torch.nn.")}
+        self.ported: dict[str, str] = {}  # the files of the last conversion
         self.faults: dict[str, object] = {}
         self.hopeless: set[str] = set()
         self.untried: set[Step] = set()  # taken since the last verification
@@ -63,9 +64,11 @@ class Fallbacks:
             and check.kind == "script"  # it stopped at a mark
         ):
             return False
-        fault = check.status, check.location and (check.location.source, check.location.step)
+        where = check.location and (check.location.source or (place and place.path), check.location.step)
+        fault = check.status, where
         if self.faults.setdefault(check.name, fault) != fault:
             self.faults[check.name], self.taken[check.name] = fault, []  # those steps mended an earlier fault
+        self.ported = {change.path: change.after for change in migration.changes}
         busy = {(change.path, site.line) for change in migration.changes for site in change.sites}
         for steps in self._ladder(check, busy):
             # Checks often share a fault, so a step that another has just taken is this one's next too.
@@ -116,19 +119,14 @@ class Fallbacks:
             yield [*with_sites(self.trees.values()), "module", "optim"]
 
     def _located(self, check: Check) -> ast.AST | None:
-        line = check.location.source if check.location else None
-        if line is None or line.path not in self.trees:
+        source, port = (check.location.source, check.location.port) if check.location else (None, None)
+        line = source or port  # A file that `--with` brought is not in the original.
+        text = line and (self.originals if source else self.ported).get(line.path)
+        if not line or not text or line.path not in self.trees:
             return None
-        number = self._in_current_text(line.path, line.number)
+        number = _line_in(self.texts[line.path], text, line.number)
         nodes = ast.walk(self.trees[line.path])
         return next((node for node in nodes if node in self.addresses and number in _own_lines(node)), None)
-
-    def _in_current_text(self, path: str, number: int) -> int:
-        old, new = (texts[path].splitlines() for texts in (self.originals, self.texts))
-        for _, start, end, low, high in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-            if start < number <= end:
-                return min(low + number - start, high)
-        return number
 
     def _owners(self, check: Check) -> list[ast.AST]:
         """The checked class or function, and the one that holds the located line."""
@@ -171,6 +169,15 @@ class Fallbacks:
 
     def _is_taken(self, step: Step) -> bool:
         return _key(step) in self._table(step)
+
+
+def _line_in(text: str, other: str, number: int) -> int:
+    """The line of a text that stands for a line of another version of it."""
+    matcher = difflib.SequenceMatcher(None, other.splitlines(), text.splitlines(), autojunk=False)
+    for _, start, end, low, high in matcher.get_opcodes():
+        if start < number <= end:
+            return min(low + number - start, high)
+    return number
 
 
 def _key(step: Step) -> str | int:

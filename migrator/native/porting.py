@@ -66,14 +66,15 @@ class _Porter:
 
     def run(self) -> verify.Verification:
         modern = run_migration(replace(self.trial, target=TORCH.name, facts=None), write=False).migration
-        texts = self.originals | {
-            each.path: each.after for each in modern.changes if each.path in self.originals
-        }
+        # The original imports what `--with` brings from elsewhere. So that has no facts, but can fall back.
+        brought = {each.path: each.before for each in self._convert().changes if each.path.endswith(".py")}
+        originals = brought | self.originals
+        texts = originals | {each.path: each.after for each in modern.changes if each.path in originals}
         texts = {path: text for path, text in texts.items() if parse(text)}
-        self._convert()
         self.say("Running the original, to record facts.")
-        record(self.source, self.port, texts, self.running, self.facts.evidence)
-        verification = self._verify_and_fall_back(Fallbacks(self.facts.evidence, self.originals, texts))
+        own = {path: text for path, text in texts.items() if path in self.originals}
+        record(self.source, self.port, own, self.running, self.facts.evidence)
+        verification = self._verify_and_fall_back(Fallbacks(self.facts.evidence, originals, texts))
         self.facts.verified_runs += [self.digest] * verification.passed
         return verification
 

@@ -1,11 +1,19 @@
 """The steps that a failed check makes a port take, with verdicts that are given."""
 
+import ast
 from types import SimpleNamespace
 
 from migrator.analysis.evidence import Evidence
+from migrator.analysis.interpreter import analyse
+from migrator.analysis.modules import Project
+from migrator.analysis.summary import summarise
 from migrator.convert import convert
 from migrator.model import MARK, Options
 from migrator.native.fallback import Fallbacks
+from migrator.project.outcome import Change
+from migrator.rewrite.native import aliasing
+from migrator.rewrite.native.knowledge import Knowledge
+from migrator.table import load_table
 from migrator.verify.results import Check, Line, Location
 
 PROGRAM = """\
@@ -33,7 +41,8 @@ def failed(name, line=5, **fields):
 
 def port(evidence):
     file = convert(TEXTS, Options("paddle", evidence=evidence)).files["code.py"]
-    return SimpleNamespace(changes=[file], text=file.text)
+    change = Change("code.py", PROGRAM, file.text, file.sites)
+    return SimpleNamespace(changes=[change], text=file.text)
 
 
 def start():
@@ -64,3 +73,22 @@ def test_a_command_that_stops_at_a_mark_takes_no_step():
     _, fallbacks, migration = start()
     check = Check("run.py", "script", "mismatch", details=f"NotImplementedError: {MARK}: M102")
     assert not fallbacks.widen(check, migration)
+
+
+def test_a_line_that_only_the_port_has_falls_back_alone():
+    """The files that `--with` brings are no part of the original."""
+    evidence, fallbacks, migration = start()
+    number = next(n for n, line in enumerate(migration.text.splitlines(), 1) if "relu" in line)
+    check = Check("other:Net", "module", "error", location=Location(None, Line("code.py", number)))
+    assert fallbacks.widen(check, migration) and not fallbacks.hopeless
+    assert "compat.relu(x)" in port(evidence).text and "paddle.tanh(x)" in port(evidence).text
+
+
+def test_a_variable_that_is_assigned_from_itself_many_times_converts():
+    """Following each chain of these assignments would take 40 ** 6 steps."""
+    text = "import torch\ndef f():\n    x = torch.ones(4)\n" + "    x = x.clone()\n" * 40 + "    x.add_(1)\n"
+    tree = ast.parse(text)
+    project = Project({"a.py": summarise(tree)}, load_table())
+    known = Knowledge(tree, analyse(tree, "a.py", project), None, ())
+    last = tree.body[1].body[-1].value.func.value
+    assert not aliasing.is_open(known, last) and not aliasing.looks_like_view(known, last)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from migrator.analysis.summary import dotted_name
 from migrator.rewrite.native.knowledge import Knowledge
@@ -26,6 +27,18 @@ _NEW_OUTPUT = re.compile(r"Conv\w+|Linear|Embedding|\w*Norm(\dd)?|\w*Pool\dd|GEL
 _OUTSIDE_GRAPH = frozenset({"data", "detach", "grad", "argmax", "argmin", "from_numpy"})
 _READS_ONLY = frozenset({"float", "int", "print", "len", "round", "str", "format"})
 _DEEPEST = 6
+
+
+def _remembered(question: Callable[[Knowledge, ast.AST, int], bool]) -> Callable[..., bool]:
+    """A variable that is assigned n times from itself has n ** depth chains of assignments to follow."""
+
+    @functools.wraps(question)
+    def ask(known: Knowledge, node: ast.AST, depth: int = _DEEPEST) -> bool:
+        if (key := (question, node, depth)) not in known.answers:
+            known.answers[key] = question(known, node, depth)
+        return known.answers[key]
+
+    return ask
 
 
 def is_simple(node: ast.AST) -> bool:
@@ -153,7 +166,8 @@ def _only_reads(known: Knowledge, use: ast.Name) -> bool:
     return is_operand or isinstance(parent, ast.Return) or known.facts.builtin_taking(use, 0) in _READS_ONLY
 
 
-def is_open(known: Knowledge, node: ast.AST, depth: int = _DEEPEST) -> bool:
+@_remembered
+def is_open(known: Knowledge, node: ast.AST, depth: int) -> bool:
     """Say whether the caller chooses this value's dtype and flags, so that one run says little about them."""
     if isinstance(node, ast.Name):
         assigned = (each for each in sources(known, node) if each is not None)
@@ -191,7 +205,8 @@ def is_outside_graph(known: Knowledge, node: ast.AST) -> bool:
     return False
 
 
-def looks_like_view(known: Knowledge, node: ast.AST, depth: int = _DEEPEST) -> bool:
+@_remembered
+def looks_like_view(known: Knowledge, node: ast.AST, depth: int) -> bool:
     """A subscript or a view of something that lives on, or a variable that holds one."""
     if isinstance(node, ast.Name):
         loops = (known.facts.parents[each] for each in known.occurrences(node))

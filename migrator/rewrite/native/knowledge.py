@@ -38,6 +38,7 @@ class Knowledge:
         self.facts, self.methods, self.has_run = facts, methods, evidence is not None
         self.recorded, self.fallbacks, self.faults = attach(tree, evidence or {})
         self.statements_run = {self.statement(node) for node in self.recorded}
+        self.answers: dict[object, bool] = {}  # of the recursive questions in `aliasing`
 
     def statement(self, node: ast.AST) -> ast.AST:
         while not isinstance(node, ast.stmt) and node in self.facts.parents:
@@ -144,9 +145,7 @@ class Knowledge:
 
     def is_parameter(self, node: ast.AST) -> bool:
         """Say whether this is a name that the function's caller fills."""
-        scope = self.scope(node)
-        arguments = ast.walk(scope.args) if isinstance(scope, FUNCTIONS) else ()
-        return isinstance(node, ast.Name) and any(getattr(each, "arg", None) == node.id for each in arguments)
+        return isinstance(node, ast.Name) and (self.scope(node), node.id) in self._parameters
 
     def occurrences(self, name: ast.Name) -> list[ast.Name]:
         return self._names[self.scope(name), name.id]
@@ -174,11 +173,16 @@ class Knowledge:
         if root == "self":
             return next((each for each in self.facts.ancestors(node) if isinstance(each, ast.ClassDef)), None)
         scope = self.scope(node)
-        is_local = any(isinstance(each.ctx, ast.Store) for each in self._names[scope, root]) or (
-            isinstance(scope, FUNCTIONS)
-            and any(getattr(a, "arg", None) == root for a in ast.walk(scope.args))
-        )
+        is_assigned = any(isinstance(each.ctx, ast.Store) for each in self._names[scope, root])
+        is_local = is_assigned or (scope, root) in self._parameters
         return scope if is_local and isinstance(scope, FUNCTIONS) else None
+
+    @cached_property
+    def _parameters(self) -> set[tuple[ast.AST, str]]:
+        functions = {scope for scope, _ in self._names if isinstance(scope, FUNCTIONS)}
+        return {
+            (each, part.arg) for each in functions for part in ast.walk(each.args) if type(part) is ast.arg
+        }
 
     @cached_property
     def _names(self) -> dict[tuple[ast.AST, str], list[ast.Name]]:

@@ -151,6 +151,10 @@ class ValueTests:
         """A literal, and so not negative."""
         return isinstance(node, ast.Constant) and type(node.value) is int
 
+    def negates(self, node: ast.expr) -> bool:
+        """It has a minus sign in front of some part."""
+        return any(isinstance(part, ast.USub) for part in ast.walk(node))
+
     def decimal(self, node: ast.expr) -> bool:
         return self.context.facts.value(node) == v.FLOAT and self.scalar(node)
 
