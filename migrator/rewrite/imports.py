@@ -22,6 +22,7 @@ from migrator.rewrite.needs import EVERY_MEMBER
 from migrator.table import is_torch_name
 from migrator.targets import TARGETS
 
+_CUTS_PATH = re.compile(r"del sys\.path\b|sys\.path(\.(pop|remove|clear)\(|(\[[^]]*\])? *=[^+]*$)")
 _COMMENT = re.compile(r"#[^\r\n]*")
 
 
@@ -65,6 +66,8 @@ class ImportRewriter:
         first = self._first_statement([*ours, *context.native_users, *context.support_users])
         anchor = first if first in bindings else None
         added = [self._support_import()] if self.uses_support and not self.may_run_alone else []
+        if added and not self.dots and (cut := self._cut_of_search_path(first)):
+            self.edits.insert_line(cut.lineno, added.pop())
         if context.native_users and (anchor or not self._is_imported_nearby(ours)):
             added.insert(0, self.native_import)
         for node in ours:
@@ -82,6 +85,12 @@ class ImportRewriter:
             self._insert_below_imports(anchor, ending)
         elif not anchor and (added or ending):
             self._insert(self.edits.newline.join(added + ending), first)
+
+    def _cut_of_search_path(self, before: ast.stmt | None) -> ast.stmt | None:
+        """An earlier statement that may take the file's folder, and so the support code, off `sys.path`."""
+        body = self.context.tree.body
+        earlier = body[: body.index(before)] if before else []
+        return next((node for node in earlier if _CUTS_PATH.match(self.edits.text_of(node))), None)
 
     def _support_start(self) -> list[str]:
         """The call that switches the patches on. It also keeps a linter from removing the import."""

@@ -171,3 +171,12 @@ def test_a_script_a_package_and_a_dependency_share_the_support_classes(tmp_path,
     command = [interpreter(target), "-c", RUN_EACH.format(target=target, runs=runs)]
     run = subprocess.run(command, cwd=os.sep, capture_output=True, text=True, timeout=300)
     assert run.stdout.count("shared") == len(LAYOUTS), run.stderr
+
+
+@pytest.mark.parametrize("cut", ["sys.path = sys.path[1:]", "sys.path.pop(0)", "del sys.path[0]"])
+def test_the_support_code_is_imported_before_a_script_takes_its_folder_off_the_path(tmp_path, cut):
+    script = f"import sys\n\n{cut}\n\nimport torch\n\nprint(torch.ones(2).max(0))\n"
+    migrator.migrate(write_tree(tmp_path / "src", {"run.py": script}), "paddle", out=tmp_path / "out")
+    text = (tmp_path / "out/run.py").read_text()
+    assert text.startswith(f"import sys\n\nimport paddle_compat as compat\n{cut}\n")
+    assert text.count("import paddle_compat") == 1
