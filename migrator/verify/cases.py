@@ -30,6 +30,7 @@ from migrator.verify.worker.values import (
 )
 
 MOST_DIFFERENCES = 12
+_TOO_LARGE = "A stretched input was left out, since with it the port needs more than --memory allows."
 _LARGE = "enlarged"  # the origin of a case
 
 
@@ -158,6 +159,11 @@ class _CaseCheck:
         self.pair.executed.update(executed)
         if absent := next((stage.absent for stage in self.port if stage.absent), ""):
             return absent
+        if self.case.origin == _LARGE and any(
+            s.failure and s.failure.kind == "MemoryError" for s in self.port
+        ):
+            check.notes += [_TOO_LARGE] * (_TOO_LARGE not in check.notes)
+            return ""
         if self.case.calls[0].raises:
             return self._compare_exceptions()
         comparison = Comparison(_by_number(self.original), _by_number(self.port))

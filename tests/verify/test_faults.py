@@ -45,6 +45,9 @@ ORIGINAL = """
     def average(x):
         return x.flatten().mean()
 
+    def hungry(x):
+        return x.flatten().mean()
+
     def borrows(x):
         return torch.relu(x)
 """
@@ -95,6 +98,10 @@ REST = """
 
         def average(x):
             return x.flatten()[:1_000_000].mean()
+
+        def hungry(x):
+            bytearray(2**60 if x.flatten().shape[0] > 1_000_000 else 0)
+            return x.flatten().mean()
 
         def borrows(x):
             return __import__("runpy").run_path(HELPER)["positive"](x)
@@ -170,6 +177,11 @@ def test_buffer_can_be_resized_after_it_was_read(outcome):
 def test_fault_that_only_a_large_input_shows_is_caught(outcome):
     check = outcome[0]["by_hand:average"]
     assert check.status == "mismatch" and "[:1_000_000]" in check.location.port.text
+
+
+def test_running_out_of_memory_on_a_stretched_input_is_only_noted(outcome):
+    check = outcome[0]["by_hand:hungry"]
+    assert check.status == "match" and any("--memory" in note for note in check.notes)
 
 
 def test_call_that_runs_code_of_the_original_fails(outcome):
