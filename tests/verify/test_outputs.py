@@ -328,3 +328,11 @@ def test_weights_that_fill_a_meta_module_get_their_last_bits_changed(tmp_path):
     with original_side(write(tmp_path, {"run.py": HEADER + FILLED_LATER}), Settings()) as original:
         (stage,) = follow(original, ("run.py",), variant=Variant(noise=1)).values()
     assert abs(stage.values["output of call 1"].array.item() - 1) == 2.0**-23
+
+
+def test_a_trace_has_the_settings_of_layers_but_not_inplace(tmp_path):
+    """A port may drop it, and every mismatch would be laid at the first line that holds such a layer."""
+    script = HEADER + "layer = nn.Dropout(0.5, inplace=True)\nnn.Sequential(layer)(torch.ones(1))\n"
+    with original_side(write(tmp_path, {"run.py": script}), Settings()) as original:
+        (stage,) = follow(original, ("run.py",), variant=Variant(trace=True), traced_step=1).values()
+    assert {"layer.p", "layer.inplace"} & {event.name for event in stage.trace} == {"layer.p"}

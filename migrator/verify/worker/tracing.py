@@ -144,7 +144,8 @@ class Tracer:
 
     def _attributes(self, name: str, module: Any) -> Iterator[tuple[str, Any]]:
         for key, value in vars(module).items():
-            if type(value) in (int, float, bool) and not key.startswith("_"):
+            # A port drops `inplace` where it changes nothing. Elsewhere a tensor shows the difference.
+            if type(value) in (int, float, bool) and not key.startswith("_") and key != "inplace":
                 yield f"{name}.{key}", value
         owners = list(submodules(self.framework, module))[:40] if self.weights else [("", module)]
         for prefix, owner in owners:
