@@ -8,6 +8,7 @@ DOUBTFUL_MEANING = "M104"
 SYNTAX_TOO_NEW = "M105"
 NEEDS_PYTORCH = "M106"
 SEEDED_SPLIT = "M107"
+PROBED_API = "M108"
 
 # M2xx: files that were copied as they are
 UNPARSABLE = "M201"
@@ -30,7 +31,7 @@ NOTEBOOK_MAGIC = "M312"
 ABSOLUTE_IMPORT_PATH = "M313"
 
 # These inform. They need no person, so they leave the exit status alone.
-NOTES = frozenset({SEEDED_SPLIT, CHECKPOINT})
+NOTES = frozenset({SEEDED_SPLIT, PROBED_API, CHECKPOINT})
 
 TITLES = {
     UNSUPPORTED_API: "The API has no equivalent on the target",
@@ -40,6 +41,7 @@ TITLES = {
     SYNTAX_TOO_NEW: "The syntax is newer than the target's Python",
     NEEDS_PYTORCH: "A third-party package needs PyTorch",
     SEEDED_SPLIT: "A split of the data rests on the global seed",
+    PROBED_API: "The code asks whether PyTorch has a name, and the port lacks it",
     UNPARSABLE: "The file is not valid Python",
     PAST_LIMIT: "The file is too large or too deeply nested",
     REWRITE_FAILED: "The file could not be rewritten",

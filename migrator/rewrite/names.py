@@ -194,9 +194,23 @@ def _without_rule(context: FileContext, node: ast.expr, value: Value) -> None:
     if isinstance(node, ast.Name) and stands_for_torch(context, node.id) and not wanted:
         return rename_to_target(context, node)
     text = stand_in(context, node, value.detail, wanted)
+    _note_if_absent(context, node, value.detail, wanted)
     if not (isinstance(node, ast.Name) and is_kept(context, node.id)):
         context.replace(node, text)
     return context.site(node, value.detail, "support", f"compat.{namespace_name(value.detail)}", edited=True)
+
+
+def _note_if_absent(context: FileContext, node: ast.expr, namespace: str, member: str) -> None:
+    """`hasattr`, or `getattr` with a default. The code has a way without the name, but it is another way."""
+    asker, api = context.facts.builtin_taking(node, 0), f"{namespace}.{member}"
+    call = context.facts.parents[node]
+    is_probe = asker == "hasattr" or (asker == "getattr" and len(getattr(call, "args", ())) > 2)
+    if not is_probe or member == EVERY_MEMBER or api in context.project.assigned_names:
+        return
+    rule = context.table.find(api)
+    if rule.spelling(context.target, "unsupported") if rule else not context.table.is_namespace(api):
+        hint = "if your PyTorch has it, the port takes another branch here; check that both compute the same"
+        context.note(call, codes.PROBED_API, f"{api} counts as absent in the port", hint)
 
 
 def rename_to_target(context: FileContext, node: ast.Name) -> None:

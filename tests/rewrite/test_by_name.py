@@ -106,3 +106,19 @@ def test_an_older_paddle_is_named_before_anything_fails_on_it(tmp_path):
     write_tree(tmp_path, files | {"paddle.py": "__version__ = '3.3.0'\nclass Tensor: pass\n"})
     run = subprocess.run([sys.executable, "a.py"], cwd=tmp_path, capture_output=True, text=True)
     assert run.stderr.endswith("ImportError: This code needs Paddle 3.3.1, and 3.3.0 is installed.\n")
+
+
+@pytest.mark.parametrize(
+    ("probe", "informs"),
+    [
+        ("hasattr(torch, 'no_such_name')", True),
+        ("getattr(torch, 'no_such_name', None)", True),
+        ("hasattr(torch, 'tanh')", False),
+        ("hasattr(torch, 'nn')", False),
+        ("hasattr(torch, name)", False),
+    ],
+)
+def test_a_probe_that_the_port_answers_with_no_is_noted(probe, informs):
+    found = convert({"a.py": f"import torch\nanswer = {probe}\n"}, Options("paddle")).files["a.py"]
+    assert [each.code for each in found.findings] == ["M108"] * informs
+    assert "TODO" not in found.text

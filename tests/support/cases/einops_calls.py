@@ -26,6 +26,11 @@ def case_reduce():
     return results, [reduce(image > 0, "b c n -> n", kind) for kind in ("any", "all", "sum")]
 
 
+def case_reduce_over_a_million_like_terms():
+    terms = torch.full((2, 1024, 1024), 0.1)
+    return [reduce(terms, "b h w -> b", kind) for kind in ("sum", "mean")]
+
+
 def case_reduce_shares_the_gradient_between_ties():
     image = torch.tensor([[[1.0, 1.0], [1.0, 0.0]]])
     return gradients(lambda a: reduce(a, "b h w -> b", "max"), image)

@@ -10,7 +10,7 @@ from typing import Any
 from ...backend import TENSOR_TYPES, Tensor
 from ...core.creation import empty
 from ...operators.einsum import einsum
-from ...operators.reductions import amax, amin, prod
+from ...operators.reductions import amax, amin, mean, prod, sum
 from ..functional.init import init_uniform_
 from ..modules.module import Module
 from ..modules.parameter import Parameter
@@ -35,11 +35,12 @@ class Rearrange(Module):
 
 
 def einops_reduce(tensor: Any, pattern: str, reduction: Any, **axes_lengths: int) -> Any:
-    """`einops.reduce`, whose back ends give other gradients than PyTorch at ties and at zero factors."""
+    """`einops.reduce`, whose back ends drift in long sums, and give other gradients at ties and at zeros."""
     import einops
 
     if isinstance(tensor[0] if isinstance(tensor, list) and tensor else tensor, TENSOR_TYPES):
-        reduction = {"max": amax, "min": amin, "prod": _product_of_axes}.get(reduction, reduction)
+        exact = {"max": amax, "min": amin, "prod": _product_of_axes, "sum": sum, "mean": mean}
+        reduction = exact.get(reduction, reduction)
     return einops.reduce(tensor, pattern, reduction, **axes_lengths)
 
 
