@@ -46,6 +46,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--outcomes", type=Path, required=True)
 
 
+def pytest_make_parametrize_id(val: Any, argname: str) -> str | None:
+    """Paddle's devices are strings, so pytest would name a test otherwise than on PyTorch."""
+    return argname if isinstance(val, str) and hasattr(val, "type") else None
+
+
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     known = read_outcomes(config.getoption("outcomes"))
     items[:] = [item for item in items if item.nodeid not in known]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
 from collections.abc import Sequence
@@ -17,8 +18,13 @@ class TwisterStream:
     """Turns 32-bit words into draws as PyTorch's CPU generator does, and uses up as many."""
 
     def __init__(self, seed: int) -> None:
-        self.source = np.random.RandomState(seed % 2**32)
+        self.seed = seed
         self.spare: float | None = None  # normal draws come in pairs
+
+    @functools.cached_property
+    def source(self) -> np.random.RandomState:
+        """Seeding is slow, and most generators are seeded anew before their first draw."""
+        return np.random.RandomState(self.seed % 2**32)
 
     def _words(self, count: int, wide: bool) -> np.ndarray:
         words = self.source.randint(0, 2**32, count * (1 + wide), np.uint32)
