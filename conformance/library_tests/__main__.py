@@ -28,6 +28,7 @@ HOME = WORK / "library-tests"
 LEAST_SHARE = {"paddle": 0.97, "oneflow": 0.93}
 _FOR_BOTH_SIDES = ("pytest==9.2.0", "scipy<1.16", "trampoline")
 _USING_PYTORCH = ("pytorch-ranger==0.1.1",)
+_LONG_IN_TORCHSDE = "interval and normality or entropy and not none"  # each takes minutes on a target
 
 Outcomes = dict[str, tuple[str, str]]
 
@@ -46,8 +47,8 @@ LIBRARIES = {
         Library("normflows", "1.7.3", ("normflows",)),
         Library("roma", "1.8.0", ("--rootdir=test", "--confcutdir=test", "test")),
         Library("torch-optimizer", "0.3.0", ("tests",), brought=("pytorch_ranger",)),
-        # The distribution lacks a file that its other tests import. Tests of normality are large.
-        Library("torchsde", "0.2.6", ("tests", "-k", "brownian and not (interval and normality)")),
+        # The distribution lacks a file that its other tests import.
+        Library("torchsde", "0.2.6", ("tests", "-k", f"brownian and not ({_LONG_IN_TORCHSDE})")),
         Library("zuko", "1.6.0", ("tests",)),
     )
 }

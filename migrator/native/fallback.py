@@ -36,6 +36,13 @@ class Fallbacks:
             for index, node in enumerate(nodes)
             if isinstance(node, ast.stmt)
         }
+        # An operator that stays as it is counts as no site, but has an exact spelling too.
+        self.operators = {
+            (path, node.lineno)
+            for path, tree in self.trees.items()
+            for node in ast.walk(tree)
+            if isinstance(node, ast.BinOp | ast.AugAssign)
+        }
         self.taken: dict[str, list[Step]] = defaultdict(list)  # for each check's present fault
         self.layers = {name.rpartition(".")[2] for name in load_table().rules if name.startswith("torch.nn.")}
         self.ported: dict[str, str] = {}  # the files of the last conversion
@@ -70,7 +77,7 @@ class Fallbacks:
             self.faults[check.name], self.taken[check.name] = fault, []  # those steps mended an earlier fault
         self.ported = {change.path: change.after for change in migration.changes}
         busy = {(change.path, site.line) for change in migration.changes for site in change.sites}
-        for steps in self._ladder(check, busy):
+        for steps in self._ladder(check, busy | self.operators):
             # Checks often share a fault, so a step that another has just taken is this one's next too.
             if new := [
                 step for step in dict.fromkeys(steps) if step in self.untried or not self._is_taken(step)

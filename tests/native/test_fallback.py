@@ -92,3 +92,14 @@ def test_a_variable_that_is_assigned_from_itself_many_times_converts():
     known = Knowledge(tree, analyse(tree, "a.py", project), None, ())
     last = tree.body[1].body[-1].value.func.value
     assert not aliasing.is_open(known, last) and not aliasing.looks_like_view(known, last)
+
+
+def test_an_operator_that_was_left_as_it_is_falls_back():
+    texts, evidence = {"code.py": "import torch\ndef masked(x, mask):\n    return x * mask\n"}, Evidence()
+
+    def converted():
+        return convert(texts, Options("paddle", evidence=evidence)).files["code.py"]
+
+    migration = SimpleNamespace(changes=[Change("code.py", texts["code.py"], converted().text)])
+    assert Fallbacks(evidence, texts, texts).widen(failed("code:masked", 3), migration)
+    assert 'compat.operate(x, "*", mask)' in converted().text

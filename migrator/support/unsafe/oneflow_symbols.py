@@ -51,7 +51,7 @@ def _waiting_gradients(node_address: int) -> Iterator[int]:
 @contextlib.contextmanager
 def gradients_set_aside(node_addresses: Iterable[int]) -> Iterator[None]:
     """Move the gradients that wait in these nodes out, and back afterwards. The nodes must stay alive."""
-    moved = {}
+    moved: dict[int, bytes] = {}
     for node in node_addresses:
         release = _exported("_ZN7oneflow3one9TensorArg7ReleaseEv", "take a gradient inside a backward pass")
         for slot in set(_waiting_gradients(node)) - moved.keys():
