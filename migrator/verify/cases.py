@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from migrator.model import MARK, Options
+from migrator.project.stored_facts import is_native_port
 from migrator.verify.comparison import Comparison, Stages, Suspect
 from migrator.verify.finding.trials.enlarging import enlarged
 from migrator.verify.lines import Lines
@@ -67,13 +68,20 @@ def _kinds(case: Case) -> list[tuple[str, int]]:
 
 
 @functools.cache
-def _translation(refs: tuple[Ref, ...], target: str) -> tuple[str, dict[str, str]]:
-    """Convert the PyTorch names that are passed as arguments. Returns the code and its support files."""
+def _translation(refs: tuple[Ref, ...], target: str, is_native: bool) -> tuple[str, dict[str, str]]:
+    """Convert the PyTorch names that are passed as arguments. Returns the code and its support files.
+
+    For a native port these must bring no patches, which would change how the port's own code runs.
+    """
+    from migrator.analysis.evidence import Evidence
     from migrator.convert import convert
 
     names = ", ".join(f"{ref.module}.{ref.name}" for ref in refs)
     imports = "".join(f"import {module}\n" for module in sorted({ref.module for ref in refs}))
-    conversion = convert({"arguments.py": f"{imports}values = [{names}]\n"}, Options(target))
+    conversion = convert(
+        {"arguments.py": f"{imports}values = [{names}]\n"},
+        Options(target, evidence=Evidence() if is_native else None),
+    )
     return conversion.files["arguments.py"].text, dict(conversion.support_files)
 
 
@@ -230,9 +238,8 @@ class _CaseCheck:
         }
         wanted = tuple(sorted(refs - worker.translated, key=repr))
         if wanted and not worker.setup.direct and worker.setup.framework != "torch":
-            worker.ask(
-                "translate", self.case.owner, list(wanted), *_translation(wanted, worker.setup.framework)
-            )
+            files = _translation(wanted, worker.setup.framework, is_native_port(self.lines.port.root))
+            worker.ask("translate", self.case.owner, list(wanted), *files)
             worker.translated |= refs
 
     def _text(self, number: int) -> str:

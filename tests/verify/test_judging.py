@@ -5,13 +5,14 @@ import pytest
 
 from migrator.model import MigrateError
 from migrator.verify import Check, Settings, Verification, verify
+from migrator.verify.cases import _translation
 from migrator.verify.comparison import Comparison
 from migrator.verify.initialisation import distribution_fault
 from migrator.verify.lines import Lines
 from migrator.verify.tolerance import array_gap
 from migrator.verify.trees import CodeTree
 from migrator.verify.worker.stage_files import read_stage, write_stage
-from migrator.verify.worker.values import Stage, TensorValue
+from migrator.verify.worker.values import Ref, Stage, TensorValue
 from tests.verify.trees import write
 
 VALUES = np.random.RandomState(0).randn(50).astype("float32")
@@ -170,3 +171,9 @@ def test_a_stored_stage_comes_back_and_writes_to_it_stay_in_memory(tmp_path):
         for name, value in read_stage(tmp_path / "stage").values.items():
             np.testing.assert_array_equal(value.array, arrays[name], strict=True)
             value.array[...] = 0
+
+
+@pytest.mark.parametrize("is_native", [False, True])
+def test_classes_that_are_passed_to_a_native_port_bring_no_patches(is_native):
+    _, support = _translation((Ref("torch.nn", "ELU"), Ref("torch.nn", "GRU")), "paddle", is_native)
+    assert ("    install_patches()" in "".join(support.values())) != is_native
