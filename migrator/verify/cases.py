@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from migrator.analysis.evidence import Evidence, UnitEvidence, units
 from migrator.model import MARK, Options
 from migrator.project.stored_facts import is_native_port
 from migrator.verify.comparison import Comparison, Stages, Suspect
@@ -67,21 +69,28 @@ def _kinds(case: Case) -> list[tuple[str, int]]:
     return [(part.dtype, part.array.ndim) for part in parts if isinstance(part, TensorValue)]
 
 
+def _all_fallen_back(path: str, text: str) -> Evidence:
+    """Facts by which every statement takes its exact spelling."""
+    exact = {
+        key: UnitEvidence(fallbacks={at: "" for at, node in enumerate(nodes) if isinstance(node, ast.stmt)})
+        for key, nodes in units(ast.parse(text))
+    }
+    return Evidence({path: exact})
+
+
 @functools.cache
 def _translation(refs: tuple[Ref, ...], target: str, is_native: bool) -> tuple[str, dict[str, str]]:
     """Convert the PyTorch names that are passed as arguments. Returns the code and its support files.
 
     For a native port these must bring no patches, which would change how the port's own code runs.
     """
-    from migrator.analysis.evidence import Evidence
     from migrator.convert import convert
 
     names = ", ".join(f"{ref.module}.{ref.name}" for ref in refs)
     imports = "".join(f"import {module}\n" for module in sorted({ref.module for ref in refs}))
-    conversion = convert(
-        {"arguments.py": f"{imports}values = [{names}]\n"},
-        Options(target, evidence=Evidence() if is_native else None),
-    )
+    text = f"{imports}values = [{names}]\n"
+    evidence = _all_fallen_back("arguments.py", text) if is_native else None
+    conversion = convert({"arguments.py": text}, Options(target, evidence=evidence))
     return conversion.files["arguments.py"].text, dict(conversion.support_files)
 
 

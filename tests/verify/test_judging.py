@@ -175,5 +175,6 @@ def test_a_stored_stage_comes_back_and_writes_to_it_stay_in_memory(tmp_path):
 
 @pytest.mark.parametrize("is_native", [False, True])
 def test_classes_that_are_passed_to_a_native_port_bring_no_patches(is_native):
-    _, support = _translation((Ref("torch.nn", "ELU"), Ref("torch.nn", "GRU")), "paddle", is_native)
+    text, support = _translation((Ref("torch.nn", "ELU"), Ref("torch.nn", "GRU")), "paddle", is_native)
     assert ("    install_patches()" in "".join(support.values())) != is_native
+    assert "values = [compat.ELU, compat.GRU]" in text
