@@ -36,10 +36,9 @@ def named_but_lacking(source: CodeTree, port: CodeTree) -> list[str]:
 
 def edited_by_hand(port: CodeTree) -> str | None:
     """A file with code that the support code may not serve yet."""
-    manifest = State(port.root).read_manifest()
-    return (
-        min((path for path, _ in hand_written_code(port.root, manifest)), default=None) if manifest else None
-    )
+    if (manifest := State(port.root).read_manifest()) is None:
+        return None
+    return min((path for path, _ in hand_written_code(port.root, manifest)), default=None)
 
 
 def original_code(source: CodeTree, port: CodeTree, copy: Path) -> dict[str, str]:

@@ -150,7 +150,8 @@ class Session:
         if any(check.status in ("mismatch", "error") for check in checks):
             lacking = named_but_lacking(self.plan.source, self.plan.port)
             notes += [f"The port names {path} and lacks it; the original has it." for path in lacking[:3]]
-            notes += [_EDITED.format(path) for path in filter(None, [edited_by_hand(self.plan.port)])]
+            if edited := edited_by_hand(self.plan.port):
+                notes.append(_EDITED.format(edited))
         exports = [check.status for check in checks if check.origin == "export"]
         lacks_export = self.settings.export and set(exports) <= {"unverified"}
         notes += ["No module could be exported and checked, which --export asks for."] * lacks_export

@@ -77,8 +77,8 @@ def _part_gap(wanted: np.ndarray, got: np.ndarray, share: float, usual: float, s
     errors, magnitudes = np.abs(wanted - got), np.abs(wanted)
     if not np.isfinite(errors).all():
         errors[(wanted == got) | (np.isnan(wanted) & np.isnan(got))] = 0
-        for index in np.flatnonzero(~np.isfinite(errors))[:1]:
-            return Gap(f"has {got[index]:.6g} where the original has {wanted[index]:.6g}")
+        if (wrong := np.flatnonzero(~np.isfinite(errors))).size:
+            return Gap(f"has {got[wrong[0]]:.6g} where the original has {wanted[wrong[0]]:.6g}")
         magnitudes[~np.isfinite(wanted)] = 0
     floors = share * (magnitudes + usual) + slack
     worst = int(np.argmax(errors - floors))

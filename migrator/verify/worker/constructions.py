@@ -64,7 +64,7 @@ class Constructions:
         with self.runtime.draws.construction(key, self.variant.weights_seed):
             work()
         # A module on the meta device has no values yet. Each side fills it from a file.
-        is_empty = any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module))
+        is_empty = self._is_empty(module)
         is_compared &= not is_empty
         # A container or a wrapper has only tensors that were taken when their own modules were built.
         if all(id(tensor) in known for tensor in self._tensors(module)):
@@ -106,6 +106,9 @@ class Constructions:
 
     def _tensors(self, module: Any) -> list[Any]:
         return [tensor for entry in entries(self.framework, module).values() for tensor in entry.tensors]
+
+    def _is_empty(self, module: Any) -> bool:
+        return any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module))
 
     def _renamed(self, module: Any) -> tuple[str, Stage] | None:
         """The leader's next module that has as many weights, for a class that has another name there."""
@@ -169,7 +172,7 @@ class Constructions:
         """Weights that came from a file, and not from the leader, need their last bits changed too."""
         modules, self.filled_later = [ref() for ref in self.filled_later], []
         for module in (each for each in modules if each is not None):
-            if any(getattr(tensor, "is_meta", False) for tensor in self._tensors(module)):
+            if self._is_empty(module):
                 self.filled_later.append(weakref.ref(module))
             else:
                 take_weights(self.runtime, module, self._values(module), self.variant)
