@@ -16,7 +16,8 @@ from conformance.harness import PRELUDE, assert_same, case_names, migrated, run_
 from conformance.rule_examples import HEADER, example_modules
 from migrator.analysis.evidence import Evidence
 from migrator.model import MARK
-from migrator.rewrite.native.scope import exact_by_traits, find_traits
+from migrator.rewrite.native.scope import exact_by_traits
+from migrator.rewrite.native.traits import find_traits
 from migrator.table.native import load_native_table
 
 _TOPICS_WITH_OTHER_NEEDS = ("vision", "distributed", "libraries", "einops", "einx", "safetensors")

@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
+import shutil
 import signal
 import sys
 import threading
@@ -77,7 +78,9 @@ def main() -> None:
         if args.native:
             kept = ("*.py", *(f"!/{path}" for path in files))
             running = replace(plan.settings, only=tuple(names), exclude=kept)
-            settings = resolve_settings(source, args.target, out=Path(folder, "native"), jobs=args.jobs)
+            native_port = results.with_suffix("")  # it stays, to be read and measured
+            shutil.rmtree(native_port, ignore_errors=True)
+            settings = resolve_settings(source, args.target, out=native_port, jobs=args.jobs)
             _, verification = migrate_natively(settings, running, say=print)
             for check in verification.checks if verification else ():
                 note(check)

@@ -48,7 +48,7 @@ class _Job:
     marked: bool
 
 
-def _definition(case: Case, typed: bool) -> str:
+def definition(case: Case, typed: bool) -> str:
     """The text after a function's name. `typed` shows the converter the tensors, which unlocks spellings."""
     names = [f"t{number}" for number in range(len(case.inputs))]
     floats = [name for name, spec in zip(names, case.inputs) if typed and spec["dtype"] == "float32"]
@@ -56,9 +56,19 @@ def _definition(case: Case, typed: bool) -> str:
     return "\n    ".join([f"({parameters}):", *(f"{name} = {name}.float()" for name in floats), *case.lines])
 
 
-def _function_names(operator: Operator) -> dict[str, str]:
-    texts = dict.fromkeys(_definition(case, typed) for case in operator.cases for typed in (False, True))
+def function_names(operator: Operator) -> dict[str, str]:
+    texts = dict.fromkeys(definition(case, typed) for case in operator.cases for typed in (False, True))
     return {text: f"case_{number}" for number, text in enumerate(texts)}
+
+
+class Porting:
+    """How the cases are migrated, and which of them are then run. This is the default mode, with all."""
+
+    def options(self, target: str, operators: Sequence[Operator], sources: dict[str, str]) -> Options:
+        return Options(target, source_version="2.13")
+
+    def runs(self, migrated: str, case: Case) -> bool:
+        return True
 
 
 def _functions(text: str) -> dict[str, ast.FunctionDef]:
@@ -66,11 +76,11 @@ def _functions(text: str) -> dict[str, ast.FunctionDef]:
 
 
 def _jobs(operator: Operator, result: Result, source: str, converted: FileResult) -> Iterator[_Job]:
-    names, before, after = _function_names(operator), _functions(source), _functions(converted.text)
+    names, before, after = function_names(operator), _functions(source), _functions(converted.text)
     seen = set()  # forms that migrate to the same text run once
     for case in operator.cases:
         for typed in (False, True):
-            name = names[_definition(case, typed)]
+            name = names[definition(case, typed)]
             migrated = "; ".join(map(ast.unparse, after[name].body[-len(case.lines) :]))
             if (migrated, id(case.inputs)) not in seen:
                 seen.add((migrated, id(case.inputs)))
@@ -115,31 +125,37 @@ def _judge(job: _Job, outcome: Any) -> None:
     job.result.failures.append((verdict, f"{job.migrated}  # {inputs}\n{problem}"))
 
 
-def sweep(operators: Iterable[Operator], target: str, python: str) -> Iterator[Result]:
+def sweep(
+    operators: Iterable[Operator], target: str, python: str, porting: Porting | None = None
+) -> Iterator[Result]:
     """Judge the cases of some operators on one target, whose interpreter is `python`."""
     batch: list[Operator] = []
+    porting = porting or Porting()
     for operator in operators:
         if not operator.cases:
             yield Result(operator.name, operator.scored)
             continue
         batch.append(operator)
         if sum(len(one.cases) for one in batch) >= CASES_A_BATCH:
-            yield from _sweep_batch(batch, target, python)
+            yield from _sweep_batch(batch, target, python, porting)
             batch = []
     if batch:
-        yield from _sweep_batch(batch, target, python)
+        yield from _sweep_batch(batch, target, python, porting)
 
 
-def _sweep_batch(operators: Sequence[Operator], target: str, python: str) -> Iterator[Result]:
+def _sweep_batch(
+    operators: Sequence[Operator], target: str, python: str, porting: Porting
+) -> Iterator[Result]:
     sources = {}
     for number, operator in enumerate(operators):
-        functions = (f"def {name}{text}\n" for text, name in _function_names(operator).items())
+        functions = (f"def {name}{text}\n" for text, name in function_names(operator).items())
         sources[f"operator_{number}.py"] = "\n\n".join(["import torch\n", *functions])
-    conversion = convert(sources, Options(target, source_version="2.13"))
+    conversion = convert(sources, porting.options(target, operators, sources))
     results = [Result(operator.name, operator.scored) for operator in operators]
     jobs: list[_Job] = []
     for operator, result, (path, source) in zip(operators, results, sources.items()):
-        jobs += _jobs(operator, result, source, conversion.files[path])
+        due = _jobs(operator, result, source, conversion.files[path])
+        jobs += (job for job in due if porting.runs(job.migrated, job.case))
     last_jobs = {job.module: job for job in jobs}
     with tempfile.TemporaryDirectory() as folder:
         texts = {path: file.text for path, file in conversion.files.items()} | conversion.support_files

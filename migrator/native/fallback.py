@@ -13,6 +13,7 @@ from migrator.analysis.evidence import Evidence, UnitEvidence, units
 from migrator.analysis.summary import first_line
 from migrator.model import MARK
 from migrator.project.outcome import Migration
+from migrator.rewrite.native.writes import THROUGH_VIEW
 from migrator.table import load_table
 from migrator.verify.results import Check
 
@@ -36,12 +37,12 @@ class Fallbacks:
             for index, node in enumerate(nodes)
             if isinstance(node, ast.stmt)
         }
-        # An operator that stays as it is counts as no site, but has an exact spelling too.
+        # An operator or a subscript that stays as it is counts as no site, but has an exact spelling too.
         self.operators = {
             (path, node.lineno)
             for path, tree in self.trees.items()
             for node in ast.walk(tree)
-            if isinstance(node, ast.BinOp | ast.AugAssign)
+            if isinstance(node, ast.BinOp | ast.AugAssign | ast.Subscript)
         }
         self.taken: dict[str, list[Step]] = defaultdict(list)  # for each check's present fault
         self.layers = {name.rpartition(".")[2] for name in load_table().rules if name.startswith("torch.nn.")}
@@ -66,7 +67,7 @@ class Fallbacks:
         if (
             check.name in self.hopeless
             or _NO_SPELLING_HELPS.search(check.reason)
-            or (place and MARK in place.text)
+            or (place and MARK in place.text and THROUGH_VIEW not in place.text)
             or f"Error: {MARK}" in check.details
             and check.kind == "script"  # it stopped at a mark
         ):

@@ -22,12 +22,14 @@ from migrator.project.settings import Settings
 from migrator.project.stored_facts import StoredFacts, load_facts
 from migrator.targets import TORCH
 from migrator.verify.trees import CodeTree, parse
+from migrator.workers import rare_collections
 
 _MOST_ROUNDS = 12
 
 Say = Callable[[str], None]
 
 
+@rare_collections()
 def migrate_natively(
     settings: Settings, running: verify.Settings, *, allow_dirty: bool = False, say: Say = lambda text: None
 ) -> tuple[Plan, verify.Verification | None]:

@@ -39,10 +39,14 @@ def record(source: Path, port: Path, texts: dict[str, str], settings: Settings, 
         files = [*side.scratch.glob(f"{FILE_PREFIX}*"), *side.scratch.glob(f"*/{FILE_PREFIX}*")]
         lines = [line for file in files for line in _LINE.findall(file.read_text())]
     for number, description in lines:
-        path, key, index = addresses[int(number)]
-        seen = evidence.files.setdefault(path, {}).setdefault(key, UnitEvidence()).seen
-        if description != "code":
-            seen[index] = sorted({*seen.get(index, ()), description})
+        add_to_evidence(evidence, addresses[int(number)], description)
+
+
+def add_to_evidence(evidence: Evidence, address: Address, description: str) -> None:
+    path, key, index = address
+    seen = evidence.files.setdefault(path, {}).setdefault(key, UnitEvidence()).seen
+    if description != "code":
+        seen[index] = sorted({*seen.get(index, ()), description})
 
 
 def _with_texts(original: Side, texts: dict[str, str]) -> Side:

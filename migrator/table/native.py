@@ -45,16 +45,18 @@ class NativeRule:
 class NativeTable:
     rules: dict[str, NativeRule]
     traits: dict[str, re.Pattern[str]]  # what a project's text may show, by name
+    module_traits: set[str]  # those that do not count inside a class that is no module
     families: dict[str, tuple[str, ...]]  # the traits that make a family exact
     default_families: dict[str, tuple[str, ...]]  # those that do so where no run vouches for the port
 
 
 @functools.cache
 def load_native_table(target: str) -> NativeTable:
-    table = NativeTable({}, {}, {}, {})
+    table = NativeTable({}, {}, set(), {}, {})
     for path in sorted((RULES_FOLDER / "native").glob("*.toml")):
         document = tomli.loads(path.read_text(encoding="utf-8"))
-        for name, trait in document.pop("traits", {}).items():
+        table.module_traits.update(document.get("module_traits", ()))
+        for name, trait in (document.pop("traits", {}) | document.pop("module_traits", {})).items():
             table.traits[name] = re.compile(trait, re.VERBOSE | re.MULTILINE)
         for section in ("families", "default_families"):
             for name, family in document.pop(section, {}).items():

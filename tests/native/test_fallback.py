@@ -1,9 +1,13 @@
 """The steps that a failed check makes a port take, with verdicts that are given."""
 
 import ast
+import functools
 from types import SimpleNamespace
 
-from migrator.analysis.evidence import Evidence
+import pytest
+
+from conformance.harness import PRELUDE, TARGETS, assert_same_outcome, case_names, migrated, run_cases
+from migrator.analysis.evidence import Evidence, units
 from migrator.analysis.interpreter import analyse
 from migrator.analysis.modules import Project
 from migrator.analysis.summary import summarise
@@ -13,8 +17,10 @@ from migrator.native.fallback import Fallbacks
 from migrator.project.outcome import Change
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.writes import THROUGH_VIEW
 from migrator.table import load_table
 from migrator.verify.results import Check, Line, Location
+from tests.native.helpers import recorded
 
 PROGRAM = """\
 import torch
@@ -103,3 +109,59 @@ def test_an_operator_that_was_left_as_it_is_falls_back():
     migration = SimpleNamespace(changes=[Change("code.py", texts["code.py"], converted().text)])
     assert Fallbacks(evidence, texts, texts).widen(failed("code:masked", 3), migration)
     assert 'compat.operate(x, "*", mask)' in converted().text
+
+
+WRITES = """
+import torch
+import torch.nn.functional as F
+from prelude import gradients, sample
+
+
+def blank(row):
+    row[1:] = 0
+
+
+def case_write_through_a_view():
+    def blanked(x):
+        batch = x * 2
+        blank(batch[0])
+        return batch
+
+    return gradients(blanked, sample(2, 3))
+
+
+def add_to(result, skip):
+    result += skip
+    return result
+
+
+def case_sum_into_a_result_that_paddle_saves():
+    return gradients(lambda x: add_to(F.max_pool2d(x, 2), x[..., :1, :1]), sample(1, 1, 2, 2))
+"""
+
+
+@functools.cache
+def writes_that_fell_back():
+    sources = {"program.py": WRITES, "prelude.py": PRELUDE}
+    cases = case_names("program", WRITES)
+    evidence = recorded(sources, cases)
+    for key, nodes in units(ast.parse(WRITES)):
+        writes = (index for index, node in enumerate(nodes) if isinstance(node, ast.stmt))
+        writes = (index for index in writes if "return" not in ast.unparse(nodes[index]))
+        evidence.files["program.py"][key].fallbacks = dict.fromkeys(writes, "")
+    return sources, cases, evidence, run_cases(sources, cases, "torch")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_writes_have_an_exact_spelling_to_fall_back_to(target):
+    sources, cases, evidence, wanted = writes_that_fell_back()
+    found = run_cases(migrated(sources, target, evidence=evidence), cases, target)
+    for case in cases:
+        assert_same_outcome(wanted[case], found[case])
+
+
+def test_the_mark_of_a_write_through_a_view_does_not_end_the_steps():
+    _, fallbacks, migration = start()
+    lines = (Line("code.py", 5, f"x[0] = 1  # {MARK}: M103 {reason}") for reason in ("other", THROUGH_VIEW))
+    checks = (Check("code:shared", "function", "mismatch", location=Location(None, line)) for line in lines)
+    assert [fallbacks.widen(check, migration) for check in checks] == [False, True]

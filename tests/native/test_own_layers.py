@@ -62,6 +62,11 @@ def case_conversions_leave_integers_alone():
     return net.count, net.scale, net.cpu() is net
 
 
+def case_a_tensor_chooses_a_child():
+    net = Net()
+    return [(net.heads[i] is net.heads[1], net.body[i] is net.body[1]) for i in torch.tensor([[1], [-1]])]
+
+
 def case_zero_grad_drops_gradients():
     net = copy.deepcopy(Net())
     net(torch.ones(2, 2, 2)).sum().backward()

@@ -1,8 +1,6 @@
 """Native spellings and thin helpers give PyTorch's results, with the facts of a real run and no fall-back."""
 
 import functools
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -13,11 +11,8 @@ from conformance.harness import (
     case_names,
     migrated,
     run_cases,
-    write_tree,
 )
-from migrator.analysis.evidence import Evidence
-from migrator.native.recording import record
-from migrator.verify import Settings
+from tests.native.helpers import recorded
 
 PROGRAM = """
 import types
@@ -26,7 +21,8 @@ import numpy as np
 import torch
 import torch.nn as nn
 import torch.nn.functional as F
-from prelude import gradients, sample
+from einops.layers.torch import Rearrange
+from prelude import filled, gradients, sample
 
 ByteTensor = torch.cuda.ByteTensor if torch.cuda.is_available() else torch.ByteTensor
 
@@ -167,6 +163,113 @@ def case_unseen_narrow_from_the_end():
     return sample(3, 4).narrow(1, -2, 2)
 
 
+def bump(count, step):
+    count += step
+
+
+def case_unseen_write_to_a_tensor_without_axes():
+    def doubled(a):
+        total = a.sum()
+        bump(total, total * 3)
+        return total
+
+    count = torch.tensor(3)
+    bump(count, 2)
+    return count, gradients(doubled, sample(2))
+
+
+def root(x):
+    return x.pow(0.5)
+
+
+def case_root_of_floats():
+    return root(sample(2).abs())
+
+
+def case_unseen_root_of_integers():
+    return root(torch.tensor([4, 2]))
+
+
+def case_gradient_of_a_normalisation_with_a_large_epsilon():
+    return gradients(lambda x: F.normalize(x, eps=0.01), sample(2, 3))
+
+
+def case_gradient_of_the_target_of_a_cross_entropy():
+    p, q = sample(3).sigmoid(), sample(3, seed=1).sigmoid()
+    return gradients(lambda a, b: F.binary_cross_entropy(a, b), p, q), gradients(nn.BCELoss(), p, q)
+
+
+def expert(x, chosen):
+    layer, weight = filled(nn.Linear(3, 4)), sample(3, 2).requires_grad_()
+    rows = x[chosen]
+    (layer(rows).sum() + (rows @ weight).sum()).backward()
+    return layer.weight.grad, weight.grad
+
+
+def case_selection_of_rows():
+    return expert(sample(2, 3), torch.tensor([True, False]))
+
+
+def case_unseen_selection_of_no_row():
+    return expert(sample(2, 3), torch.tensor([False, False]))
+
+
+def case_frozen_layer_norm():
+    norm = filled(nn.LayerNorm(3))
+    norm.weight.requires_grad = False
+    return gradients(norm, sample(2, 3)), norm.bias.grad
+
+
+def case_embedding_with_padding():
+    fresh, loaded = nn.Embedding(4, 2, padding_idx=1), filled(nn.Embedding(4, 2, padding_idx=-3))
+    rows = loaded(torch.tensor([[1, 3, 1]]))
+    rows.sum().backward()
+    return fresh.weight[1].detach(), rows, loaded.weight.grad
+
+
+def case_rearranging_layer():
+    return nn.Sequential(Rearrange("b (h w) -> w b h", w=2))(sample(3, 4))
+
+
+def case_choice_between_a_number_and_a_tensor():
+    x, n = sample(4), torch.arange(4)
+    return torch.where(x > 0, x, 0), torch.where(x > 0, float("-inf"), x), torch.where(n > 1, -1, n)
+
+
+def case_device_that_is_only_passed_on():
+    *_, length, device = *sample(2, 3).shape, sample(1).device
+    x = sample(2)
+    rows, place = x.shape[0], x.device
+    window = torch.hann_window(3, device=place)
+    return torch.arange(length, device=device), torch.ones(rows, device=place), window
+
+
+def case_a_tensor_chooses_a_child():
+    layers, sizes = nn.ModuleList([nn.Tanh(), nn.Sigmoid()]), [2, 3]
+    return [layers[pick[0]](sample(sizes[pick])) for pick in torch.tensor([[1], [0]])]
+
+
+def case_questions_to_a_dtype():
+    dtype = torch.float32
+    return dtype.is_floating_point, torch.arange(2).dtype.is_floating_point, not dtype.is_complex
+
+
+def case_mask_written_in_place():
+    def attend(x):
+        scores = x * 2
+        scores.masked_fill_(x > 1, -1e9)
+        return torch.softmax(scores, -1)
+
+    return gradients(attend, sample(2, 4))
+
+
+def case_unseen_sum_of_an_array():
+    def total(values):
+        return values.sum(0), values.sum()
+
+    return [each.tolist() for each in total(np.ones((2, 3)))], total(torch.ones(2, 3))
+
+
 def case_unseen_retained_gradient():
     x = sample(3).requires_grad_()
     hidden = 2 * x
@@ -177,16 +280,13 @@ def case_unseen_retained_gradient():
 SOURCES = {"program.py": PROGRAM, "prelude.py": PRELUDE}
 CASES = case_names("program", PROGRAM)
 
+# On inputs that no run has shown, a spelling may raise.
+RAISES = {("case_unseen_selection_of_no_row", "paddle"): "Required tensor shall not be nullptr"}
+
 
 @functools.cache
 def evidence():
-    calls = "".join(f"{case.replace(':', '.')}()\n" for case in CASES if "unseen" not in case)
-    found = Evidence()
-    with tempfile.TemporaryDirectory() as folder:
-        source = write_tree(Path(folder, "source"), SOURCES | {"run.py": f"import program\n{calls}"})
-        other = write_tree(Path(folder, "port"), SOURCES)
-        record(source, other, SOURCES, Settings(("run.py",), target="paddle", device="cpu"), found)
-    return found
+    return recorded(SOURCES, [case for case in CASES if "unseen" not in case])
 
 
 @functools.cache
@@ -202,7 +302,10 @@ def outcomes(framework):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("case", CASES)
 def test_case(case, target):
-    assert_same_outcome(outcomes("torch")[case], outcomes(target)[case])
+    if error := RAISES.get((case.partition(":")[2], target)):
+        assert error in outcomes(target)[case]["error"]
+    else:
+        assert_same_outcome(outcomes("torch")[case], outcomes(target)[case])
 
 
 @pytest.mark.parametrize(
@@ -214,6 +317,9 @@ def test_case(case, target):
         "x.view(shape)",
         "x[kept.bool()] =",
         "compat.wide_sum(x, 0)",
+        "paddle.where(x > 0, x, 0.0)",
+        "rows, place = x.shape[0], x.place",
+        "scores.masked_fill_(x > 1, -1e9)",
     ],
 )
 def test_paddle_reads_as_its_own(spelling):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator
 
@@ -19,8 +20,9 @@ VIEW_MAKERS = frozenset(
 )
 _MAY_RETURN_INPUT = frozenset(
     """
-    as_tensor bfloat16 bool byte contiguous cpu cuda data detach double dropout dropout2d float from_numpy
-    half int long numpy requires_grad_ to type type_as Tensor Parameter
+    as_tensor atleast_1d atleast_2d atleast_3d bfloat16 bool byte conj contiguous cpu cuda data detach double
+    dropout dropout2d float from_numpy half imag int long numpy real requires_grad_ to type type_as
+    view_as_complex view_as_real Tensor Parameter
     """.split()
 )
 _NEW_OUTPUT = re.compile(r"Conv\w+|Linear|Embedding|\w*Norm(\dd)?|\w*Pool\dd|GELU|Sigmoid|Tanh|\w+Loss")
@@ -75,6 +77,23 @@ def sources(known: Knowledge, name: ast.Name) -> list[ast.expr | None]:
             is_plain = isinstance(statement, ast.Assign) and statement.targets == [store]
             found.append(statement.value if is_plain else None)  # type: ignore[attr-defined]
     return found or [None]
+
+
+def assigned_variable(known: Knowledge, value: ast.AST) -> ast.Name | None:
+    """The local variable that is assigned this value, also as one of several."""
+    statement, is_local = known.statement(value), not isinstance(known.scope(value), ast.Module)
+    match statement:
+        case ast.Assign([ast.Name() as name], whole) if whole is value and is_local:
+            return name
+        case ast.Assign([ast.Tuple(names)], ast.Tuple(values)) if value in values and is_local:
+            for step in (1, -1):  # counted from the end that has no star
+                pairs = zip(names[::step], values[::step])
+                for target, each in itertools.takewhile(
+                    lambda pair: ast.Starred not in map(type, pair), pairs
+                ):
+                    if each is value and isinstance(target, ast.Name):
+                        return target
+    return None
 
 
 def makes_new_output(known: Knowledge, layer: ast.AST) -> bool:
@@ -158,6 +177,9 @@ def _only_reads(known: Knowledge, use: ast.Name) -> bool:
         return parent.attr not in VIEW_MAKERS and parent.attr not in _MAY_RETURN_INPUT
     if isinstance(parent, ast.Subscript):
         return isinstance(parent.ctx, ast.Store)
+    if isinstance(parent, ast.Call) and known.facts.value(parent).is_tensor:
+        callee = known.facts.value(parent.func)
+        return callee.kind == "name" and callee.detail != "torch.einsum" and is_fresh(known, parent)
     if isinstance(parent, ast.Tuple):
         parent = known.facts.parents[parent]
     is_operand = isinstance(

@@ -244,7 +244,9 @@ def _tensor_member(speller: Speller, node: ast.Attribute, call: ast.Call | None)
     site = bind(node if is_attribute or call is None else call, rule.parameters, node)
     fitting = speller.fitting(rule, site, "call")
     if kind != "tensor" and (node.attr in _SHARED_METHODS or node.attr in context.project.own_methods):
-        fitting = (each for each in fitting if _keeps_call(each, node.attr, site))
+        # A thin helper for one of the shared methods hands an array its own.
+        helps = node.attr not in context.project.own_methods and not site.keywords
+        fitting = (each for each in fitting if (helps and each.is_thin) or _keeps_call(each, node.attr, site))
     return speller.write(api, site, fitting)
 
 

@@ -68,6 +68,10 @@ class Tests(ValueTests):
     def fresh(self, node: ast.expr) -> bool:
         return aliasing.is_disposable(self.known, node)
 
+    def unviewed(self, node: ast.expr) -> bool:
+        """No view shares its memory, so a write needs to reach only the tensor itself."""
+        return aliasing.is_fresh(self.known, node)
+
     def temporary(self, node: ast.expr) -> bool:
         """An array that a call has just made."""
         return (

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from migrator.model import Libraries, Options
-from migrator.rewrite.native.scope import GENERAL, Demands, Scope, exact_by_traits, find_traits
+from migrator.rewrite.native.scope import GENERAL, Demands, Scope, exact_by_traits
+from migrator.rewrite.native.traits import find_traits
 from migrator.table.entries import read_rules
 from migrator.table.native import load_native_table
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Container
 from functools import cached_property
@@ -28,6 +29,7 @@ _STATIC_KINDS = {
 }
 _VALUES = {"tensor": v.TENSOR, "int": v.INT, "float": v.FLOAT, "str": v.STR, "size": v.SHAPE}
 _OBJECTS = {"torch.optim.lr_scheduler.": "scheduler", "torch.optim.": "optimizer", "torch.nn.": "module"}
+_TENSORS_ONLY_WITH_INT = frozenset({"view", "softmax", "log_softmax", "gather", "index_select", "unsqueeze"})
 _TELLS_KIND_ONLY = frozenset({"tensor", "list", "tuple", "array"})
 
 
@@ -110,6 +112,10 @@ class Knowledge:
                 {"int"} if is_whole and not isinstance(node.op, ast.Div | ast.Pow) else {"int", "float"}
             )
         match node:
+            case ast.Name(name) if self.has_number_as_default(node):
+                return frozenset({"int"} if re.fullmatch(r"(\w+_)?(dim|axis)\d?", name) else {"int", "float"})
+            case ast.Attribute(attr="dtype"):
+                return frozenset({"dtype"} if self.may_be_tensor(node.value) else ())
             case ast.Attribute(ast.Call(func=layer), "data") if self.is_kind(layer, "module"):
                 return frozenset({"tensor"})
         method = self.facts.parents.get(node)
@@ -119,8 +125,29 @@ class Knowledge:
             else None
         )
         names_axis = call and any(keyword.arg in ("dim", "keepdim") for keyword in call.keywords)
-        is_view = call and method.attr == "view" and any(self.is_kind(each, "int") for each in call.args)  # type: ignore[union-attr]
-        return frozenset({"tensor"} if names_axis or is_view else ())
+        takes_int = call and any(self.is_kind(each, "int") for each in call.args)
+        is_telling = takes_int and getattr(method, "attr", "") in _TENSORS_ONLY_WITH_INT
+        return frozenset({"tensor"} if names_axis or is_telling else ())
+
+    def has_number_as_default(self, node: ast.AST) -> bool:
+        """A parameter such as `eps=1e-8`, which counts as much as an annotation, if it keeps its value."""
+        function = self.scope(node)
+        if not (isinstance(node, ast.Name) and isinstance(function, FUNCTIONS)):
+            return False
+        signature = function.args
+        pairs = [*zip(signature.args[::-1], signature.defaults[::-1])]
+        pairs += zip(signature.kwonlyargs, signature.kw_defaults)  # type: ignore[arg-type]
+        default = next((value for parameter, value in pairs if parameter.arg == node.id), None)
+        stores = (each for each in self.occurrences(node) if isinstance(each.ctx, ast.Store))
+        is_kept = all(self._adds_number(self.facts.parents[each]) for each in stores)
+        return type(getattr(getattr(default, "operand", default), "value", None)) in (int, float) and is_kept
+
+    def _adds_number(self, statement: ast.AST) -> bool:
+        if not isinstance(statement, ast.AugAssign):
+            return False
+        seen = self.recorded.get(statement.value)
+        is_number = self.facts.value(statement.value).kind in v.NUMBER_KINDS
+        return all(each.kind in NUMBERS for each in seen) if seen else is_number
 
     def is_kind(self, node: ast.AST, *wanted: str) -> bool:
         kinds = self.kinds(node)
@@ -158,6 +185,9 @@ class Knowledge:
                 continue
             if kinds == {"array"} and self.is_parameter(node):
                 continue  # arrays have a tensor's methods, and another caller may pass one
+            if self.kinds(node) == {"int", "float"} and not self.seen(node):
+                self.facts.values[node] = v.NUMBER
+                continue
             is_certain = len(self.kinds(node)) == 1 or "tensor" in kinds
             self.facts.values[node] = _VALUES.get(min(kinds), v.OTHER) if is_certain else v.OTHER
 

@@ -32,11 +32,14 @@ _OPERATORS: dict[type, tuple[str, str]] = {
     },
     **{ast.Lt: ("lt", "<"), ast.LtE: ("le", "<="), ast.Gt: ("gt", ">"), ast.GtE: ("ge", ">=")},
 }
+_SELECTS_BY_VALUE = ("nonzero", "argwhere", "masked_select", "nms", "batched_nms")
 _NEVER_WITH_TENSORS = ("str", "none", "list", "tuple", "size", "dict", "dtype", "device", "path", "bytes")
 
 
 def tasks(speller: Speller) -> Iterator[Task]:
     facts = speller.context.facts
+    if any(_may_select_nothing(speller.known, node) for node in facts.parents):
+        speller.context.demands.general.add("filled")
     for node in facts.parents:
         match node:
             case ast.BinOp() | ast.Compare(ops=[_]) | ast.AugAssign() if not _is_annotation(speller, node):
@@ -49,8 +52,6 @@ def tasks(speller: Speller) -> Iterator[Task]:
                 yield bounds, partial(_list_bounds, speller, item, bounds)
             case ast.Attribute(attr="param_groups"):
                 yield from _parameter_groups(speller, node)
-            case ast.Attribute(value=ast.Attribute(attr="dtype"), attr="is_floating_point"):
-                yield node, partial(_is_floating_point, speller, node)
             case ast.IfExp() if is_accelerator_choice(node, facts) and not isinstance(
                 facts.parents[node], ast.Call
             ):
@@ -62,7 +63,7 @@ def conversions(speller: Speller) -> Iterator[Task]:
     for node in speller.context.facts.of_type(ast.Call):
         match node:
             case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
-                yield node, partial(_as_number, speller, argument)
+                yield node, partial(writes.as_number, speller, argument)
             case ast.Call():
                 yield node, partial(mark_unseen, speller, node)
     for statement, fault in speller.known.faults.items():
@@ -136,7 +137,7 @@ def _negation(speller: Speller, node: ast.UnaryOp) -> None:
 
 
 def _is_setting(known: Knowledge, parameter: ast.expr) -> bool:
-    """A constructor's parameter, such as a width, or one that is annotated as a number."""
+    """A constructor's parameter, such as a width, or one that is annotated as a number or defaults to one."""
     function = known.scope(parameter)
     if not isinstance(function, ast.FunctionDef):
         return False
@@ -144,7 +145,7 @@ def _is_setting(known: Knowledge, parameter: ast.expr) -> bool:
     is_number = any(
         getattr(getattr(each, "annotation", None), "id", "") in ("int", "float") for each in named
     )
-    return is_number or function.name == "__init__"
+    return is_number or function.name == "__init__" or known.has_number_as_default(parameter)
 
 
 def _is_python_value(node: ast.expr) -> bool:
@@ -175,22 +176,20 @@ def _list_bounds(speller: Speller, item: ast.Name, bounds: ast.Name) -> None:
                     speller.context.replace(made, f"{speller.context.edits.text_of(made)}.tolist()")
 
 
-def _as_number(speller: Speller, node: ast.expr) -> None:
-    """Paddle converts only tensors without axes."""
-    known, context = speller.known, speller.context
-    if known.is_kind(node, "tensor") and not known.always(node, "rank0"):
-        text = context.edits.text_of(node)
-        is_primary = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
-        context.replace(node, f"{text}.item()" if is_primary else f"({text}).item()")
-        context.site(node, "torch.Tensor.__float__", "native", ".item", edited=True)
-
-
-def _is_floating_point(speller: Speller, node: ast.Attribute) -> None:
-    tensor = node.value.value  # type: ignore[attr-defined]
-    if speller.known.may_be_tensor(tensor):
-        speller.context.replace(
-            node, speller.context.edits.text_of(node.value).removesuffix("dtype") + "is_floating_point()"
-        )
+def _may_select_nothing(known: Knowledge, node: ast.AST) -> bool:
+    """Say whether this gives a tensor whose size depends on values, on its way to a backward pass."""
+    match node:
+        case ast.Subscript(slice=key, ctx=ast.Load()) if known.may_be_tensor(node.value):
+            parts = key.elts if isinstance(key, ast.Tuple) else [key]
+            selects = any(
+                known.dtypes(part) & {"bool", "uint8"} or type(part) is ast.Compare for part in parts
+            )
+        case ast.Call(args=arguments):
+            name = aliasing.member_name(node)
+            selects = name in _SELECTS_BY_VALUE or (name == "where" and len(arguments) == 1)
+        case _:
+            selects = False
+    return selects and not aliasing.is_outside_graph(known, node)
 
 
 def _idiom(speller: Speller, name: str, site: Binding) -> None:

@@ -41,11 +41,5 @@ class Demands:
         return (self.general & table.families.keys()) | (named & self.general.union(in_support))
 
 
-def find_traits(table: NativeTable, texts: Iterable[str]) -> tuple[str, ...]:
-    """A comment may show a trait too, which only makes the port more careful."""
-    text = "\n".join(texts)
-    return tuple(name for name, pattern in sorted(table.traits.items()) if pattern.search(text))
-
-
 def exact_by_traits(families: dict[str, tuple[str, ...]], traits: Iterable[str]) -> set[str]:
     return {family for family, reasons in families.items() if not set(reasons).isdisjoint(traits)}

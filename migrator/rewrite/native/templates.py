@@ -315,6 +315,8 @@ class Renderer:
 
     def _float(self, template: Any) -> ast.expr:
         node = self.site.argument(template.id)
+        if isinstance(node, ast.Constant) and type(node.value) is int:
+            return ast.Constant(float(node.value))
         is_float = node is not None and self.known.is_kind(node, "float") or self._ran_with(node, "float64")
         return template if is_float else _wrapped(ast.Name("float"), template)
 

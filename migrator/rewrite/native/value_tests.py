@@ -84,8 +84,16 @@ class ValueTests:
         return isinstance(callee, str) and callee.startswith(takers)
 
     def names_device(self) -> bool:
-        """The result is passed on as a device."""
-        parent, node = self._parent, self.site.node
+        """The result is only passed on as a device, at once or through a variable."""
+        variable = aliasing.assigned_variable(self.known, self.site.node)
+        if variable is None:
+            return self._is_passed_as_device(self.site.node)
+        names = (each for each in ast.walk(self.known.scope(variable)) if isinstance(each, ast.Name))
+        reads = [each for each in names if each.id == variable.id and isinstance(each.ctx, ast.Load)]
+        return all(map(self._is_passed_as_device, reads))
+
+    def _is_passed_as_device(self, node: ast.AST) -> bool:
+        parent = self.context.facts.parents[node]
         keywords = getattr(parent, "keywords", ())
         is_keyword = any(each.arg == "device" and each.value is node for each in keywords)
         callee = self.context.facts.value(parent.func).detail if isinstance(parent, ast.Call) else None
@@ -118,6 +126,20 @@ class ValueTests:
 
     def number(self, node: ast.expr) -> bool:
         return self.known.is_kind(node, "int", "float")
+
+    def bounds(self, *nodes: ast.expr) -> bool:
+        """Each is a number or None."""
+        return all(self.known.is_kind(node, "int", "float", "none") for node in nodes)
+
+    def python_type(self, node: ast.expr) -> bool:
+        """Such as `float`, which PyTorch takes for a dtype."""
+        return self.context.facts.value(node).kind == "builtin"
+
+    def asks_dtype(self, node: ast.expr) -> bool:
+        """The site reads an attribute of a dtype, where a tensor has a method of that name."""
+        is_named = not self.known.kinds(node) and ast.unparse(node).endswith("dtype")
+        is_read = not self.context.facts.call_of(self.site.node)
+        return is_read and (is_named or self.known.is_kind(node, "dtype", "none"))
 
     def plain(self, *nodes: ast.expr) -> bool:
         """None of them is a tensor."""
@@ -183,6 +205,18 @@ class ValueTests:
         """It was a float tensor. For spellings that raise on another dtype."""
         dtypes = self.known.dtypes(node)
         return self.context.facts.value(node) == v.FLOAT_TENSOR or bool(dtypes and dtypes <= FLOAT_DTYPES)
+
+    def fractional(self, node: ast.expr) -> bool:
+        """No run showed it with another dtype than a float. For spellings that raise on the others."""
+        return self.known.dtypes(node) <= FLOAT_DTYPES
+
+    def wide(self, node: ast.expr) -> bool:
+        """The same for spellings that also take the integers of 32 and 64 bits."""
+        return self.known.dtypes(node) <= FLOAT_DTYPES | {"int32", "int64"}
+
+    def all_real(self, _: ast.expr) -> bool:
+        """No run showed one of the variable arguments with another dtype than a float."""
+        return all(map(self.fractional, self.site.passed.get(self.site.variadic or "", [])))
 
     def floating(self, node: ast.expr) -> bool:
         """It is a float tensor whoever the caller is."""

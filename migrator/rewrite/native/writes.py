@@ -13,6 +13,8 @@ from migrator.rewrite.native.spelling import Speller
 
 Hazard = Literal["safe", "guarded", "marked"]
 
+THROUGH_VIEW = "a write through a view in the graph"  # the one mark that a fall-back may mend
+
 
 def hazard(known: Knowledge, written: ast.expr, values: Sequence[ast.expr]) -> Hazard:
     """`guarded`: only a run can tell, so the port checks. `marked`: a run has shown such a write."""
@@ -45,18 +47,21 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
 
 
 def mark(speller: Speller, node: ast.AST) -> None:
-    hint = (
-        "the gradient of the tensor behind the view misses this write; assign to a subscript of that tensor"
-    )
-    speller.context.mark(node, codes.KNOWN_DIFFERENCE, "a write through a view in the graph", hint)
+    hint = "the gradient of the tensor behind the view misses this write"
+    hint += ", unless `followed` made the view" * speller.known.fell_back(node)
+    speller.context.mark(node, codes.KNOWN_DIFFERENCE, THROUGH_VIEW, f"{hint}; assign to that tensor itself")
     speller.context.site(node, "torch.Tensor.__setitem__", "marked", "", edited=False)
 
 
 def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
     context, known, owner = speller.context, speller.known, node.value
     parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    if known.is_kind(owner, "module", "list", "tuple") and known.is_kind(node.slice, "tensor"):
+        return as_number(speller, node.slice, even_without_axes=known.is_kind(owner, "module"))
     if not known.may_be_tensor(owner) or any(known.is_kind(part, "str") for part in parts):
         return
+    if known.fell_back(node) and _follows_views(known):
+        return _follow(speller, node)
     advanced = [part for part in parts if not _is_basic(known, part)]
     masks = [] if known.fell_back(node) else [part for part in advanced if _is_byte_mask(known, part)]
     for part in masks:
@@ -88,6 +93,42 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
         helper = context.support(node, "indexed", defined=False)
         context.replace(owner, f"{helper}({context.edits.text_of(owner)}{', view=True' * is_view})")
         context.site(node, "torch.Tensor.__getitem__", "support", "compat.indexed", edited=True)
+
+
+def as_number(speller: Speller, node: ast.expr, *, even_without_axes: bool = False) -> None:
+    """Paddle converts only tensors without axes, and its containers of layers convert none."""
+    known, context = speller.known, speller.context
+    if known.is_kind(node, "tensor") and (even_without_axes or not known.always(node, "rank0")):
+        text = context.edits.text_of(node)
+        is_primary = isinstance(node, ast.Name | ast.Attribute | ast.Call | ast.Subscript)
+        context.replace(node, f"{text}.item()" if is_primary else f"({text}).item()")
+        context.site(node, "torch.Tensor.__float__", "native", ".item", edited=True)
+
+
+def _writes_through_view(known: Knowledge, node: ast.AST) -> bool:
+    match node:
+        case ast.Subscript(written, ctx=ast.Store()):
+            value = getattr(known.statement(node), "value", None)
+            return hazard(known, written, [value] if value else []) == "marked"
+        case ast.Call(ast.Attribute(written, name), values) if name.endswith("_") and name[0] != "_":
+            return hazard(known, written, values) == "marked"
+    return False
+
+
+def _follows_views(known: Knowledge) -> bool:
+    """A write through a view has fallen back in this file, so the other fall-backs note their views."""
+    if _follows_views not in known.answers:
+        parts = (part for statement in known.fallbacks for part in ast.walk(statement))
+        known.answers[_follows_views] = any(_writes_through_view(known, part) for part in parts)
+    return known.answers[_follows_views]
+
+
+def _follow(speller: Speller, node: ast.Subscript) -> None:
+    context, owner = speller.context, node.value
+    context.replace(owner, f"{context.support(node, 'followed')}({context.edits.text_of(owner)})")
+    context.site(node, "torch.Tensor.__getitem__", "support", "compat.followed", edited=True)
+    if _writes_through_view(speller.known, node):
+        mark(speller, owner)
 
 
 def _is_byte_mask(known: Knowledge, part: ast.expr) -> bool:

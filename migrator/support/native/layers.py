@@ -15,3 +15,16 @@ class Dropout(native.nn.Dropout):
 
     def forward(self, input: Any) -> Any:
         return input * native.nn.Dropout.forward(self, native.ones_like(input)) if self.training else input
+
+
+class Rearrange(native.nn.Identity):
+    """`einops.rearrange` as a layer."""
+
+    def __init__(self, pattern: str, **axes_lengths: int) -> None:
+        super().__init__()
+        self.pattern, self.axes_lengths = pattern, axes_lengths
+
+    def forward(self, input: Any) -> Any:
+        import einops
+
+        return einops.rearrange(input, self.pattern, **self.axes_lengths)

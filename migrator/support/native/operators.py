@@ -52,8 +52,11 @@ def _common_dtype(left: Any, right: Any) -> Any:
     return native.float32 if isinstance(winner, float) else native.int64
 
 
-def operate(left: Any, symbol: str, right: Any) -> Any:
-    """A binary or augmented operator with PyTorch's type promotion, rounding and writes in place."""
+def operate(left: Any, symbol: str, right: Any, *, keep_old: bool = False) -> Any:
+    """A binary or augmented operator with PyTorch's type promotion, rounding and writes in place.
+
+    With `keep_old` a result in the graph moves to new memory, as Paddle's backward pass may read the old.
+    """
     is_augmented = symbol not in _FUNCTION_NAMES
     name = _FUNCTION_NAMES[symbol[:-1] if is_augmented else symbol]
     operands = (native.Tensor, int, float, np.number, np.bool_, np.ndarray)
@@ -63,7 +66,14 @@ def operate(left: Any, symbol: str, right: Any) -> Any:
     if is_augmented and tensor is left:
         # The backward pass may need the old values.
         old = left.clone() if name not in ("add", "sub") and native.is_grad_enabled() else left
-        left[...] = operate(old, symbol[:-1], right).to(left.dtype)
+        new = operate(old, symbol[:-1], right).to(left.dtype)
+        on_paddle = native.__name__ == "paddle"
+        if on_paddle and keep_old and new.requires_grad and not left.is_leaf:
+            left._inplace_assign(new.reshape(left.shape))
+        elif on_paddle and not left.ndim:  # it has no subscripts
+            native.assign(new, left)
+        else:
+            left[...] = new
         return left
     left, right = (value.item() if isinstance(value, np.generic) else value for value in (left, right))
     left, right = (native.tensor(each) if isinstance(each, np.ndarray) else each for each in (left, right))
@@ -80,6 +90,9 @@ def operate(left: Any, symbol: str, right: Any) -> Any:
 def _on_one_dtype(name: str, left: Any, right: Any) -> Any:
     if name == "matmul" and left.ndim == right.ndim == 1:
         return (left * right).sum()
+    if name == "matmul" and 0 in (*left.shape, *right.shape):  # OneFlow would leave memory unwritten
+        shape = np.matmul(np.empty(tuple(left.shape), bool), np.empty(tuple(right.shape), bool)).shape
+        return left.new_zeros(shape) + left.reshape(-1)[:0].sum() + right.reshape(-1)[:0].sum()
     if name == "mod" and _dtype_level(left)[0] == 2:
         return left - native.floor(left / right) * right
     if (

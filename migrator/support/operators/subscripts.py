@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..backend import Tensor, moved, native, native_getitem, native_select, native_setitem, place_of, settle
+from ..backend.common.aliases import note_view
 from ..backend.common.grad_modes import needs_grad
 from ..core.creation import zeros
 from ..core.from_data import tensor
-from ..core.subscript_keys import WHOLE_AXIS, Selection, split_key
+from ..core.subscript_keys import WHOLE_AXIS, Selection, is_basic_key, split_key
 from ..core.writes import as_element_tensor, assign, broadcast_for_write, record_write, with_rows
 from .gathering import where
 from .operands import tied_to
@@ -117,3 +118,23 @@ def _after_assignment(view: Tensor, advanced: dict[int, Tensor], value: Tensor) 
         return None
     rows = with_rows(rows, picked.positions, value)
     return _permuted(rows.reshape(fronted.shape), np.argsort(order).tolist())
+
+
+class _Followed:
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+
+    def __getitem__(self, key: Any) -> Tensor:
+        if not is_basic_key(key):
+            return getitem(self.tensor, key)
+        view = native_getitem(self.tensor, key)
+        note_view(view, self.tensor)
+        return view
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        setitem(self.tensor, key, value)
+
+
+def followed(value: Any) -> Any:
+    """Subscripts that note their views, so that writes through them are in the gradient."""
+    return _Followed(value) if isinstance(value, Tensor) else value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any, Callable
 
-from ..backend import ON_PADDLE, NativeLayer, native
+from ..backend import ON_PADDLE, NativeLayer, Tensor, native
 from ..backend.common.callers import called_from_migrated_code, is_migrated, is_support
 from ..backend.common.features import uses
 from ..nn.modules.module import Module
@@ -57,6 +57,12 @@ def _keep_plain_attributes() -> None:
     NativeLayer.__setattr__ = assign_attribute
 
 
+def _index_by_tensors(container: Any) -> None:
+    """Paddle's containers look a child up by the text of its index."""
+    own = container.__getitem__
+    container.__getitem__ = lambda self, key: own(self, key.item() if isinstance(key, Tensor) else key)
+
+
 def patch_layers() -> None:
     """For a port whose classes derive from the target's own layer class."""
     _answer_for_ports("state_dict", Module.state_dict)
@@ -74,3 +80,6 @@ def patch_layers() -> None:
     if ON_PADDLE:
         _answer_for_ports("parameters", Module.parameters)
         _keep_plain_attributes()
+        if uses("ModuleList", "Sequential"):
+            _index_by_tensors(native.nn.LayerList)
+            _index_by_tensors(native.nn.Sequential)

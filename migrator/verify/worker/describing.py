@@ -140,7 +140,7 @@ class Observer:
         number = self.births.get(layer)
         for role, value in zip(("input", "second"), inputs if number is not None else ()):
             kind = self.kind(value)
-            traits = [_dtype(value), f"rank{value.ndim}"] if kind == "tensor" else [kind.partition(" ")[0]]
+            traits = self.tensor_traits(value) if kind == "tensor" else [kind.partition(" ")[0]]
             self.write(number or 0, " ".join([role, *traits]))
 
 

@@ -16,9 +16,12 @@ def device_named(type: Any = None, index: int | None = None) -> Any:
 
 
 class Linear(flow.nn.Linear):
-    """OneFlow's linear layer, which by itself multiplies a single vector from the wrong side."""
+    """OneFlow's linear layer, which multiplies a single vector from the wrong side, and needs a row."""
 
     def forward(self, input: Any) -> Any:
+        if 0 in input.shape[:-1]:  # the weight's gradient would be whatever the memory held
+            row = input.new_zeros(1, self.in_features) + input.sum()
+            return flow.nn.Linear.forward(self, row)[:0].reshape(*input.shape[:-1], self.out_features)
         if input.ndim == 1:
             return flow.nn.Linear.forward(self, input.unsqueeze(0)).squeeze(0)
         return flow.nn.Linear.forward(self, input)

@@ -169,6 +169,39 @@ class _NativeRecurrent:
         return True
 
 
+class LayerNorm(paddle.nn.LayerNorm):
+    """Paddle's layer norm, whose kernel leaves a frozen weight out of the input's gradient."""
+
+    def __init__(
+        self, normalized_shape: int, eps: float = 1e-5, elementwise_affine: bool = True, bias: bool = True,
+        device: Any = None, dtype: Any = None,
+    ) -> None:  # fmt: skip
+        super().__init__(normalized_shape, eps, elementwise_affine=elementwise_affine, bias=bias)
+        _place_layer(self, device, dtype)
+
+    def forward(self, input: Any) -> Any:
+        if not any(each.stop_gradient for each in (self.weight, self.bias) if each is not None):
+            return super().forward(input)
+        output = paddle.nn.functional.layer_norm(input, self._normalized_shape, epsilon=self._epsilon)
+        return output * self.weight if self.bias is None else output * self.weight + self.bias
+
+
+class Embedding(paddle.nn.Embedding):
+    """Paddle's embedding. The padding's row starts at zero and gets no gradient, but it is looked up."""
+
+    def __init__(self, num_embeddings: int, embedding_dim: int, padding_idx: int | None = None) -> None:
+        normal = paddle.nn.initializer.Normal()
+        super().__init__(num_embeddings, embedding_dim, padding_idx, weight_attr=normal, device="cpu")
+        self.padding_idx = None if padding_idx is None else padding_idx % num_embeddings
+
+    def forward(self, input: Any) -> Any:
+        rows = super().forward(input)
+        if self.padding_idx is None:
+            return rows
+        is_padding = (input == self.padding_idx).unsqueeze(-1)
+        return paddle.where(is_padding, self.weight.detach()[self.padding_idx], rows)
+
+
 class ReLU(paddle.nn.ReLU):
     """Paddle's ReLU, which can also work in place."""
 

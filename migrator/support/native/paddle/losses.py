@@ -6,6 +6,8 @@ from typing import Any
 
 import paddle
 
+from ..operators import require
+
 
 def _is_on_host(input: Any) -> bool:
     """Its values can be looked at for nothing."""
@@ -95,6 +97,12 @@ class NLLLoss(paddle.nn.NLLLoss):
 
     def forward(self, input: Any, target: Any) -> Any:
         return _class_loss(input, target, self._weight, self._ignore_index, self._reduction, 0.0)
+
+
+def constant_target(target: Any) -> Any:
+    """The target of `binary_cross_entropy`, to which Paddle's kernel gives no gradient."""
+    require(target.stop_gradient or not paddle.is_grad_enabled(), "this target would get no gradient")
+    return target
 
 
 def binary_cross_entropy_with_logits(input: Any, target: Any, *, reduction: str = "mean") -> Any:

@@ -10,6 +10,8 @@ import paddle
 
 def wide_sum(input: Any, dim: Any = None, keepdim: bool = False) -> Any:
     """`sum` in a wider dtype, where Paddle would overflow bytes, or add many floats one by one."""
+    if not isinstance(input, (paddle.Tensor, paddle.pir.Value)):
+        return input.sum() if dim is None else input.sum(dim)
     if input.dtype in (paddle.uint8, paddle.int8, paddle.int16):
         return input.astype("int64").sum(dim, keepdim=keepdim)
     if input.dtype in (paddle.float16, paddle.bfloat16):
