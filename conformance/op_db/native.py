@@ -34,7 +34,7 @@ from migrator.rewrite.thin import thin_definitions
 from migrator.table.native import load_native_table
 from migrator.verify.worker.describing import SEE, Observer
 
-_LICENSED = tomli.loads(Path(__file__).with_name("licensed.toml").read_text(encoding="utf-8"))
+_DIFFERENCES = tomli.loads(Path(__file__).with_name("native_differences.toml").read_text(encoding="utf-8"))
 
 
 class _OrdinaryInputs(Observer):
@@ -94,9 +94,8 @@ def native_results(operators: Sequence[Operator], target: str) -> Iterator[Resul
         yield from sweep(operators, target, interpreter(target), porting)
 
 
-def licence(name: str, target: str) -> str | None:
-    """Why the target's own kernel may give another result for some of an operator's samples."""
-    return (_LICENSED["both"] | _LICENSED[target]).get(name)
+def listed(target: str) -> set[str]:
+    return {*_DIFFERENCES["both"], *_DIFFERENCES[target]}
 
 
 def _show(result: Result, verdict: str) -> None:
@@ -115,17 +114,19 @@ def main() -> None:
     parser.add_argument("--raised", action="store_true", help="also list the samples that raise")
     args = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
-    library, counts, unlisted = Library(), Counter[str](), set()
+    library, counts, wrong = Library(), Counter[str](), set()
     names = library.names(args.globs) if args.globs else with_native_spellings(library, args.target)
     for result in native_results([library.load(name).sampled(args.most) for name in names], args.target):
         counts += result.counts
-        if result.counts["wrong"] and not licence(result.name, args.target):
-            unlisted.add(result.name)
+        if result.counts["wrong"]:
+            wrong.add(result.name)
             _show(result, "wrong")
         if args.raised and result.counts["error"]:
             _show(result, "error")
-    print(f"{args.target}: {len(names)} operators, {dict(counts)}; wrong and not listed: {sorted(unlisted)}")
-    sys.exit(bool(unlisted))
+    # A choice of cases may miss those for which an operator is listed.
+    surprises = wrong - listed(args.target) if args.most else wrong ^ (listed(args.target) & set(names))
+    print(f"{args.target}: {len(names)} operators, {dict(counts)}; not as listed: {sorted(surprises)}")
+    sys.exit(bool(surprises))
 
 
 if __name__ == "__main__":

@@ -263,6 +263,38 @@ def case_mask_written_in_place():
     return gradients(attend, sample(2, 4))
 
 
+def blank_out(x, chosen):
+    x.masked_fill_(chosen, 0.0)
+
+
+def case_unseen_mask_written_into_a_strided_view():
+    x = sample(3, 4)
+    blank_out(x.t()[1:], torch.tensor([True, False, True]))
+    return x
+
+
+def case_unseen_functions_of_complex_numbers():
+    def each(pairs):
+        z = torch.view_as_complex(pairs)
+        return torch.view_as_real(z.exp() + z.sin() + z.log() + z.tanh() + z.square() + z.sqrt()), z.abs()
+
+    return gradients(each, sample(3, 2))
+
+
+def case_parts_of_complex_numbers():
+    z = torch.view_as_complex(sample(3, 2))
+    return z.real + 1, z.imag + 1
+
+
+def case_unseen_gradient_of_the_greatest_among_ties():
+    return gradients(lambda x: torch.max(x) + torch.min(x), torch.tensor([1.0, 3.0, 3.0]))
+
+
+def case_sizes_of_new_tensors():
+    drawn = torch.randint(3, (2,)), torch.randint(3, size=(4,)), torch.randint(low=5, high=6, size=(1,))
+    return torch.Tensor(2, 3).zero_(), [each // 3 for each in drawn]
+
+
 def case_unseen_sum_of_an_array():
     def total(values):
         return values.sum(0), values.sum()
@@ -281,7 +313,10 @@ SOURCES = {"program.py": PROGRAM, "prelude.py": PRELUDE}
 CASES = case_names("program", PROGRAM)
 
 # On inputs that no run has shown, a spelling may raise.
-RAISES = {("case_unseen_selection_of_no_row", "paddle"): "Required tensor shall not be nullptr"}
+RAISES = {
+    ("case_unseen_selection_of_no_row", "paddle"): "Required tensor shall not be nullptr",
+    ("case_unseen_functions_of_complex_numbers", "oneflow"): "OneFlow has no complex dtype",
+}
 
 
 @functools.cache

@@ -26,6 +26,25 @@ def test_spelling(target, before, after):
 
 
 @pytest.mark.parametrize(
+    ("function", "after"),
+    [
+        ("f(x, eps=1e-8): return x.clamp(min=eps)", "x.clip(min=eps)"),
+        ("f(x, floor): return x.clamp(min=floor)", "compat.clamp(x, min=floor)"),
+        ("f(x, floor=0.0): floor = x.mean(); return x.clamp(min=floor)", "compat.clamp(x, min=floor)"),
+        (
+            "f(x, dim): dim += x.extra; return torch.flip(x, [dim])",
+            "dim += x.extra; return paddle.flip(x, [dim])",
+        ),
+        ("f(x: torch.Tensor): device = x.device; return torch.ones(2, device=device)", ".place; return"),
+        ("f(x: torch.Tensor): device = x.device; return device.type", "compat.device_named("),
+    ],
+)
+def test_what_a_function_tells_of_its_variables(function, after):
+    sources = {"main.py": f"import torch\ndef {function}\n"}
+    assert after in convert(sources, Options("paddle", evidence=Evidence())).files["main.py"].text
+
+
+@pytest.mark.parametrize(
     ("target", "change"),
     [("paddle", "p.requires_grad = False"), ("paddle", "p.requires_grad_(False)"), ("oneflow", "p.data = x")],
 )

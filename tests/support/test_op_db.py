@@ -10,6 +10,7 @@ import pytest
 from conformance.harness import TARGETS
 from conformance.op_db import coverage
 from conformance.op_db.cases import Case, Library, Operator
+from conformance.op_db.native import native_results
 from conformance.op_db.sweep import sweep
 from migrator.environments import interpreter
 
@@ -42,6 +43,15 @@ def test_listed_exceptions_are_still_unequal(target):
     operators = [library.load(name) for name in random.Random(0).sample(names, min(len(names), 6))]
     results = sweep([operator for operator in operators if operator.cases], target, interpreter(target))
     assert {result.verdict for result in results} == {"marked"}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_native_spellings_are_right_or_raise(target):
+    library = Library(SAMPLES_EACH)
+    names = library.names(["clamp", "gather", "masked_fill", "exp", "where", "*.normalize", "*.mse_loss"])
+    results = list(native_results([library.load(name) for name in names], target))
+    assert sum(result.counts["equal"] for result in results) > 50
+    assert [failure for result in results for failure in result.failures if failure[0] == "wrong"] == []
 
 
 def packed(values, dtype="float32"):

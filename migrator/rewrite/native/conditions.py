@@ -68,9 +68,9 @@ class Tests(ValueTests):
     def fresh(self, node: ast.expr) -> bool:
         return aliasing.is_disposable(self.known, node)
 
-    def unviewed(self, node: ast.expr) -> bool:
-        """No view shares its memory, so a write needs to reach only the tensor itself."""
-        return aliasing.is_fresh(self.known, node)
+    def no_view(self, node: ast.expr) -> bool:
+        """Neither the code nor a run shows it to be a view."""
+        return not (aliasing.looks_like_view(self.known, node) or self.known.ever(node, "strided"))
 
     def temporary(self, node: ast.expr) -> bool:
         """An array that a call has just made."""

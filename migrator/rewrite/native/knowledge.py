@@ -30,6 +30,8 @@ _STATIC_KINDS = {
 _VALUES = {"tensor": v.TENSOR, "int": v.INT, "float": v.FLOAT, "str": v.STR, "size": v.SHAPE}
 _OBJECTS = {"torch.optim.lr_scheduler.": "scheduler", "torch.optim.": "optimizer", "torch.nn.": "module"}
 _TENSORS_ONLY_WITH_INT = frozenset({"view", "softmax", "log_softmax", "gather", "index_select", "unsqueeze"})
+_NAMES_A_SIZE = re.compile(r"(\w+_)?(dim|axis|channels)\d?")
+_KINDS_BY_DEFAULT: dict[type, tuple[str, ...]] = {int: ("int",), float: ("int", "float")}
 _TELLS_KIND_ONLY = frozenset({"tensor", "list", "tuple", "array"})
 
 
@@ -112,8 +114,8 @@ class Knowledge:
                 {"int"} if is_whole and not isinstance(node.op, ast.Div | ast.Pow) else {"int", "float"}
             )
         match node:
-            case ast.Name(name) if self.has_number_as_default(node):
-                return frozenset({"int"} if re.fullmatch(r"(\w+_)?(dim|axis)\d?", name) else {"int", "float"})
+            case ast.Name() if kinds := self.kinds_by_signature(node):
+                return kinds
             case ast.Attribute(attr="dtype"):
                 return frozenset({"dtype"} if self.may_be_tensor(node.value) else ())
             case ast.Attribute(ast.Call(func=layer), "data") if self.is_kind(layer, "module"):
@@ -129,25 +131,20 @@ class Knowledge:
         is_telling = takes_int and getattr(method, "attr", "") in _TENSORS_ONLY_WITH_INT
         return frozenset({"tensor"} if names_axis or is_telling else ())
 
-    def has_number_as_default(self, node: ast.AST) -> bool:
-        """A parameter such as `eps=1e-8`, which counts as much as an annotation, if it keeps its value."""
+    def kinds_by_signature(self, node: ast.AST) -> frozenset[str]:
+        """A parameter such as `eps=1e-8` or `in_channels` is a number, as surely as by an annotation."""
         function = self.scope(node)
-        if not (isinstance(node, ast.Name) and isinstance(function, FUNCTIONS)):
-            return False
+        if not (isinstance(node, ast.Name) and isinstance(function, FUNCTIONS) and self.is_parameter(node)):
+            return frozenset()
         signature = function.args
         pairs = [*zip(signature.args[::-1], signature.defaults[::-1])]
         pairs += zip(signature.kwonlyargs, signature.kw_defaults)  # type: ignore[arg-type]
         default = next((value for parameter, value in pairs if parameter.arg == node.id), None)
-        stores = (each for each in self.occurrences(node) if isinstance(each.ctx, ast.Store))
-        is_kept = all(self._adds_number(self.facts.parents[each]) for each in stores)
-        return type(getattr(getattr(default, "operand", default), "value", None)) in (int, float) and is_kept
-
-    def _adds_number(self, statement: ast.AST) -> bool:
-        if not isinstance(statement, ast.AugAssign):
-            return False
-        seen = self.recorded.get(statement.value)
-        is_number = self.facts.value(statement.value).kind in v.NUMBER_KINDS
-        return all(each.kind in NUMBERS for each in seen) if seen else is_number
+        literal = getattr(getattr(default, "operand", default), "value", None)
+        stores = [self.facts.parents[each] for each in self.occurrences(node) if type(each.ctx) is ast.Store]
+        if _NAMES_A_SIZE.fullmatch(node.id) and (default is None or type(literal) is int):
+            return frozenset({"int"} if all(type(each) is ast.AugAssign for each in stores) else ())
+        return frozenset(() if stores else _KINDS_BY_DEFAULT.get(type(literal), ()))
 
     def is_kind(self, node: ast.AST, *wanted: str) -> bool:
         kinds = self.kinds(node)

@@ -145,7 +145,7 @@ def _is_setting(known: Knowledge, parameter: ast.expr) -> bool:
     is_number = any(
         getattr(getattr(each, "annotation", None), "id", "") in ("int", "float") for each in named
     )
-    return is_number or function.name == "__init__" or known.has_number_as_default(parameter)
+    return is_number or function.name == "__init__" or bool(known.kinds_by_signature(parameter))
 
 
 def _is_python_value(node: ast.expr) -> bool:

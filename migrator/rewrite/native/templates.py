@@ -142,6 +142,8 @@ class Renderer:
                 return self._hole(self._text(pair.elts[index], bare=True))
             case ast.List(elts=[ast.Starred(value=ast.Name(id=name))]) if name == site.variadic:
                 return self._as_list(name)
+            case ast.List(elts=[first, ast.Starred(value=ast.Name(id=name))]) if name == site.variadic:
+                return ast.List([self._visit(first, node), *self._spread(name)])
             case ast.Attribute() if re.fullmatch(r"(T|nn|F|compat)(\.\w+)+", dotted := ast.unparse(node)):
                 root, dot, rest = dotted.partition(".")
                 dotted = self.context.native_name + _ROOTS[root] + dot + rest if root in _ROOTS else dotted

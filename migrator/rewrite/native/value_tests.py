@@ -122,7 +122,11 @@ class ValueTests:
         return self.known.is_kind(node, *kinds)
 
     def tensor(self, node: ast.expr) -> bool:
-        return self.known.is_kind(node, "tensor")
+        """Also the unknown `input` of `torch.name(input)`, which can be nothing else."""
+        is_input = self.is_function() and self.site.passed.get("input") == [node] and not self.site.symbol
+        is_called = is_input and isinstance(self.site.node, ast.Call) and not self.known.kinds(node)
+        is_named = is_called and self.context.facts.value(self.site.node.func).kind == "name"  # type: ignore[attr-defined]
+        return is_named or self.known.is_kind(node, "tensor")
 
     def number(self, node: ast.expr) -> bool:
         return self.known.is_kind(node, "int", "float")
