@@ -179,7 +179,9 @@ def _only_reads(known: Knowledge, use: ast.Name) -> bool:
         return isinstance(parent.ctx, ast.Store)
     if isinstance(parent, ast.Call) and known.facts.value(parent).is_tensor:
         callee = known.facts.value(parent.func)
-        return callee.kind == "name" and callee.detail != "torch.einsum" and is_fresh(known, parent)
+        has_flag = any(getattr(each, "value", None) is True for each in parent.args)  # it may be `inplace`
+        may_give_view = callee.kind != "name" or callee.detail == "torch.einsum" or has_flag
+        return not may_give_view and is_fresh(known, parent)
     if isinstance(parent, ast.Tuple):
         parent = known.facts.parents[parent]
     is_operand = isinstance(
