@@ -130,6 +130,12 @@ def case_write_through_a_view():
     return gradients(blanked, sample(2, 3))
 
 
+def case_operators():
+    x, n = sample(2, 3), torch.arange(3)
+    results = [x @ x[0], x * n, n / 2, (n - 4) % 3, x // 0.3, x**2, x > n, n & 1, 2 - x]
+    return results
+
+
 def add_to(result, skip):
     result += skip
     return result

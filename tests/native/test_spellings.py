@@ -251,7 +251,9 @@ def case_a_tensor_chooses_a_child():
 
 def case_questions_to_a_dtype():
     dtype = torch.float32
-    return dtype.is_floating_point, torch.arange(2).dtype.is_floating_point, not dtype.is_complex
+    is_whole = not (sample(1).long()
+        .dtype.is_floating_point)
+    return is_whole, dtype.is_floating_point, torch.arange(2).dtype.is_floating_point, not dtype.is_complex
 
 
 def case_mask_written_in_place():
@@ -290,6 +292,31 @@ def case_unseen_gradient_of_the_greatest_among_ties():
     return gradients(lambda x: torch.max(x) + torch.min(x), torch.tensor([1.0, 3.0, 3.0]))
 
 
+def case_products_with_a_vector():
+    batch, vector = sample(2, 3, 4, 4), sample(4, seed=1)
+    return gradients(lambda a, b: (a @ b, b @ a, a[0, 0] @ b, torch.matmul(a, b)), batch, vector)
+
+
+def case_copy_of_a_value_on_two_lines():
+    kept, x = torch.zeros(2), sample(2)
+    kept.copy_(
+        x * 2 +
+        1)
+    return kept
+
+
+def case_unseen_write_through_a_view_outside_the_graph():
+    points = sample(2, 3)
+    points[0].add_(sample(3, seed=1).sign())
+    return points
+
+
+def case_unseen_write_through_a_view_of_a_value_in_the_graph():
+    points = sample(2, 3)
+    points[0].add_(sample(3).requires_grad_())
+    return points
+
+
 def case_sizes_of_new_tensors():
     drawn = torch.randint(3, (2,)), torch.randint(3, size=(4,)), torch.randint(low=5, high=6, size=(1,))
     return torch.Tensor(2, 3).zero_(), [each // 3 for each in drawn]
@@ -314,6 +341,9 @@ CASES = case_names("program", PROGRAM)
 
 # On inputs that no run has shown, a spelling may raise.
 RAISES = {
+    **{
+        ("case_unseen_write_through_a_view_of_a_value_in_the_graph", each): "M102 a write" for each in TARGETS
+    },
     ("case_unseen_selection_of_no_row", "paddle"): "Required tensor shall not be nullptr",
     ("case_unseen_functions_of_complex_numbers", "oneflow"): "OneFlow has no complex dtype",
 }

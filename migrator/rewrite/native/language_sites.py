@@ -32,6 +32,7 @@ _OPERATORS: dict[type, tuple[str, str]] = {
     },
     **{ast.Lt: ("lt", "<"), ast.LtE: ("le", "<="), ast.Gt: ("gt", ">"), ast.GtE: ("ge", ">=")},
 }
+_FUNCTIONS_OF_OPERATORS = {"truediv": "true_divide", "mod": "remainder", "floordiv": "floor_divide"}
 _SELECTS_BY_VALUE = ("nonzero", "argwhere", "masked_select", "nms", "batched_nms")
 _NEVER_WITH_TENSORS = ("str", "none", "list", "tuple", "size", "dict", "dtype", "device", "path", "bytes")
 
@@ -52,6 +53,11 @@ def tasks(speller: Speller) -> Iterator[Task]:
                 yield bounds, partial(_list_bounds, speller, item, bounds)
             case ast.Attribute(attr="param_groups"):
                 yield from _parameter_groups(speller, node)
+            case ast.Attribute(dtype, "is_floating_point" | "is_complex" as question, ast.Load()):
+                yield (
+                    node,
+                    partial(_idiom, speller, question, Binding(node, {"dtype": [dtype]}, {"dtype": None})),
+                )
             case ast.IfExp() if is_accelerator_choice(node, facts) and not isinstance(
                 facts.parents[node], ast.Call
             ):
@@ -108,6 +114,8 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
         return
     if not known.ran(node) and any(map(_is_python_value, (left, right))):
         return
+    if known.fell_back(node) and not is_augmented and _call_general(speller, node, name, left, right):
+        return
     rule = speller.table.rules[f"operator.{'i' * is_augmented}{name}"]
     site = Binding(
         node,
@@ -121,13 +129,23 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
     if is_augmented and isinstance(left, ast.Name):
         found = writes.hazard(known, left, [right])
         if found == "guarded":
-            text = speller.context.edits.text_of(right)
-            speller.context.needs.thin.add("checked_operand")
-            helper = speller.context.support(node, "checked_operand", defined=False)
-            speller.context.replace(right, f"{helper}({left.id}, {text})")
+            writes.check_operand(speller, left, right)
         elif found == "marked":
             writes.mark(speller, right)
     speller.write(f"torch.Tensor.__{'i' * is_augmented}{name}__", site, spellings)
+
+
+def _call_general(speller: Speller, node: ast.AST, name: str, left: ast.expr, right: ast.expr) -> bool:
+    """The exact spelling of an operator, where a run has shown it a tensor and then a tensor or a number."""
+    context, known = speller.context, speller.known
+    rule = context.table.find(f"torch.{_FUNCTIONS_OF_OPERATORS.get(name, name)}")
+    if not (rule and known.always(left, "tensor") and known.is_kind(right, "tensor", "int", "float")):
+        return False
+    function = context.support(node, rule.support)
+    operands = (context.edits.text_of(side) for side in (left, right))
+    context.replace(node, f"{function}({', '.join(operands)})")
+    context.site(node, rule.name, "support", function, edited=True)
+    return True
 
 
 def _negation(speller: Speller, node: ast.UnaryOp) -> None:
@@ -194,8 +212,7 @@ def _may_select_nothing(known: Knowledge, node: ast.AST) -> bool:
 
 def _idiom(speller: Speller, name: str, site: Binding) -> None:
     rule = speller.table.rules[f"idioms.{name}"]
-    api = "torch.optim.Optimizer.param_groups" if rule.families else "torch.device"
-    if not speller.write(api, site, speller.fitting(rule, site, "call")):
+    if not speller.write(rule.api, site, speller.fitting(rule, site, "call")):
         speller.context.demands.general.update(rule.families)
 
 

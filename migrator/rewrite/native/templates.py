@@ -118,7 +118,9 @@ class Renderer:
             raise DoesNotFit
         if name not in self.site.passed:
             return node
-        is_enclosed = parent is None or isinstance(parent, ast.Call | ast.List | ast.Tuple)
+        # A line break needs brackets around it.
+        is_whole_line = parent is None and node.lineno == node.end_lineno
+        is_enclosed = is_whole_line or isinstance(parent, ast.Call | ast.List | ast.Tuple)
         return self._hole(self._text(node, bare=is_enclosed))
 
     def _visit(self, node: Any, parent: ast.AST | None) -> Any:
@@ -275,7 +277,8 @@ class Renderer:
             (gap or " " * bool(index)) + text for index, (gap, text) in enumerate(zip(before, texts))
         )
         has_comma = re.search(r",\s*(#.*\s*)*\)$", self.context.edits.text_of(self.site.node)) and texts
-        whole = f"{ast.unparse(function)}({inner}{',' * bool(has_comma)}{spare}{closing})"
+        callee = self.context.quote(self.site.node, ast.unparse(function))
+        whole = f"{callee}({inner}{',' * bool(has_comma)}{spare}{closing})"
         return self._hole(lambda: _HOLE.sub(lambda found: self.holes[int(found[1])](), whole))
 
     def _gaps(self) -> list[str]:

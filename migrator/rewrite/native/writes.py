@@ -33,8 +33,11 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
     if not (written and context.is_native) or is_initialiser:
         return "safe"
     found = hazard(known, written[0], values)
+    has_one_value = len(values) == 1 and not isinstance(values[0], ast.Starred)
     if found == "marked":
         mark(speller, written[0])
+    elif found == "guarded" and has_one_value and aliasing.is_simple(written[0]):
+        check_operand(speller, written[0], values[0])
     elif found == "guarded":
         may_need_gradient = any(map(known.may_be_tensor, values))
         context.needs.thin.add("writable")
@@ -44,6 +47,14 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
             f"{helper}({context.edits.text_of(written[0])}{', ...' * may_need_gradient}, view=True)",
         )
     return found
+
+
+def check_operand(speller: Speller, view: ast.expr, value: ast.expr) -> None:
+    """Raise at run time if the view or the value is in the graph."""
+    context = speller.context
+    context.needs.thin.add("checked_operand")
+    helper = context.support(value, "checked_operand", defined=False)
+    context.replace(value, f"{helper}({context.edits.text_of(view)}, {context.edits.text_of(value)})")
 
 
 def mark(speller: Speller, node: ast.AST) -> None:

@@ -90,6 +90,10 @@ def operate(left: Any, symbol: str, right: Any, *, keep_old: bool = False) -> An
 def _on_one_dtype(name: str, left: Any, right: Any) -> Any:
     if name == "matmul" and left.ndim == right.ndim == 1:
         return (left * right).sum()
+    if name == "matmul" and right.ndim == 1:  # OneFlow ends the process for a batch and a vector
+        return _on_one_dtype(name, left, right.unsqueeze(1)).squeeze(-1)
+    if name == "matmul" and left.ndim == 1:
+        return _on_one_dtype(name, left.unsqueeze(0), right).squeeze(-2)
     if name == "matmul" and 0 in (*left.shape, *right.shape):  # OneFlow would leave memory unwritten
         shape = np.matmul(np.empty(tuple(left.shape), bool), np.empty(tuple(right.shape), bool)).shape
         return left.new_zeros(shape) + left.reshape(-1)[:0].sum() + right.reshape(-1)[:0].sum()
@@ -126,7 +130,7 @@ def writable(tensor: Any, *values: Any, view: bool = False) -> Any:
 
 
 def checked_operand(view: Any, value: Any) -> Any:
-    """The right side of an augmented assignment to a view, once `writable` has allowed it."""
+    """The value of a write to a view, once `writable` has allowed it."""
     writable(view, value, view=True)
     return value
 
