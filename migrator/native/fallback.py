@@ -21,6 +21,7 @@ Statement = tuple[str, str, int]  # a path, a unit's key, and the statement's po
 Step = Statement | str  # or the name of a family
 
 _ABOUT_OPTIMISERS = re.compile(r"update|parameter group|\blr\b|[oO]ptimi[sz]er|[sS]chedul")
+_THIN_REFUSAL = "with a command that reaches this line"  # the exact spelling has no such limit
 _NO_SPELLING_HELPS = re.compile(r"fails on the original|ModuleNotFoundError|lacks it")
 
 
@@ -70,6 +71,7 @@ class Fallbacks:
             or (place and MARK in place.text and THROUGH_VIEW not in place.text)
             or f"Error: {MARK}" in check.details
             and check.kind == "script"  # it stopped at a mark
+            and _THIN_REFUSAL not in check.details
         ):
             return False
         where = check.location and (check.location.source or (place and place.path), check.location.step)

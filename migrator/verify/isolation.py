@@ -30,7 +30,7 @@ HINT = (
 )
 
 _SANDBOX = Path(__file__).with_name("sandbox.py")
-_ABSOLUTE_PATH = re.compile(r"""(?<![\w./:~<*-])(?:~?/[^\s"'`,;:=(){}\[\]<>|*$\\]+)""")
+_ABSOLUTE_PATH = re.compile(r"""(?=[~/])(?<![\w./:~<*-])(?:~?/[^\s"'`,;:=(){}\[\]<>|*$\\]+)""")
 _QUOTED_PATH = re.compile(r"""["'](~?/[^"'\n]+)["']""")
 _REFUSAL = re.compile(r"(?m)^.*(?:Read-only file system|Permission denied|Operation not permitted).*$")
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys", "/bin", "/sbin", "/lib", "/etc", "/usr/bin", "/usr/lib")

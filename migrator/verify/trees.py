@@ -21,7 +21,7 @@ _MOST_TRIAL_BYTES = 200 * 2**20
 _LARGE_FILE = 16 * 2**20
 _CONFIGURATION = (".py", ".sh", ".yaml", ".yml", ".json", ".toml", ".ini", ".cfg", ".conf", ".gin", ".env")
 _LARGEST_CONFIGURATION = 2**18
-_NEIGHBOUR = re.compile(r"""(?<![\w./])(?:\./)?\.\.(?:/|["'], *["'])(\w[\w.-]*)""")
+_NEIGHBOUR = re.compile(r"""\.\.(?:(?<![\w./]..)|(?<=\./..)(?<![\w./]....))(?:/|["'], *["'])(\w[\w.-]*)""")
 _NEVER_COPIED = {
     ".git",
     ".hg",

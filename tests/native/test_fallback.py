@@ -18,6 +18,7 @@ from migrator.project.outcome import Change
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import Knowledge
 from migrator.rewrite.native.writes import THROUGH_VIEW
+from migrator.rewrite.thin import thin_definitions
 from migrator.table import load_table
 from migrator.verify.results import Check, Line, Location
 from tests.native.helpers import recorded
@@ -79,6 +80,13 @@ def test_a_command_that_stops_at_a_mark_takes_no_step():
     _, fallbacks, migration = start()
     check = Check("run.py", "script", "mismatch", details=f"NotImplementedError: {MARK}: M102")
     assert not fallbacks.widen(check, migration)
+
+
+def test_a_command_that_a_thin_helper_stops_takes_a_step():
+    _, fallbacks, migration = start()
+    refusal = thin_definitions("paddle")["require"].source
+    check = Check("run.py", "script", "error", details=f"NotImplementedError: {MARK}: {refusal}")
+    assert fallbacks.widen(check, migration) and not fallbacks.hopeless
 
 
 def test_a_line_that_only_the_port_has_falls_back_alone():

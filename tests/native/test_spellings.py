@@ -317,6 +317,42 @@ def case_unseen_write_through_a_view_of_a_value_in_the_graph():
     return points
 
 
+def case_writes_by_indices_and_slices():
+    def written(a, values):
+        x, y, picked = a * 2, torch.zeros(3, 4), torch.tensor([2, 0])
+        x[:, picked] = values
+        x[a[:, 0] > 0, 1] = 5.0
+        x[1, picked] += values[0]
+        y[..., picked] = values[1]
+        y[None, picked, 3] = values[2]
+        return x, y
+
+    return gradients(written, sample(3, 4), sample(3, 2, seed=1))
+
+
+def case_write_by_indices_in_double_precision():
+    def written(values):
+        x = torch.zeros(3, 2, dtype=values.dtype)
+        x[torch.tensor([2, 0])] = values
+        return x.float()
+
+    return gradients(written, torch.from_numpy(np.arange(4.0).reshape(2, 2)))
+
+
+class Wrapped:
+    __torch_function__ = classmethod(lambda cls, function, types, args, kwargs=None: args[0] * 3)
+
+    def __rmul__(self, other):
+        return other * 3
+
+
+def case_product_with_a_wrapper():
+    def scaled(x, wrapper):
+        return x * wrapper
+
+    return scaled(sample(2), Wrapped())
+
+
 def case_sizes_of_new_tensors():
     drawn = torch.randint(3, (2,)), torch.randint(3, size=(4,)), torch.randint(low=5, high=6, size=(1,))
     return torch.Tensor(2, 3).zero_(), [each // 3 for each in drawn]

@@ -268,7 +268,7 @@ class ValueTests:
     def promotes_alike(self, left: ast.expr, right: ast.expr) -> bool:
         """No float without axes can meet an integer or a mask, and no mask is divided."""
         sides, divides = (left, right), self.site.symbol == "/"
-        if any(map(self.numpy, sides)):
+        if any(self.numpy(side) or self.known.ever(side, "other") for side in sides):
             return False
         if not self.ran():
             is_safe = any(map(self.scalar, sides)) and not divides or all(map(self.real, sides))

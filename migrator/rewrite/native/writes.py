@@ -10,6 +10,7 @@ from migrator import codes
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import Knowledge
 from migrator.rewrite.native.spelling import Speller
+from migrator.rewrite.native.templates import Binding
 
 Hazard = Literal["safe", "guarded", "marked"]
 
@@ -74,7 +75,12 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
     if known.fell_back(node) and _follows_views(known):
         return _follow(speller, node)
     advanced = [part for part in parts if not _is_basic(known, part)]
-    masks = [] if known.fell_back(node) else [part for part in advanced if _is_byte_mask(known, part)]
+    is_store = isinstance(node.ctx, ast.Store)
+    values = [value] if is_store and (value := getattr(known.statement(node), "value", None)) else []
+    found = hazard(known, owner, values) if is_store else "safe"
+    if known.fell_back(node) and (advanced or is_store) and found == "safe":
+        return _follow(speller, node)
+    masks = [part for part in advanced if _is_byte_mask(known, part)]
     for part in masks:
         context.replace(part, f"{context.edits.text_of(part)}.bool()")
     needs_helper = any(
@@ -83,27 +89,31 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
         and not known.ever(part, "int", "bool", "nested")
         for part in advanced
     )
-    needs_helper |= bool(advanced) and (
-        known.fell_back(node) or any(known.is_kind(part, "none") for part in parts)
-    )
-    is_view = False
-    if isinstance(node.ctx, ast.Store):
-        statement = known.statement(node)
-        found = hazard(known, owner, [value] if (value := getattr(statement, "value", None)) else [])
-        if found != "safe" and _join_subscripts(speller, node):
-            return
-        if found == "marked":
-            mark(speller, owner)
-        is_view = found == "guarded"
+    needs_helper |= bool(advanced) and any(known.is_kind(part, "none") for part in parts)
+    is_view = found == "guarded"
+    if found != "safe" and _join_subscripts(speller, node):
+        return
+    if found == "marked":
+        mark(speller, owner)
+    if is_store and advanced:
         is_strided = known.ever(owner, "strided") or (
             known.ran(owner) and aliasing.looks_like_view(known, owner)
         )
-        needs_helper |= is_view or known.fell_back(node) or bool(advanced and is_strided)
+        is_mixed = len(advanced) < len(parts) or known.ever(node.slice, "slice")
+        needs_helper |= is_strided or _may_lose_gradient(speller, node, values, is_mixed)
+    needs_helper |= is_view
     if needs_helper:
         context.needs.thin.add("indexed")
         helper = context.support(node, "indexed", defined=False)
         context.replace(owner, f"{helper}({context.edits.text_of(owner)}{', view=True' * is_view})")
         context.site(node, "torch.Tensor.__getitem__", "support", "compat.indexed", edited=True)
+
+
+def _may_lose_gradient(speller: Speller, node: ast.Subscript, values: list[ast.expr], mixed: bool) -> bool:
+    """Ask the table about a write by index tensors. A `mixed` key also has slices or numbers."""
+    passed = {"input": [node.value], "value": values or [node], "mixed": [ast.Constant(mixed)]}
+    site = Binding(node, passed, dict.fromkeys(passed))
+    return not any(speller.fitting(speller.table.rules["idioms.indexed_write"], site, "call"))
 
 
 def as_number(speller: Speller, node: ast.expr, *, even_without_axes: bool = False) -> None:

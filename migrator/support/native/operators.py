@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -62,6 +63,9 @@ def operate(left: Any, symbol: str, right: Any, *, keep_old: bool = False) -> An
     operands = (native.Tensor, int, float, np.number, np.bool_, np.ndarray)
     tensor = left if isinstance(left, native.Tensor) else right
     if not (isinstance(tensor, native.Tensor) and isinstance(left, operands) and isinstance(right, operands)):
+        is_wrapper = hasattr(right, "__torch_function__") and hasattr(right, f"__r{name}__")
+        if isinstance(left, native.Tensor) and is_wrapper:
+            return getattr(right, f"__r{name}__")(left)  # the targets raise before Python would ask it
         return getattr(operator, f"__{'i' * is_augmented}{name}__")(left, right)
     if is_augmented and tensor is left:
         # The backward pass may need the old values.
@@ -123,7 +127,8 @@ def writable(tensor: Any, *values: Any, view: bool = False) -> Any:
     """The tensor itself. A write through a view raises if the target would leave it out of the gradient."""
     if isinstance(tensor, native.Tensor) and native.is_grad_enabled():
         step = tensor.grad_fn.name().lower() if tensor.requires_grad and not tensor.is_leaf else ""
-        is_view = view or not tensor.is_contiguous() or any(word in step for word in _VIEW_STEPS)
+        by_view = any(word in step for word in _VIEW_STEPS) and "update" not in step
+        is_view = view or by_view or not tensor.is_contiguous()
         in_graph = any(getattr(value, "requires_grad", value is ...) for value in (tensor, *values))
         require(not (is_view and in_graph), "a write through a view would be missing from the gradient")
     return tensor
@@ -133,6 +138,21 @@ def checked_operand(view: Any, value: Any) -> Any:
     """The value of a write to a view, once `writable` has allowed it."""
     writable(view, value, view=True)
     return value
+
+
+def _write_in_graph(tensor: Any, key: Any, value: Any) -> None:
+    """Write by one vector of positions. With other keys, the targets' gradients may miss the write."""
+    on_paddle = native.__name__ == "paddle"
+    positions = native.arange(math.prod(tensor.shape), device=tensor.place if on_paddle else tensor.device)
+    positions = indexed(positions.reshape(tensor.shape))[key]
+    elements, places = tensor.reshape([-1]).clone(), positions.reshape([-1])
+    value = value.to(tensor.dtype) if isinstance(value, native.Tensor) else value
+    values = (native.zeros_like(positions).to(tensor.dtype) + value).reshape([-1])
+    if on_paddle:  # its assignment has a right gradient only in float32
+        elements = native.index_put(elements, (places,), values)
+    else:
+        elements[places] = values
+    tensor[...] = elements.reshape(tensor.shape)
 
 
 class _Indexed:
@@ -164,6 +184,9 @@ class _Indexed:
         tensor, parts = self._split(key)
         if any(isinstance(part, native.Tensor) and 0 in part.shape for part in parts):
             return
+        in_graph = any(getattr(each, "requires_grad", False) for each in (tensor, value))
+        if in_graph and native.is_grad_enabled():
+            return _write_in_graph(self.tensor, key, value)
         dense = tensor if tensor.is_contiguous() else tensor.detach().clone().contiguous()
         dense[parts] = value.to(dense.dtype) if isinstance(value, native.Tensor) else value
         if dense is not tensor:
