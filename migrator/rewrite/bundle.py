@@ -56,7 +56,8 @@ def docstring(target: str, name: str) -> str:
 
 
 def build_bundle(target: str, needs: Needs, table: Table, *, may_split: bool = True) -> Bundle:
-    linker = Linker(target, table, None if ANY_USE in needs.usage else needs.usage)
+    usage = None if ANY_USE in needs.usage else needs.usage
+    linker = Linker(target, table, usage, is_unpatched=needs.is_unpatched)
     roots, calls = _entry_points(linker, needs, table)
     chosen = [definition for definition in linker.link(roots) if definition.name != "native"]
     classes = frozenset(definition.name for definition in chosen if definition.is_class)

@@ -10,16 +10,19 @@ from migrator.rewrite.autocast_lists import autocast_decorators, decorated
 from migrator.rewrite.class_members import named_by, names_in, with_members
 from migrator.rewrite.definitions import GENERATED, Definition, definitions, generated
 from migrator.rewrite.switches import Switches, switch_names
+from migrator.rewrite.unpatched import EXACT_DETACH, with_exact_detach
 from migrator.support import LAYERS
 from migrator.table import Table
 
 
 class Linker:
-    def __init__(self, target: str, table: Table, usage: Set[str] | None) -> None:
+    def __init__(self, target: str, table: Table, usage: Set[str] | None, *, is_unpatched: bool) -> None:
         self.target, self.derived, self.usage = target, table.derived, usage
         self.known = dict(definitions(target))
         self.autocast_decorators = autocast_decorators(table)
         self._decorated = functools.cache(decorated)  # each round of linking asks again
+        self.mends_detach = is_unpatched and EXACT_DETACH in self.known
+        self._with_exact_detach = functools.cache(with_exact_detach)
         self.missing: set[str] = set()
 
     def add(self, text: str) -> str:
@@ -57,6 +60,8 @@ class Linker:
             name = pending.pop()
             if name not in found and (definition := self.find(name)):
                 whole[name] = switches.fold(definition)
+                if self.mends_detach:
+                    whole[name] = self._with_exact_detach(whole[name])
                 if "autocast" in names and name in self.autocast_decorators:
                     whole[name] = self._decorated(whole[name], self.autocast_decorators[name])
                 found[name] = whole[name] if named is None else with_members(whole[name], named)

@@ -144,6 +144,16 @@ def case_operators():
     return results
 
 
+def case_view_that_outlives_a_write_to_its_base():
+    def written(x):
+        base = x * 2
+        column = base[:, 1]
+        base[0] = x[1] * 3
+        return column
+
+    return gradients(written, sample(2, 3))
+
+
 def add_to(result, skip):
     result += skip
     return result
@@ -161,7 +171,7 @@ def writes_that_fell_back():
     evidence = recorded(sources, cases)
     for key, nodes in units(ast.parse(WRITES)):
         writes = (index for index, node in enumerate(nodes) if isinstance(node, ast.stmt))
-        writes = (index for index in writes if "return" not in ast.unparse(nodes[index]))
+        writes = (index for index in writes if not isinstance(nodes[index], ast.Return))
         evidence.files["program.py"][key].fallbacks = dict.fromkeys(writes, "")
     return sources, cases, evidence, run_cases(sources, cases, "torch")
 

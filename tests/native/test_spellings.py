@@ -339,6 +339,31 @@ def case_write_by_indices_in_double_precision():
     return gradients(written, torch.from_numpy(np.arange(4.0).reshape(2, 2)))
 
 
+def parts_of(row):
+    holder = torch.zeros(2, 4)
+    holder.data = row
+    kept = row.detach().cpu().t(), row.data[1], nn.Parameter(row)[1], holder[1]
+    return kept, row.narrow(1, 1, 2), torch.unique(row[0].long())
+
+
+def case_views_of_a_view_that_starts_inside_its_memory():
+    return parts_of(sample(3, 2, 4)[1] * 9), parts_of((sample(3, 2, 4) * 9)[1])
+
+
+def case_unseen_views_of_a_view_that_starts_inside_its_memory():
+    def second(row):
+        return row.detach()[1], row.narrow(1, 1, 2)
+
+    x = sample(3, 2, 4)
+    return second(x[1]), x[2].data.view(-1)
+
+
+def case_unseen_rectifier_on_a_view():
+    hidden = sample(3, 4).requires_grad_() * 2
+    F.relu(hidden[:, 1], inplace=True)
+    return hidden
+
+
 class Wrapped:
     __torch_function__ = classmethod(lambda cls, function, types, args, kwargs=None: args[0] * 3)
 
@@ -377,6 +402,7 @@ CASES = case_names("program", PROGRAM)
 
 # On inputs that no run has shown, a spelling may raise.
 RAISES = {
+    **{("case_unseen_rectifier_on_a_view", each): "M102 a write" for each in TARGETS},
     **{
         ("case_unseen_write_through_a_view_of_a_value_in_the_graph", each): "M102 a write" for each in TARGETS
     },

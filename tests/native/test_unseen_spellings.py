@@ -58,6 +58,24 @@ def test_a_change_to_a_leaf_is_marked_only_between_the_passes(target, change):
 
 
 @pytest.mark.parametrize(
+    ("lines", "is_marked"),
+    [
+        (["v = z[:, 1]", "z[0] = b", "return v"], True),
+        (["u, v = 1, z.view(-1)", "z *= b", "return v + 1"], True),
+        (["v = z[:, 1]", "z[0] = v", "return z"], False),
+        (["v = z[:, 1]", "z = z + 1", "z[0] = b", "return v"], False),
+        (["v = z[:, 1].clone()", "z[0] = b", "return v"], False),
+    ],
+)
+def test_a_write_is_marked_if_a_view_outlives_it(lines, is_marked):
+    text = "import torch\ndef f(z: torch.Tensor, b):\n" + "".join(f"    {line}\n" for line in lines)
+    assert (
+        bool(convert({"a.py": text}, Options("paddle", evidence=Evidence())).files["a.py"].findings)
+        == is_marked
+    )
+
+
+@pytest.mark.parametrize(
     ("code", "is_marked"),
     [
         ("x.retain_grad()", True),

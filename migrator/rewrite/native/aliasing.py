@@ -52,6 +52,10 @@ def is_simple(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) or dotted_name(node) is not None
 
 
+def may_share_memory(member: str) -> bool:
+    return member in VIEW_MAKERS or (member in _MAY_RETURN_INPUT and member != "numpy")
+
+
 def member_name(node: ast.AST) -> str:
     """The `view` of `x.view(...)`, `torch.view(...)` or `x.view`."""
     named = node.func if isinstance(node, ast.Call) else node
@@ -244,6 +248,40 @@ def looks_like_view(known: Knowledge, node: ast.AST, depth: int) -> bool:
     if member_name(node).endswith("_") and isinstance(node, ast.Call):
         return looks_like_view(known, node.func.value, depth)  # type: ignore[attr-defined]
     return member_name(node) in VIEW_MAKERS and not is_fresh(known, node)
+
+
+def has_live_view(known: Knowledge, written: ast.AST) -> bool:
+    """Say whether the function took a view of this variable before this write, and reads it afterwards."""
+    if not isinstance(written, ast.Name):
+        return False
+    line = known.statement(written).end_lineno or 0  # type: ignore[attr-defined]
+    for use in known.occurrences(written):
+        view: ast.AST = use
+        while (outer := _view_around(known, view)) is not None:
+            view = outer
+        variable = assigned_variable(known, view) if view is not use and use.lineno < written.lineno else None
+        later = (each for each in known.occurrences(variable) if each.lineno > line) if variable else ()
+        first = min(later, key=lambda each: (each.lineno, type(each.ctx) is ast.Store), default=None)
+        if first and isinstance(first.ctx, ast.Load) and not _is_rebound(known, written, use.lineno):
+            return True
+    return False
+
+
+def _view_around(known: Knowledge, node: ast.AST) -> ast.AST | None:
+    match parent := known.facts.parents[node]:
+        case ast.Subscript(owner, key, ast.Load()) if owner is node:
+            parts = key.elts if isinstance(key, ast.Tuple) else [key]
+            return None if any(known.is_kind(part, "tensor", "list", "str") for part in parts) else parent
+        case ast.Attribute(attr=name) if name in VIEW_MAKERS:
+            return known.facts.call_of(parent) or parent
+    return None
+
+
+def _is_rebound(known: Knowledge, name: ast.Name, since: int) -> bool:
+    stores = (
+        each for each in known.occurrences(name) if type(known.facts.parents[each]) is not ast.AugAssign
+    )
+    return any(isinstance(each.ctx, ast.Store) and since <= each.lineno < name.lineno for each in stores)
 
 
 def scope_writes(known: Knowledge, node: ast.AST) -> bool:

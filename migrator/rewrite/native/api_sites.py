@@ -114,7 +114,8 @@ def _callee(spelling: NativeSpelling) -> str:
 def _spell_call(speller: Speller, rule: NativeRule, api: str, call: ast.Call) -> bool:
     """A class that has a `value` spelling takes any arguments, unless a condition has ruled these out."""
     site, bare = bind(call, rule.parameters), Binding(call.func)
-    if not api.endswith("_") or writes.guard(speller, call, call.args[:1], call.args[1:]) != "guarded":
+    is_write = api.endswith("_") or (".functional." in api and writes.asks_in_place(call))
+    if not is_write or writes.guard(speller, call, call.args[:1], call.args[1:]) != "guarded":
         fitting = list(speller.fitting(rule, site, "call"))
         value = next(speller.fitting(rule, bare, "value"), None)
         if set(rule.families[:1]) & set(speller.scope.valued) and not speller.table.families.keys() & {

@@ -69,8 +69,26 @@ class Tests(ValueTests):
         return aliasing.is_disposable(self.known, node)
 
     def no_view(self, node: ast.expr) -> bool:
-        """Neither the code nor a run shows it to be a view."""
-        return not (aliasing.looks_like_view(self.known, node) or self.known.ever(node, "strided"))
+        """Neither the code nor a run suggests that it is a view."""
+        return not (self.may_start_inside(node) or aliasing.looks_like_view(self.known, node))
+
+    def may_start_inside(self, node: ast.expr) -> bool:
+        """It may be a view that starts inside its memory, which some of the targets' methods forget."""
+        known = self.known
+        if known.ran(self.site.node):
+            return known.ever(node, "view")
+        is_tensor = self.tensor(node) or isinstance(self.site.node, ast.Call)
+        return aliasing.looks_like_view(known, node) or (is_tensor and aliasing.is_open(known, node))
+
+    def read_whole(self) -> bool:
+        """No view of the result is taken: it is computed with, written as a whole, or leaves the target."""
+        node: ast.AST = self.site.node
+        facts = self.context.facts
+        while getattr(parent := facts.parents[node], "attr", "") in ("cpu", "float", "to"):
+            node = facts.call_of(parent) or parent
+        if isinstance(parent, ast.Attribute):
+            return not aliasing.may_share_memory(parent.attr)
+        return isinstance(parent, ast.BinOp | ast.Compare | ast.AugAssign | ast.FormattedValue)
 
     def temporary(self, node: ast.expr) -> bool:
         """An array that a call has just made."""

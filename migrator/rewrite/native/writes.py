@@ -14,17 +14,27 @@ from migrator.rewrite.native.templates import Binding
 
 Hazard = Literal["safe", "guarded", "marked"]
 
-THROUGH_VIEW = "a write through a view in the graph"  # the one mark that a fall-back may mend
+THROUGH_VIEW = "a write to memory that a view in the graph shares"  # the one mark that a fall-back may mend
 
 
 def hazard(known: Knowledge, written: ast.expr, values: Sequence[ast.expr]) -> Hazard:
     """`guarded`: only a run can tell, so the port checks. `marked`: a run has shown such a write."""
     if aliasing.is_outside_graph(known, written) or aliasing.is_fresh(known, written):
         return "safe"
+    if aliasing.has_live_view(known, written):
+        # Where it ran, the check tells whether the view overlaps the write.
+        in_graph = any(known.ever(node, "grad") for node in (written, *values))
+        is_unseen = not known.ran(written) and known.is_kind(written, "tensor")
+        if is_unseen or (in_graph and known.fell_back(written)):
+            return "marked"
     if known.ran(written):
         in_graph = any(known.ever(node, "grad") for node in (written, *values))
         return "marked" if in_graph and known.ever(written, "aliased") else "safe"
     return "guarded" if aliasing.looks_like_view(known, written) else "safe"
+
+
+def asks_in_place(call: ast.Call) -> bool:
+    return any(each.arg == "inplace" and getattr(each.value, "value", None) is True for each in call.keywords)
 
 
 def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: Sequence[ast.expr]) -> Hazard:
@@ -59,9 +69,9 @@ def check_operand(speller: Speller, view: ast.expr, value: ast.expr) -> None:
 
 
 def mark(speller: Speller, node: ast.AST) -> None:
-    hint = "the gradient of the tensor behind the view misses this write"
+    hint = "the gradient of what shares this memory misses the write"
     hint += ", unless `followed` made the view" * speller.known.fell_back(node)
-    speller.context.mark(node, codes.KNOWN_DIFFERENCE, THROUGH_VIEW, f"{hint}; assign to that tensor itself")
+    speller.context.mark(node, codes.KNOWN_DIFFERENCE, THROUGH_VIEW, f"{hint}; write to a copy")
     speller.context.site(node, "torch.Tensor.__setitem__", "marked", "", edited=False)
 
 
@@ -131,6 +141,8 @@ def _writes_through_view(known: Knowledge, node: ast.AST) -> bool:
         case ast.Subscript(written, ctx=ast.Store()):
             value = getattr(known.statement(node), "value", None)
             return hazard(known, written, [value] if value else []) == "marked"
+        case ast.Call(args=[written, *_]) if asks_in_place(node):
+            return hazard(known, written, []) == "marked"
         case ast.Call(ast.Attribute(written, name), values) if name.endswith("_") and name[0] != "_":
             return hazard(known, written, values) == "marked"
     return False

@@ -21,7 +21,7 @@ from .half_precision import widen_half_precision
 from .layers import patch_layers
 from .meta_device import patch_meta_device
 from .oneflow_arrays import wait_for_arrays
-from .oneflow_members import patch_devices, patch_tensor_objects
+from .oneflow_members import patch_detach, patch_devices, patch_tensor_objects
 from .oneflow_process import hide_engine_variables, start_before_threads, survive_forks
 from .operators import patch_operators
 from .paddle_members import patch_contiguous, trace_support_code_as_it_is
@@ -73,6 +73,8 @@ def install_patches() -> None:
         if uses("logging"):
             restore_root_logger()
     else:
+        if uses("detach") or COMPUTES or reaches("detach", "tensor"):
+            patch_detach()
         if uses("device") or reaches("device", "named_device", "Generator"):
             patch_devices()
         if uses("an attribute", "setattr") or COMPUTES or LATE_OPERATORS or reaches("Attributes", "notes_on"):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import ON_ONEFLOW, Tensor, native, set_data, settle
+from ..backend import ON_ONEFLOW, Tensor, native, native_detach, set_data, settle
 from ..backend.common.callers import called_from_migrated_code
-from ..backend.common.registry import original
+from ..backend.common.registry import original, process_wide
 from .added_members import replace_for_migrated_code
 
 if ON_ONEFLOW:
@@ -53,6 +53,12 @@ def patch_tensor_objects() -> None:
         original(Tensor, name)
         setattr(Tensor, name, member)
     Tensor.__getattr__ = _get_attribute
+
+
+def patch_detach() -> None:
+    """OneFlow's own forgets where a view starts. A port that follows views has replaced it already."""
+    if not process_wide("_migrate_patches").get("follows views"):
+        Tensor.detach = lambda self: native_detach(self)
 
 
 def _device_text(device: Any) -> str:

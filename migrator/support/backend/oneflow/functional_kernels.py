@@ -150,7 +150,7 @@ def fused_batch_norm(
         )
     if not (training and is_readable(input)):
         return kernels.normalization(input, mean, variance, weight, bias, 1, eps, momentum, bool(training))
-    origin = input.detach()[:1]  # so may activations, which are cheap to centre on the first sample
+    origin = input[:1].detach()  # so may activations, which are cheap to centre on the first sample
     if input.ndim > 2:
         origin = origin.mean(list(range(2, input.ndim)), keepdim=True)
     result = kernels.normalization(input - origin, mean, variance, weight, bias, 1, eps, momentum, True)

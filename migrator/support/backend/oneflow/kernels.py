@@ -14,7 +14,7 @@ from ..common.dtype_groups import WHOLE_DTYPES
 from ..common.grad_modes import needs_grad
 from ..common.higher_derivatives import as_linear
 from ..framework import Tensor, cast
-from .primitives import to_numpy, without_offset
+from .primitives import native_detach, to_numpy, without_offset
 from .topk_ties import with_ties_settled
 
 
@@ -145,7 +145,7 @@ def kernel_become(tensor: Tensor, view: Tensor) -> Tensor:
         refuse(
             "OneFlow cannot change the shape of a shared result in the graph; assign the out-of-place result"
         )
-    tensor.data = without_offset(view.detach())
+    tensor.data = without_offset(native_detach(view))
     return tensor
 
 

@@ -7,7 +7,7 @@ from typing import Any, Callable
 import oneflow as flow
 
 from ..framework import Tensor
-from .primitives import without_offset
+from .primitives import native_detach, without_offset
 
 NATIVE_REGISTRIES: dict[str, str] = {}  # OneFlow's registries have PyTorch's names
 
@@ -27,17 +27,17 @@ def accepts_native_keywords(method: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def start_parameter(parameter: Tensor, data: Tensor, requires_grad: bool) -> None:
-    flow.nn.Parameter.__init__(parameter, without_offset(data.detach()), requires_grad)
+    flow.nn.Parameter.__init__(parameter, without_offset(native_detach(data)), requires_grad)
 
 
 def start_tensor(tensor: Tensor, data: Tensor) -> None:
     flow.Tensor.__init__(tensor, 0)
-    tensor.data = without_offset(data.detach())
+    tensor.data = without_offset(native_detach(data))
 
 
 def replace_data(tensor: Tensor, data: Tensor) -> None:
     """Give a tensor other memory, of any shape, dtype and device, and keep its identity."""
-    tensor.data = without_offset(data.detach().contiguous())
+    tensor.data = without_offset(native_detach(data).contiguous())
 
 
 def increment(counter: Tensor) -> None:

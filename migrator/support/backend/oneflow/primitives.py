@@ -33,6 +33,11 @@ def native_detach(tensor: Tensor) -> Tensor:
     return _own_as_strided(alias, tensor.shape, tensor.stride(), offset)
 
 
+def unpatched_detach(value: Any) -> Any:
+    """What the bundler writes for the support code's `detach()` in a port without patches."""
+    return native_detach(value) if isinstance(value, Tensor) else value.detach()
+
+
 def without_offset(tensor: Tensor) -> Tensor:
     """What a parameter or `data` can be given: both forget the storage offset, as `detach` does."""
     return native_detach(tensor).clone() if tensor.storage_offset() else tensor

@@ -39,9 +39,16 @@ def assign_data(owner: Any, value: Any) -> None:
     """`owner.data = value`, which keeps the gradient."""
     is_alike = isinstance(owner, flow.Tensor) and owner.is_leaf and owner.shape == value.shape
     gradient = owner.grad if is_alike else None
-    owner.data = value
+    owner.data = value.clone() if isinstance(value, flow.Tensor) and value.storage_offset() else value
     if gradient is not None:
         owner.grad = gradient.to(value.device, value.dtype)
+
+
+def detached(input: Any) -> Any:
+    """`detach`, which keeps where a view starts. Views of OneFlow's result would read other elements."""
+    if not (isinstance(input, flow.Tensor) and input.is_eager and input.storage_offset() and input.numel()):
+        return input.detach()
+    return flow.as_strided(input.detach(), input.shape, input.stride(), input.storage_offset())
 
 
 def detached_state(module: Any) -> Any:
