@@ -116,6 +116,12 @@ def outcomes(framework):
     return run_cases({"small.py": SMALL} if framework == "torch" else port(framework), CASES, framework)
 
 
+def test_a_detached_slice_keeps_its_start_in_a_port_that_writes_nothing():
+    text = "import torch\ndef case_row():\n    return torch.arange(6).view(2, 3)[1].detach()[1:].tolist()\n"
+    (found,) = run_cases(migrated({"row.py": text}, "oneflow"), ["row:case_row"], "oneflow").values()
+    assert found == {"value": [4, 5]}
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_rare_features_are_left_out(target):
     support = "".join(text for path, text in port(target).items() if "_compat" in path)
