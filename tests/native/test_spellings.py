@@ -246,7 +246,8 @@ def case_device_that_is_only_passed_on():
 
 def case_a_tensor_chooses_a_child():
     layers, sizes = nn.ModuleList([nn.Tanh(), nn.Sigmoid()]), [2, 3]
-    return [layers[pick[0]](sample(sizes[pick])) for pick in torch.tensor([[1], [0]])]
+    either = [layers[pick](sample(1)) for pick in (0, torch.tensor([1]))]
+    return either, [layers[pick[0]](sample(sizes[pick])) for pick in torch.tensor([[1], [0]])]
 
 
 def case_questions_to_a_dtype():

@@ -8,7 +8,7 @@ from functools import partial
 
 from migrator import codes
 from migrator.rewrite.context import Task
-from migrator.rewrite.native import aliasing, writes
+from migrator.rewrite.native import aliasing, subscripts, writes
 from migrator.rewrite.native.conditions import is_accelerator_choice
 from migrator.rewrite.native.knowledge import Knowledge
 from migrator.rewrite.native.spelling import Speller
@@ -48,7 +48,7 @@ def tasks(speller: Speller) -> Iterator[Task]:
             case ast.UnaryOp(ast.USub(), operand) if speller.known.may_be_tensor(operand):
                 yield node, partial(_negation, speller, node)
             case ast.Subscript() if not _is_annotation(speller, node):
-                yield node, partial(writes.rewrite_subscript, speller, node)
+                yield node, partial(subscripts.rewrite_subscript, speller, node)
             case ast.ListComp(generators=[ast.comprehension(ast.Name() as item, ast.Name() as bounds)]):
                 yield bounds, partial(_list_bounds, speller, item, bounds)
             case ast.Attribute(attr="param_groups"):
@@ -69,7 +69,7 @@ def conversions(speller: Speller) -> Iterator[Task]:
     for node in speller.context.facts.of_type(ast.Call):
         match node:
             case ast.Call(func=ast.Name(id="float" | "int"), args=[argument], keywords=[]):
-                yield node, partial(writes.as_number, speller, argument)
+                yield node, partial(subscripts.as_number, speller, argument)
             case ast.Call():
                 yield node, partial(mark_unseen, speller, node)
     for statement, fault in speller.known.faults.items():

@@ -123,10 +123,10 @@ class ValueTests:
 
     def tensor(self, node: ast.expr) -> bool:
         """Also the unknown `input` of `torch.name(input)`, which can be nothing else."""
-        is_input = self.is_function() and self.site.passed.get("input") == [node] and not self.site.symbol
-        is_called = is_input and isinstance(self.site.node, ast.Call) and not self.known.kinds(node)
-        is_named = is_called and self.context.facts.value(self.site.node.func).kind == "name"  # type: ignore[attr-defined]
-        return is_named or self.known.is_kind(node, "tensor")
+        call = self.site.node
+        is_function = isinstance(call, ast.Call) and self.context.facts.value(call.func).kind == "name"
+        is_input = is_function and self.site.passed.get("input") == [node]
+        return self.known.is_kind(node, "tensor") or (is_input and not self.known.kinds(node))
 
     def number(self, node: ast.expr) -> bool:
         return self.known.is_kind(node, "int", "float")

@@ -31,6 +31,11 @@ def tensor_attribute(value: Any, name: str, read: Any) -> Any:
     return read(value) if isinstance(value, native.Tensor) else getattr(value, name)
 
 
+def plain_index(key: Any) -> Any:
+    """An index into a list or a container of layers, which may come as a tensor."""
+    return key.item() if isinstance(key, native.Tensor) else key
+
+
 def _dtype_level(value: Any) -> tuple[int, int]:
     """The category (bool, integer, float or complex) and the width of a tensor or a number."""
     if not isinstance(value, native.Tensor):
