@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import oneflow as flow
@@ -39,7 +40,10 @@ def assign_data(owner: Any, value: Any) -> None:
     """`owner.data = value`, which keeps the gradient."""
     is_alike = isinstance(owner, flow.Tensor) and owner.is_leaf and owner.shape == value.shape
     gradient = owner.grad if is_alike else None
-    owner.data = value.clone() if isinstance(value, flow.Tensor) and value.storage_offset() else value
+    if isinstance(owner, flow.Tensor) and value.storage_offset():  # OneFlow would forget where it starts
+        warnings.warn("TODO(migrate): M103 `data` gets a copy of this slice, not its memory", stacklevel=2)
+        value = value.clone()
+    owner.data = value
     if gradient is not None:
         owner.grad = gradient.to(value.device, value.dtype)
 
