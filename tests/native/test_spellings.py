@@ -365,6 +365,15 @@ def case_unseen_rectifier_on_a_view():
     return hidden
 
 
+def case_unseen_selection_by_an_index_without_axes():
+    return torch.index_select(sample(3, 2), 0, torch.tensor([2, 1])[0])
+
+
+def case_selections_by_keywords():
+    x, index = sample(3, 2), torch.tensor([[1], [0], [1]])
+    return x.gather(dim=1, index=index), torch.index_select(x, dim=0, index=index.flatten())
+
+
 class Wrapped:
     __torch_function__ = classmethod(lambda cls, function, types, args, kwargs=None: args[0] * 3)
 
@@ -403,6 +412,7 @@ CASES = case_names("program", PROGRAM)
 
 # On inputs that no run has shown, a spelling may raise.
 RAISES = {
+    ("case_unseen_selection_by_an_index_without_axes", "paddle"): "must be 1-D",
     **{("case_unseen_rectifier_on_a_view", each): "M102 a write" for each in TARGETS},
     **{
         ("case_unseen_write_through_a_view_of_a_value_in_the_graph", each): "M102 a write" for each in TARGETS
