@@ -48,7 +48,7 @@ def test_listed_exceptions_are_still_unequal(target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_native_spellings_are_right_or_raise(target):
     library = Library(SAMPLES_EACH)
-    names = library.names(["clamp", "gather", "masked_fill", "exp", "where", "*.normalize", "*.mse_loss"])
+    names = library.names("clamp gather masked_fill exp log sin where *.normalize *.mse_loss".split())
     results = list(native_results([library.load(name) for name in names], target))
     assert sum(result.counts["equal"] for result in results) > 50
     assert [failure for result in results for failure in result.failures if failure[0] == "wrong"] == []
