@@ -52,9 +52,8 @@ class _OrdinaryInputs(Observer):
 class NativePorting(Porting):
     """Ports with no facts, or with those of `_OrdinaryInputs`. A text runs once on the same inputs."""
 
-    def __init__(self, target: str) -> None:
-        self.thin, self.has_facts = thin_definitions(target).keys(), False
-        self.done: set[tuple[str, int]] = set()
+    def __init__(self, target: str, done: set[tuple[str, int]], *, has_facts: bool) -> None:
+        self.thin, self.done, self.has_facts = thin_definitions(target).keys(), done, has_facts
 
     def options(self, target: str, operators: Sequence[Operator], sources: dict[str, str]) -> Options:
         evidence = Evidence()
@@ -89,8 +88,9 @@ def with_native_spellings(library: Library, target: str) -> list[str]:
 
 
 def native_results(operators: Sequence[Operator], target: str) -> Iterator[Result]:
-    porting = NativePorting(target)
-    for porting.has_facts in (False, True):
+    done: set[tuple[str, int]] = set()
+    for has_facts in (False, True):
+        porting = NativePorting(target, done, has_facts=has_facts)
         yield from sweep(operators, target, interpreter(target), porting)
 
 

@@ -39,7 +39,7 @@ class Fallbacks:
             if isinstance(node, ast.stmt)
         }
         # An operator or a subscript that stays as it is counts as no site, but has an exact spelling too.
-        self.operators = {
+        self.unedited_lines = {
             (path, node.lineno)
             for path, tree in self.trees.items()
             for node in ast.walk(tree)
@@ -80,7 +80,7 @@ class Fallbacks:
             self.faults[check.name], self.taken[check.name] = fault, []  # those steps mended an earlier fault
         self.ported = {change.path: change.after for change in migration.changes}
         busy = {(change.path, site.line) for change in migration.changes for site in change.sites}
-        for steps in self._ladder(check, busy | self.operators):
+        for steps in self._ladder(check, busy | self.unedited_lines):
             # Checks often share a fault, so a step that another has just taken is this one's next too.
             if new := [
                 step for step in dict.fromkeys(steps) if step in self.untried or not self._is_taken(step)

@@ -7,7 +7,6 @@ target's own lists do not decide its precision. In a port that has autocast, eac
 from __future__ import annotations
 
 import ast
-import copy
 
 from migrator.rewrite.definitions import Definition
 from migrator.table import Table
@@ -49,6 +48,4 @@ def decorated(definition: Definition, decorator: str) -> Definition:
         source = f"{definition.name} = {decorator}({ast.get_source_segment(definition.source, node.value)})"
     else:
         source = f"@{decorator}\n{definition.source}"
-    file = copy.copy(definition.file)
-    file.own = file.own | {decorator}
-    return Definition(definition.name, source, file)
+    return definition.using(decorator, source)

@@ -123,6 +123,11 @@ class FileContext:
             self.needs.names.add(name.partition(".")[0])
         return f"{self.support_alias}.{name}"
 
+    def thin_helper(self, node: ast.AST, name: str) -> str:
+        """A helper of `support/native/`, as this file must write it."""
+        self.needs.thin.add(name)
+        return self.support(node, name, defined=False)
+
     def quote(self, node: ast.AST, text: str) -> str:
         """Give code the kind of quotes that can stand where the node does."""
         outer = [parent for parent in self.facts.ancestors(node) if isinstance(parent, ast.JoinedStr)]

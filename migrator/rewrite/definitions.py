@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -81,6 +82,12 @@ class Definition:
     def with_source(self, source: str) -> Definition:
         """An edited form. Linking makes the same edits in each of its rounds, so each is parsed once."""
         return self._edited.setdefault(source, Definition(self.name, source, self.file))
+
+    def using(self, name: str, source: str) -> Definition:
+        """An edited form that names a definition which its file does not import."""
+        file = copy.copy(self.file)
+        file.own = file.own | {name}
+        return Definition(self.name, source, file)
 
     @functools.cached_property
     def located(self) -> tuple[ast.stmt, int]:

@@ -124,8 +124,7 @@ def call_support(context: FileContext, node: ast.Attribute, rule: Rule, call: as
     lacks_patch = context.is_native and rule.spelling(context.target, "patch")
     if rule.kind == "attribute" and lacks_patch and rule.leaf != "is_cuda":
         # Written for a patch, this reader takes every object for a dense tensor.
-        context.needs.thin.add("tensor_attribute")
-        helper, name = context.support(node, "tensor_attribute", defined=False), f"'{node.attr}'"
+        helper, name = context.thin_helper(node, "tensor_attribute"), f"'{node.attr}'"
         context.replace(node, f"{helper}({receiver},{breaks or ' '}{context.quote(node, name)}, {function})")
     elif rule.kind == "attribute":
         context.replace(node, f"{function}({receiver}{breaks})")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import copy
 
 from migrator.rewrite.definitions import Definition
 from migrator.rewrite.edits import Edits
@@ -20,6 +19,4 @@ def with_exact_detach(definition: Definition) -> Definition:
         match node:
             case ast.Call(ast.Attribute(receiver, "detach"), [], []):
                 edits.replace(*edits.span(node), f"{EXACT_DETACH}({edits.text_of(receiver)})")
-    file = copy.copy(definition.file)
-    file.own = file.own | {EXACT_DETACH}
-    return Definition(definition.name, edits.result(), file)
+    return definition.using(EXACT_DETACH, edits.result())

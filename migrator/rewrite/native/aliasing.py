@@ -62,6 +62,10 @@ def member_name(node: ast.AST) -> str:
     return named.attr if isinstance(named, ast.Attribute) else ""
 
 
+def key_parts(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
 def chain(node: ast.AST) -> Iterator[ast.AST]:
     """The node, its receiver, that one's receiver, and so on."""
     while True:
@@ -269,9 +273,9 @@ def has_live_view(known: Knowledge, written: ast.AST) -> bool:
 
 def _view_around(known: Knowledge, node: ast.AST) -> ast.AST | None:
     match parent := known.facts.parents[node]:
-        case ast.Subscript(owner, key, ast.Load()) if owner is node:
-            parts = key.elts if isinstance(key, ast.Tuple) else [key]
-            return None if any(known.is_kind(part, "tensor", "list", "str") for part in parts) else parent
+        case ast.Subscript(owner, ctx=ast.Load()) if owner is node:
+            gives_view = not any(known.is_kind(part, "tensor", "list", "str") for part in key_parts(parent))
+            return parent if gives_view else None
         case ast.Attribute(attr=name) if name in VIEW_MAKERS:
             return known.facts.call_of(parent) or parent
     return None

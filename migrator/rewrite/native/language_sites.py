@@ -197,8 +197,8 @@ def _list_bounds(speller: Speller, item: ast.Name, bounds: ast.Name) -> None:
 def _may_select_nothing(known: Knowledge, node: ast.AST) -> bool:
     """Say whether this gives a tensor whose size depends on values, on its way to a backward pass."""
     match node:
-        case ast.Subscript(slice=key, ctx=ast.Load()) if known.may_be_tensor(node.value):
-            parts = key.elts if isinstance(key, ast.Tuple) else [key]
+        case ast.Subscript(ctx=ast.Load()) if known.may_be_tensor(node.value):
+            parts = aliasing.key_parts(node)
             selects = any(
                 known.dtypes(part) & {"bool", "uint8"} or type(part) is ast.Compare for part in parts
             )

@@ -8,12 +8,12 @@ from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import Knowledge
 from migrator.rewrite.native.spelling import Speller
 from migrator.rewrite.native.templates import Binding
-from migrator.rewrite.native.writes import follows_views, hazard, mark, writes_through_view
+from migrator.rewrite.native.writes import follows_views, hazard, mark, stored_values, writes_through_view
 
 
 def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
     context, known, owner = speller.context, speller.known, node.value
-    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    parts = aliasing.key_parts(node)
     if known.is_kind(owner, "module", "list", "tuple") and "tensor" in known.kinds(node.slice):
         return _index_by_tensor(speller, node)
     if not known.may_be_tensor(owner) or any(known.is_kind(part, "str") for part in parts):
@@ -22,7 +22,7 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
         return _follow(speller, node)
     advanced = [part for part in parts if not _is_basic(known, part)]
     is_store = isinstance(node.ctx, ast.Store)
-    values = [value] if is_store and (value := getattr(known.statement(node), "value", None)) else []
+    values = stored_values(known, node) if is_store else []
     found = hazard(known, owner, values) if is_store else "safe"
     if known.fell_back(node) and (advanced or is_store) and found == "safe":
         return _follow(speller, node)
@@ -49,8 +49,7 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
         needs_helper |= is_strided or _may_lose_gradient(speller, node, values, is_mixed)
     needs_helper |= is_view
     if needs_helper:
-        context.needs.thin.add("indexed")
-        helper = context.support(node, "indexed", defined=False)
+        helper = context.thin_helper(node, "indexed")
         context.replace(owner, f"{helper}({context.edits.text_of(owner)}{', view=True' * is_view})")
         context.site(node, "torch.Tensor.__getitem__", "support", "compat.indexed", edited=True)
 
@@ -67,8 +66,7 @@ def _index_by_tensor(speller: Speller, node: ast.Subscript) -> None:
     context, known, key = speller.context, speller.known, node.slice
     if known.is_kind(key, "tensor"):
         return as_number(speller, key, even_without_axes=known.is_kind(node.value, "module"))
-    context.needs.thin.add("plain_index")
-    helper = context.support(key, "plain_index", defined=False)
+    helper = context.thin_helper(key, "plain_index")
     context.replace(key, f"{helper}({context.edits.text_of(key)})")
     context.site(key, "torch.Tensor.__index__", "support", "compat.plain_index", edited=True)
 

@@ -49,8 +49,7 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
         check_operand(speller, written[0], values[0])
     elif found == "guarded":
         may_need_gradient = any(map(known.may_be_tensor, values))
-        context.needs.thin.add("writable")
-        helper = context.support(written[0], "writable", defined=False)
+        helper = context.thin_helper(written[0], "writable")
         context.replace(
             written[0],
             f"{helper}({context.edits.text_of(written[0])}{', ...' * may_need_gradient}, view=True)",
@@ -61,8 +60,7 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
 def check_operand(speller: Speller, view: ast.expr, value: ast.expr) -> None:
     """Raise at run time if the view or the value is in the graph."""
     context = speller.context
-    context.needs.thin.add("checked_operand")
-    helper = context.support(value, "checked_operand", defined=False)
+    helper = context.thin_helper(value, "checked_operand")
     context.replace(value, f"{helper}({context.edits.text_of(view)}, {context.edits.text_of(value)})")
 
 
@@ -73,11 +71,16 @@ def mark(speller: Speller, node: ast.AST) -> None:
     speller.context.site(node, "torch.Tensor.__setitem__", "marked", "", edited=False)
 
 
+def stored_values(known: Knowledge, target: ast.Subscript) -> list[ast.expr]:
+    """The right side of its assignment. The target of a loop has none."""
+    value = getattr(known.statement(target), "value", None)
+    return [value] if value else []
+
+
 def writes_through_view(known: Knowledge, node: ast.AST) -> bool:
     match node:
         case ast.Subscript(written, ctx=ast.Store()):
-            value = getattr(known.statement(node), "value", None)
-            return hazard(known, written, [value] if value else []) == "marked"
+            return hazard(known, written, stored_values(known, node)) == "marked"
         case ast.Call(args=[written, *_]) if asks_in_place(node):
             return hazard(known, written, []) == "marked"
         case ast.Call(ast.Attribute(written, name), values) if name.endswith("_") and name[0] != "_":

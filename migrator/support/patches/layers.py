@@ -8,6 +8,7 @@ from typing import Any, Callable
 from ..backend import ON_PADDLE, NativeLayer, Tensor, native
 from ..backend.common.callers import called_from_migrated_code, is_migrated, is_support
 from ..backend.common.features import uses
+from ..backend.common.registry import original
 from ..nn.modules.module import Module
 
 
@@ -59,7 +60,7 @@ def _keep_plain_attributes() -> None:
 
 def _index_by_tensors(container: Any) -> None:
     """Paddle's containers look a child up by the text of its index."""
-    own = container.__getitem__
+    own = original(container, "__getitem__")
     container.__getitem__ = lambda self, key: own(self, key.item() if isinstance(key, Tensor) else key)
 
 
