@@ -75,12 +75,14 @@ def _for_target(entry: dict[str, Any], target: str) -> list[str]:
 
 def _rules(namespace: str, names: str, entry: dict[str, Any], target: str) -> Iterator[NativeRule]:
     signature: Any = ast.parse(f"(lambda {entry.get('signature', '')}: 0)", mode="eval").body
+    # A method's receiver is the function's `input`. In `where` that is not the first parameter.
+    has_method = namespace == "torch" and [each.arg for each in signature.args.args[:1]] == ["input"]
     for leaf in names.split():
         spellings = tuple(_parse(line, leaf) for line in _for_target(entry, target))
         families = tuple(entry.get("family", "").replace("NAME", leaf).split())
         patterns = tuple(_expression(text.replace("NAME", leaf)) for text in entry.get("match", ()))
         api = entry.get("api", "").replace("NAME", leaf)
-        for home in (TENSOR, namespace) if namespace == "torch" else (namespace,):
+        for home in (TENSOR, namespace) if has_method else (namespace,):
             yield NativeRule(f"{home}.{leaf}", signature.args, spellings, families, patterns, api)
 
 

@@ -374,6 +374,18 @@ def case_selections_by_keywords():
     return x.gather(dim=1, index=index), torch.index_select(x, dim=0, index=index.flatten())
 
 
+def case_where_as_a_method():
+    chosen, kept = torch.tensor([True, True, False]), torch.tensor([True, False, False])
+    return chosen.where(kept, ~chosen), torch.where(chosen, kept, ~chosen), sample(3).where(kept, 0.5)
+
+
+def case_unseen_where_as_a_method():
+    def choose(x, condition):
+        return x.where(condition, 0.5)
+
+    return choose(sample(3), torch.tensor([True, False, False]))
+
+
 class Wrapped:
     __torch_function__ = classmethod(lambda cls, function, types, args, kwargs=None: args[0] * 3)
 
