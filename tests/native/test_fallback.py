@@ -17,6 +17,7 @@ from migrator.native.fallback import Fallbacks
 from migrator.project.outcome import Change
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.scope import Scope
 from migrator.rewrite.native.writes import THROUGH_VIEW
 from migrator.rewrite.thin import thin_definitions
 from migrator.table import load_table
@@ -103,7 +104,7 @@ def test_a_variable_that_is_assigned_from_itself_many_times_converts():
     text = "import torch\ndef f():\n    x = torch.ones(4)\n" + "    x = x.clone()\n" * 40 + "    x.add_(1)\n"
     tree = ast.parse(text)
     project = Project({"a.py": summarise(tree)}, load_table())
-    known = Knowledge(tree, analyse(tree, "a.py", project), None, ())
+    known = Knowledge(tree, analyse(tree, "a.py", project), Scope(), ())
     last = tree.body[1].body[-1].value.func.value
     assert not aliasing.is_open(known, last) and not aliasing.looks_like_view(known, last)
 

@@ -139,6 +139,48 @@ def case_unseen_new_data_keeps_the_gradient():
     return weight.grad, weight.detach()
 
 
+def case_unseen_update_of_data_keeps_the_gradient():
+    weight, holder = nn.Parameter(sample(3)), types.SimpleNamespace(data=1)
+    (weight * weight).sum().backward()
+    weight.data *= 0.5
+    weight.data **= 2
+    holder.data += 2
+    return weight.grad, weight.detach(), holder.data
+
+
+def case_manual_descent_keeps_the_gradient():
+    weight = nn.Parameter(sample(3))
+    (weight * weight).sum().backward()
+    weight.data -= 0.1 * weight.grad.data
+    return weight.grad, weight.detach()
+
+
+def case_unseen_new_data_gets_the_gradient_of_earlier_uses():
+    bias, x = nn.Parameter(sample(3)), sample(3, seed=1)
+    for _ in range(3):
+        bias.data = bias.data * 2
+        x = (x + bias).tanh()
+    x.sum().backward()
+    return bias.grad
+
+
+def case_unseen_cast_of_a_layer_keeps_its_counter():
+    def widened(thing):
+        return thing.double()
+
+    layer = filled(nn.Linear(2, 2))
+    layer.register_buffer("count", torch.tensor([3]))
+    return [(each.count, each.weight.detach()) for each in map(widened, [layer])], widened(sample(2))
+
+
+def case_unseen_contiguous_leaves_the_view_alone():
+    x = sample(2, 3)
+    turned = x.t()
+    copy = turned.contiguous()
+    x += 1
+    return turned + 0, copy
+
+
 class Scaled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, scale):

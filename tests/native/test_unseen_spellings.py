@@ -58,21 +58,23 @@ def test_a_change_to_a_leaf_is_marked_only_between_the_passes(target, change):
 
 
 @pytest.mark.parametrize(
-    ("lines", "is_marked"),
+    ("lines", "is_checked"),
     [
         (["v = z[:, 1]", "z[0] = b", "return v"], True),
         (["u, v = 1, z.view(-1)", "z *= b", "return v + 1"], True),
         (["v = z[:, 1]", "z[0] = v", "return z"], False),
         (["v = z[:, 1]", "z = z + 1", "z[0] = b", "return v"], False),
         (["v = z[:, 1].clone()", "z[0] = b", "return v"], False),
+        (["v = z.t()", "z *= b", "return z.view(v.shape)"], False),
+        (["v = z[0]", "for _ in b:", "    print(v)", "    z *= b"], True),
+        (["for i in b:", "    v = z[i]", "    print(v)", "    z *= b"], False),
+        (["v = z[0]", "if b:", "    z *= b", "    return z", "return v"], False),
     ],
 )
-def test_a_write_is_marked_if_a_view_outlives_it(lines, is_marked):
+def test_a_write_is_checked_if_a_view_outlives_it(lines, is_checked):
     text = "import torch\ndef f(z: torch.Tensor, b):\n" + "".join(f"    {line}\n" for line in lines)
-    assert (
-        bool(convert({"a.py": text}, Options("paddle", evidence=Evidence())).files["a.py"].findings)
-        == is_marked
-    )
+    port = convert({"a.py": text}, Options("paddle", evidence=Evidence())).files["a.py"].text
+    assert ("view=True" in port or "checked_operand" in port) == is_checked
 
 
 @pytest.mark.parametrize(

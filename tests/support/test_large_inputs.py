@@ -13,6 +13,7 @@ SLICE = {
     for label in (
         "x.mean() of (-1,)",
         "x.amax(0) of (-1,)",
+        "x @ y of (-1,)",
         "F.mse_loss(x, y) of (-1,)",
         "torch.sum(x * 1.0, dim=0) of (-1, 2)",
         "x.softmax(0) of (-1, 2)",

@@ -10,21 +10,8 @@ from collections.abc import Callable, Iterator
 
 from migrator.analysis.summary import dotted_name
 from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.memory import MAY_RETURN_INPUT, VIEW_MAKERS
 
-VIEW_MAKERS = frozenset(
-    """
-    T mT t as_strided broadcast_to chunk diagonal expand expand_as flatten movedim moveaxis narrow permute
-    ravel reshape reshape_as select split squeeze swapaxes swapdims tensor_split transpose unbind unflatten
-    unfold unsqueeze view view_as
-    """.split()
-)
-_MAY_RETURN_INPUT = frozenset(
-    """
-    as_tensor atleast_1d atleast_2d atleast_3d bfloat16 bool byte conj contiguous cpu cuda data detach double
-    dropout dropout2d float from_numpy half imag int long numpy real requires_grad_ to type type_as
-    view_as_complex view_as_real Tensor Parameter
-    """.split()
-)
 _NEW_OUTPUT = re.compile(r"Conv\w+|Linear|Embedding|\w*Norm(\dd)?|\w*Pool\dd|GELU|Sigmoid|Tanh|\w+Loss")
 _OUTSIDE_GRAPH = frozenset({"data", "detach", "grad", "argmax", "argmin", "from_numpy"})
 _READS_ONLY = frozenset({"float", "int", "print", "len", "round", "str", "format"})
@@ -53,7 +40,7 @@ def is_simple(node: ast.AST) -> bool:
 
 
 def may_share_memory(member: str) -> bool:
-    return member in VIEW_MAKERS or (member in _MAY_RETURN_INPUT and member != "numpy")
+    return member in VIEW_MAKERS or (member in MAY_RETURN_INPUT and member != "numpy")
 
 
 def member_name(node: ast.AST) -> str:
@@ -130,7 +117,7 @@ def is_fresh(known: Knowledge, node: ast.AST) -> bool:
         return makes_new_output(known, node.func)
     name = name or callee.detail.rpartition(".")[2]
     is_in_place = name.endswith("_") or any(keyword.arg in ("inplace", "out") for keyword in node.keywords)
-    if name in VIEW_MAKERS or name in _MAY_RETURN_INPUT or is_in_place:
+    if name in VIEW_MAKERS or name in MAY_RETURN_INPUT or is_in_place:
         source = node.func.value if is_method else next(iter(node.args), node.func)  # type: ignore[attr-defined]
         return not isinstance(source, ast.Name) and is_fresh(known, source)
     return True
@@ -182,7 +169,7 @@ def _never_escapes(known: Knowledge, name: ast.Name) -> bool:
 def _only_reads(known: Knowledge, use: ast.Name) -> bool:
     parent = known.facts.parents[use]
     if isinstance(parent, ast.Attribute):
-        return parent.attr not in VIEW_MAKERS and parent.attr not in _MAY_RETURN_INPUT
+        return parent.attr not in VIEW_MAKERS and parent.attr not in MAY_RETURN_INPUT
     if isinstance(parent, ast.Subscript):
         return isinstance(parent.ctx, ast.Store)
     if isinstance(parent, ast.Call) and known.facts.value(parent).is_tensor:
@@ -251,57 +238,5 @@ def looks_like_view(known: Knowledge, node: ast.AST, depth: int) -> bool:
         return not is_item or member_name(node.value) in VIEW_MAKERS
     if member_name(node).endswith("_") and isinstance(node, ast.Call):
         return looks_like_view(known, node.func.value, depth)  # type: ignore[attr-defined]
-    return member_name(node) in VIEW_MAKERS and not is_fresh(known, node)
-
-
-def has_live_view(known: Knowledge, written: ast.AST) -> bool:
-    """Say whether the function took a view of this variable before this write, and reads it afterwards."""
-    if not isinstance(written, ast.Name):
-        return False
-    line = known.statement(written).end_lineno or 0  # type: ignore[attr-defined]
-    for use in known.occurrences(written):
-        view: ast.AST = use
-        while (outer := _view_around(known, view)) is not None:
-            view = outer
-        variable = assigned_variable(known, view) if view is not use and use.lineno < written.lineno else None
-        later = (each for each in known.occurrences(variable) if each.lineno > line) if variable else ()
-        first = min(later, key=lambda each: (each.lineno, type(each.ctx) is ast.Store), default=None)
-        if first and isinstance(first.ctx, ast.Load) and not _is_rebound(known, written, use.lineno):
-            return True
-    return False
-
-
-def _view_around(known: Knowledge, node: ast.AST) -> ast.AST | None:
-    match parent := known.facts.parents[node]:
-        case ast.Subscript(owner, ctx=ast.Load()) if owner is node:
-            gives_view = not any(known.is_kind(part, "tensor", "list", "str") for part in key_parts(parent))
-            return parent if gives_view else None
-        case ast.Attribute(attr=name) if name in VIEW_MAKERS:
-            return known.facts.call_of(parent) or parent
-    return None
-
-
-def _is_rebound(known: Knowledge, name: ast.Name, since: int) -> bool:
-    stores = (
-        each for each in known.occurrences(name) if type(known.facts.parents[each]) is not ast.AugAssign
-    )
-    return any(isinstance(each.ctx, ast.Store) and since <= each.lineno < name.lineno for each in stores)
-
-
-def scope_writes(known: Knowledge, node: ast.AST) -> bool:
-    """Say whether the enclosing function may write into an existing tensor or array."""
-    for part in ast.walk(known.scope(node)):
-        if isinstance(part, ast.AugAssign):
-            target = part.target
-            if not known.is_kind(target, "int", "float", "str", "list") and not is_fresh(known, target):
-                return True
-        elif isinstance(part, ast.Subscript) and isinstance(part.ctx, ast.Store):
-            if not known.is_kind(part.value, "dict", "list") and not known.is_kind(part.slice, "str"):
-                return True
-        elif (
-            isinstance(part, ast.Call)
-            and re.fullmatch(r"(?!requires_grad|clip_grad)\w*[a-z]_", member_name(part))
-            and not any(member_name(each) in ("grad", "weight", "bias") for each in chain(part))
-        ):
-            return True
-    return False
+    is_made = isinstance(node, ast.Call) or member_name(node) in ("T", "mT")  # `self.t` is a count
+    return is_made and member_name(node) in VIEW_MAKERS and not is_fresh(known, node)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from migrator.analysis.summary import imported
 from migrator.rewrite import calls, members, names
 from migrator.rewrite.native import writes
+from migrator.rewrite.native.following import asks_in_place
 from migrator.rewrite.native.spelling import Speller
 from migrator.rewrite.native.templates import Binding, bind
 from migrator.table import TENSOR
@@ -114,8 +115,8 @@ def _callee(spelling: NativeSpelling) -> str:
 def _spell_call(speller: Speller, rule: NativeRule, api: str, call: ast.Call) -> bool:
     """A class that has a `value` spelling takes any arguments, unless a condition has ruled these out."""
     site, bare = bind(call, rule.parameters), Binding(call.func)
-    is_write = api.endswith("_") or (".functional." in api and writes.asks_in_place(call))
-    if not is_write or writes.guard(speller, call, call.args[:1], call.args[1:]) != "guarded":
+    is_write = api.endswith("_") or (".functional." in api and asks_in_place(call))
+    if not is_write or not writes.guard(speller, call, call.args[:1], call.args[1:]):
         fitting = list(speller.fitting(rule, site, "call"))
         value = next(speller.fitting(rule, bare, "value"), None)
         if set(rule.families[:1]) & set(speller.scope.valued) and not speller.table.families.keys() & {
@@ -237,7 +238,7 @@ def _tensor_member(speller: Speller, node: ast.Attribute, call: ast.Call | None)
     if not (isinstance(node.ctx, ast.Load) if is_attribute else call and calls.is_plain(context, call)):
         return is_attribute  # a store stays as it is
     is_write = re.fullmatch(r"(?!requires_grad|detach)\w*[a-z]_", node.attr)
-    if call and is_write and writes.guard(speller, call, [node.value], call.args) == "guarded":
+    if call and is_write and writes.guard(speller, call, [node.value], call.args):
         return False
     rule = speller.rule(api)
     if rule is None or (speller.known.fell_back(node) and not is_attribute):

@@ -11,6 +11,7 @@ from migrator.analysis.summary import dotted_name
 from migrator.rewrite import calls
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import NUMBERS
+from migrator.rewrite.native.memory import VIEW_MAKERS
 from migrator.rewrite.native.value_tests import ValueTests
 
 _COMPARISONS: dict[type, Any] = {
@@ -92,9 +93,7 @@ class Tests(ValueTests):
 
     def temporary(self, node: ast.expr) -> bool:
         """An array that a call has just made."""
-        return (
-            isinstance(node, ast.Call | ast.BinOp) and aliasing.member_name(node) not in aliasing.VIEW_MAKERS
-        )
+        return isinstance(node, ast.Call | ast.BinOp) and aliasing.member_name(node) not in VIEW_MAKERS
 
     def after(self, node: ast.expr, *names: str) -> bool:
         return any(aliasing.member_name(part) in names for part in aliasing.chain(node))
@@ -105,9 +104,7 @@ class Tests(ValueTests):
             node = node.value  # type: ignore[attr-defined]
         if isinstance(node, ast.Call) and str(dotted_name(node.func)).endswith("Tensor"):
             return self.kind(node.args[0], "int") if node.args else False
-        is_made = aliasing.member_name(node) not in aliasing.VIEW_MAKERS and aliasing.is_fresh(
-            self.known, node
-        )
+        is_made = aliasing.member_name(node) not in VIEW_MAKERS and aliasing.is_fresh(self.known, node)
         return (
             is_made
             or aliasing.member_name(node) in ("weight", "bias", "grad")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from migrator.model import Libraries, Options
+from migrator.rewrite.native.effects import find_effects
 from migrator.rewrite.native.scope import GENERAL, Demands, Scope, exact_by_traits
 from migrator.rewrite.native.traits import find_traits
 from migrator.table.entries import read_rules
@@ -18,6 +19,7 @@ def first_scope(options: Options, texts: Iterable[str]) -> Scope:
     overridden = tuple(sorted(rule.name for path in options.rule_files for rule in read_rules(path)))
     if options.evidence is None and meets_unseen_code(options):
         return Scope(exact=("module",), overridden=overridden)
+    texts = tuple(texts)
     traits = find_traits(table, texts)
     exact = exact_by_traits(table.families, traits)
     exact.update(
@@ -25,7 +27,9 @@ def first_scope(options: Options, texts: Iterable[str]) -> Scope:
         if options.evidence
         else exact_by_traits(table.default_families, traits)
     )
-    return Scope(traits, tuple(sorted(exact)), (), overridden)
+    return Scope(
+        traits, tuple(sorted(exact)), (), overridden, find_effects(texts) if options.evidence else ()
+    )
 
 
 def meets_unseen_code(options: Options) -> bool:

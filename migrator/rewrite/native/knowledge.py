@@ -10,9 +10,12 @@ from collections.abc import Container
 from functools import cached_property
 
 from migrator.analysis import values as v
-from migrator.analysis.evidence import FileEvidence, Seen, attach
+from migrator.analysis.evidence import Seen, attach
 from migrator.analysis.facts import Facts
 from migrator.analysis.summary import dotted_name
+from migrator.rewrite.native.memory import Sharing
+from migrator.rewrite.native.scope import Scope
+from migrator.rewrite.native.sharing import find_sharing
 
 FLOAT_DTYPES = frozenset({"float16", "bfloat16", "float32", "float64"})
 DTYPES = FLOAT_DTYPES | {"bool", "uint8", "int8", "int16", "int32", "int64", "complex64", "complex128"}
@@ -36,11 +39,10 @@ _TELLS_KIND_ONLY = frozenset({"tensor", "list", "tuple", "array"})
 
 
 class Knowledge:
-    def __init__(
-        self, tree: ast.Module, facts: Facts, evidence: FileEvidence | None, methods: Container[str]
-    ) -> None:
-        self.facts, self.methods, self.has_run = facts, methods, evidence is not None
-        self.recorded, self.fallbacks, self.faults = attach(tree, evidence or {})
+    def __init__(self, tree: ast.Module, facts: Facts, scope: Scope, methods: Container[str]) -> None:
+        self.facts, self.methods, self.has_run = facts, methods, scope.evidence is not None
+        self._tree, self._effects = tree, scope.effects
+        self.recorded, self.fallbacks, self.faults = attach(tree, scope.evidence or {})
         self.statements_run = {self.statement(node) for node in self.recorded}
         self.answers: dict[object, bool] = {}  # of the recursive questions in `aliasing`
 
@@ -203,6 +205,11 @@ class Knowledge:
         is_assigned = any(isinstance(each.ctx, ast.Store) for each in self._names[scope, root])
         is_local = is_assigned or (scope, root) in self._parameters
         return scope if is_local and isinstance(scope, FUNCTIONS) else None
+
+    @cached_property
+    def sharing(self) -> Sharing:
+        effects = {name: frozenset(found) for name, found in self._effects}
+        return find_sharing(self._tree, effects, self.may_be_tensor)
 
     @cached_property
     def _parameters(self) -> set[tuple[ast.AST, str]]:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from migrator import codes
+from migrator.analysis.summary import dotted_name
 from migrator.rewrite.context import Task
 from migrator.rewrite.native import aliasing, subscripts, writes
 from migrator.rewrite.native.conditions import is_accelerator_choice
@@ -72,6 +74,8 @@ def conversions(speller: Speller) -> Iterator[Task]:
                 yield node, partial(subscripts.as_number, speller, argument)
             case ast.Call():
                 yield node, partial(mark_unseen, speller, node)
+    for argument, call in speller.known.sharing.handed.items():
+        yield argument, partial(writes.guard_argument, speller, argument, call)
     for statement, fault in speller.known.faults.items():
         # A statement may be replaced whole, so only a header is marked inside.
         parts = (part for part in ast.iter_child_nodes(statement) if isinstance(part, ast.expr))
@@ -114,6 +118,8 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
         return
     if not known.ran(node) and any(map(_is_python_value, (left, right))):
         return
+    if is_augmented and _update_data(speller, node, name, left, right, symbol):
+        return
     if known.fell_back(node) and not is_augmented and _call_general(speller, node, name, left, right):
         return
     rule = speller.table.rules[f"operator.{'i' * is_augmented}{name}"]
@@ -126,13 +132,27 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
     spellings = list(speller.fitting(rule, site, "call"))
     if known.fell_back(node):
         spellings = [each for each in rule.spellings if each.is_thin][-1:] or spellings
-    if is_augmented and isinstance(left, ast.Name):
+    if is_augmented and dotted_name(left):
         found = writes.hazard(known, left, [right])
         if found == "guarded":
             writes.check_operand(speller, left, right)
         elif found == "marked":
             writes.mark(speller, right)
     speller.write(f"torch.Tensor.__{'i' * is_augmented}{name}__", site, spellings)
+
+
+def _update_data(
+    speller: Speller, node: Any, name: str, left: ast.expr, right: ast.expr, symbol: str
+) -> bool:
+    match left:
+        case ast.Attribute(owner, "data") if (
+            speller.known.may_be_tensor(owner) and dotted_name(owner) != "self"
+        ):
+            rules, passed = speller.table.rules, {"input": [owner], "value": [right]}
+            rule = rules.get(f"update_data.{name.removeprefix('true')}", rules["update_data.other"])
+            site = Binding(node, passed, dict.fromkeys(passed), symbol=f"{symbol}=")
+            return speller.write(rule.api, site, speller.fitting(rule, site, "call"))
+    return False
 
 
 def _call_general(speller: Speller, node: ast.AST, name: str, left: ast.expr, right: ast.expr) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from migrator.analysis.evidence import FileEvidence
+from migrator.rewrite.native.effects import ListedEffects
 from migrator.table.native import NativeTable
 
 GENERAL = "general"  # in `Scope.exact`: the port takes second derivatives, and has general definitions
@@ -19,6 +20,7 @@ class Scope:
     exact: tuple[str, ...] = ()  # families that take the general support definitions
     valued: tuple[str, ...] = ()  # families whose class is used as a value, so that all sites need that one
     overridden: tuple[str, ...] = ()  # names that the user's own rules spell
+    effects: ListedEffects = ()
     evidence: FileEvidence | None = None
 
 

@@ -21,7 +21,7 @@ class Speller:
     def __init__(self, context: FileContext) -> None:
         self.context, self.scope = context, context.scope
         self.table = load_native_table(context.target)
-        self.known = Knowledge(context.tree, context.facts, context.scope.evidence, context.table.members)
+        self.known = Knowledge(context.tree, context.facts, context.scope, context.table.members)
 
     def rule(self, name: str) -> NativeRule | None:
         """The entry for a name, or the `*` entry of a namespace above it."""

@@ -110,11 +110,17 @@ class ValueTests:
         kinds = self.known.kinds(node)
         return "device" in kinds if kinds else ast.unparse(node).endswith("device")
 
+    def may_be_layer(self, node: ast.expr) -> bool:
+        """Of the target's own class. The result of a subscript or an operator is taken for a tensor."""
+        is_held = isinstance(node, ast.Name | ast.Attribute | ast.Call)
+        return is_held and self.native("module") and not self.known.kinds(node)
+
     def open(self, node: ast.expr) -> bool:
         return aliasing.is_open(self.known, node)
 
-    def unwritten(self) -> bool:
-        return not aliasing.scope_writes(self.known, self.site.node)
+    def unwatched(self) -> bool:
+        """No write shows whether the result shares its source's memory."""
+        return not self.known.sharing.is_watched(self.site.node)
 
     # Kinds
 
@@ -235,7 +241,7 @@ class ValueTests:
     def needs_cast(self, array: ast.expr, dtype: str) -> bool:
         """An array of another dtype, so a cast copies it. If it may have this one, nothing writes here."""
         is_other = self.known.always(array, "array") and not self.known.ever(array, dtype, "object", "rank0")
-        return is_other and (self.unwritten() or not self.open(array))
+        return is_other and (self.unwatched() or not self.open(array))
 
     def boolean(self, node: ast.expr) -> bool:
         """It was a mask. For spellings that are right, or raise, on another dtype."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from migrator import codes
+from migrator.analysis.summary import dotted_name
 from migrator.rewrite.native import aliasing
-from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.following import asks_in_place
+from migrator.rewrite.native.knowledge import FLOAT_DTYPES, Knowledge
 from migrator.rewrite.native.spelling import Speller
 
 Hazard = Literal["safe", "guarded", "marked"]
@@ -18,29 +20,28 @@ THROUGH_VIEW = "a write to memory that a view in the graph shares"  # the one ma
 
 def hazard(known: Knowledge, written: ast.expr, values: Sequence[ast.expr]) -> Hazard:
     """`guarded`: only a run can tell, so the port checks. `marked`: a run has shown such a write."""
-    if aliasing.is_outside_graph(known, written) or aliasing.is_fresh(known, written):
+    if aliasing.is_outside_graph(known, written):
         return "safe"
-    in_graph = any(known.ever(node, "grad") for node in (written, *values))
-    if aliasing.has_live_view(known, written):
-        # Where it ran, the check tells whether the view overlaps the write.
-        is_unseen = not known.ran(written) and known.is_kind(written, "tensor")
-        if is_unseen or (in_graph and known.fell_back(written)):
-            return "marked"
-    if known.ran(written):
-        return "marked" if in_graph and known.ever(written, "aliased") else "safe"
-    return "guarded" if aliasing.looks_like_view(known, written) else "safe"
+    if not known.ran(written):
+        may_be_view = aliasing.looks_like_view(known, written) and not aliasing.is_fresh(known, written)
+        return "guarded" if may_be_view or written in known.sharing.crossing else "safe"
+    if not any(known.ever(node, "grad") for node in (written, *values)):
+        # The same line may be in the graph in another run.
+        return (
+            "guarded" if written in known.sharing.crossing and known.ever(written, *FLOAT_DTYPES) else "safe"
+        )
+    # For a view of the written tensor, only the check tells whether it overlaps the write.
+    is_outlived = known.fell_back(written) and written in known.sharing.outlived
+    is_aliased = known.ever(written, "aliased") and not aliasing.is_fresh(known, written)
+    return "marked" if is_outlived or is_aliased else "safe"
 
 
-def asks_in_place(call: ast.Call) -> bool:
-    return any(each.arg == "inplace" and getattr(each.value, "value", None) is True for each in call.keywords)
-
-
-def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: Sequence[ast.expr]) -> Hazard:
-    """Wrap or mark the tensor that a call or an augmented assignment writes to."""
+def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: Sequence[ast.expr]) -> bool:
+    """Wrap or mark the tensor that a call writes to. Say whether it may be strided, unseen by any run."""
     context, known = speller.context, speller.known
     is_initialiser = isinstance(site, ast.Call) and ".init." in str(context.facts.value(site.func).detail)
     if not (written and context.is_native) or is_initialiser:
-        return "safe"
+        return False
     found = hazard(known, written[0], values)
     has_one_value = len(values) == 1 and not isinstance(values[0], ast.Starred)
     if found == "marked":
@@ -48,13 +49,54 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
     elif found == "guarded" and has_one_value and aliasing.is_simple(written[0]):
         check_operand(speller, written[0], values[0])
     elif found == "guarded":
-        may_need_gradient = any(map(known.may_be_tensor, values))
-        helper = context.thin_helper(written[0], "writable")
-        context.replace(
-            written[0],
-            f"{helper}({context.edits.text_of(written[0])}{', ...' * may_need_gradient}, view=True)",
-        )
-    return found
+        check_written(speller, written[0], values)
+    return found == "guarded" and not known.ran(site)
+
+
+def guard_argument(speller: Speller, argument: ast.expr, call: ast.Call) -> None:
+    """The callee writes to this argument, and cannot know of the other tensors on its memory."""
+    known = speller.known
+    if (
+        argument in known.sharing.crossing
+        and known.may_be_tensor(argument)
+        and type(argument) is not ast.Starred
+    ):
+        given = [*call.args, *(each.value for each in call.keywords)]
+        others = [each for each in given if each is not argument]
+        if hazard(known, argument, others) == "guarded":
+            check_written(speller, argument, others)
+
+
+def check_written(speller: Speller, view: ast.expr, values: Sequence[ast.expr]) -> None:
+    """Raise at run time if the view or a value is in the graph."""
+    context = speller.context
+    texts = (text for value in values for text in _variables_behind(speller.known, value))
+    arguments = ", ".join([context.edits.text_of(view), *dict.fromkeys(texts)])
+    context.replace(view, f"{context.thin_helper(view, 'writable')}({arguments}, view=True)")
+
+
+def _variables_behind(known: Knowledge, value: ast.expr) -> Iterator[str]:
+    """Those from which a value may have a gradient. `...` stands for a part that cannot be read twice."""
+    if not known.may_be_tensor(value) or aliasing.is_outside_graph(known, value):
+        return
+    if name := dotted_name(value):
+        yield name
+    elif isinstance(value, ast.BinOp | ast.UnaryOp):
+        for part in ast.iter_child_nodes(value):
+            yield from _variables_behind(known, part) if isinstance(part, ast.expr) else ()
+    elif isinstance(value, ast.Subscript) and known.is_kind(value.value, "tensor"):
+        yield from _variables_behind(known, value.value)
+    elif not (isinstance(value, ast.Compare) or _is_constant(known, value)):
+        yield "..."
+
+
+def _is_constant(known: Knowledge, value: ast.expr) -> bool:
+    """One of PyTorch's functions makes it from literals."""
+    if not isinstance(value, ast.Call) or any(each.arg == "requires_grad" for each in value.keywords):
+        return False
+    parts = (part for argument in (*value.args, *value.keywords) for part in ast.walk(argument))
+    is_literal = not any(isinstance(part, ast.Name) and known.may_be_tensor(part) for part in parts)
+    return is_literal and known.facts.value(value.func).kind == "name" and known.is_kind(value, "tensor")
 
 
 def check_operand(speller: Speller, view: ast.expr, value: ast.expr) -> None:

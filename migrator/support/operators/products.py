@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..backend import TENSOR_TYPES, Tensor, cast, native
+from ..backend import ON_PADDLE, TENSOR_TYPES, Tensor, cast, native
 from ..backend.common.dtype_groups import FULL_FLOATS, WHOLE_DTYPES
+from ..backend.common.long_sums import LANES, would_drift
 from ..core.dispatch import op
 from .arithmetic import add, mul
 from .conjugates import conj
@@ -27,6 +28,13 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         raise RuntimeError(
             f"both arguments to matmul need to be at least 1D, but they are {left}D and {right}D"
         )
+    if (
+        ON_PADDLE
+        and left == right == 1
+        and other.dtype == input.dtype
+        and would_drift(input, rows[0] // LANES)
+    ):
+        return cast(matmul(cast(input, native.float64), cast(other, native.float64)), input.dtype)
     if right == 1:
         return squeeze(matmul(input, unsqueeze(other, 1)), -1)
     if left == 1:

@@ -7,6 +7,8 @@ from typing import Any
 
 import oneflow as flow
 
+from ..operators import operate
+
 
 def device_named(type: Any = None, index: int | None = None) -> Any:
     """A device. Without a GPU `cuda` is the CPU, where OneFlow would end the process."""
@@ -37,15 +39,31 @@ class Dropout2d(flow.nn.Dropout2d):
 
 
 def assign_data(owner: Any, value: Any) -> None:
-    """`owner.data = value`, which keeps the gradient."""
+    """`owner.data = value`, which keeps the gradient, and gets that of earlier uses."""
     is_alike = isinstance(owner, flow.Tensor) and owner.is_leaf and owner.shape == value.shape
     gradient = owner.grad if is_alike else None
     if isinstance(owner, flow.Tensor) and value.storage_offset():  # OneFlow would forget where it starts
         warnings.warn("TODO(migrate): M103 `data` gets a copy of this slice, not its memory", stacklevel=2)
         value = value.clone()
+    if is_alike and owner.requires_grad:
+
+        def pass_on(late: Any) -> Any:
+            with flow.no_grad():
+                owner.grad = late.clone() if owner.grad is None else owner.grad + late
+            return flow.zeros_like(late)
+
+        owner._register_post_grad_accumulation_hook(pass_on)
+        owner.grad = None
     owner.data = value
     if gradient is not None:
         owner.grad = gradient.to(value.device, value.dtype)
+
+
+def update_data(owner: Any, symbol: str, value: Any) -> None:
+    """`owner.data += value` and the like, which keeps the gradient."""
+    result = operate(owner.data, symbol, value)
+    if not isinstance(owner, flow.Tensor):
+        owner.data = result
 
 
 def detached(input: Any) -> Any:

@@ -108,6 +108,12 @@ def array_on_tensor(input: Any) -> Any:
     return np.from_dlpack(input.detach()) if isinstance(input, paddle.Tensor) else input.numpy()
 
 
+def contiguous(input: Any) -> Any:
+    """`contiguous`, which leaves a view where it is."""
+    is_strided = isinstance(input, paddle.Tensor) and not input.is_contiguous()
+    return (input.clone() if is_strided else input).contiguous()
+
+
 def kept_grad(input: Any) -> Any:
     """`grad`, as a tensor that keeps its values when the gradient is cleared."""
     gradient = input.grad
