@@ -29,7 +29,8 @@ RESULTS = """
     z.t().reshape(-1); z.flatten(); z.permute(1, 0); z.transpose(0, 1); z.unsqueeze(0); z[None].squeeze(0);
     z.narrow(1, 1, 2); z.select(1, 2); z.diagonal(); z.chunk(2, 1)[1]; z.split(2, 1)[0]; z.unbind(0)[1];
     z.unflatten(1, (2, 2)); z.movedim(0, 1); z.expand(1, 3, 4); z.expand_as(z); z.view_as(z); z.contiguous();
-    z.t().contiguous(); z.float(); z.clone(); z.repeat(1, 1); z.roll(0); z.flip(0); z.tril(9); z.double();
+    z.t().contiguous(); z[1:].contiguous();
+    z.float(); z.clone(); z.repeat(1, 1); z.roll(0); z.flip(0); z.tril(9); z.double();
     torch.cat([z]); torch.stack([z]); torch.flatten(z); torch.chunk(z, 3)[0]; torch.transpose(z, 0, 1);
     torch.einsum('ij->ji', z); torch.broadcast_to(z, (3, 4)); F.dropout(z, 0.0); F.pad(z, (0, 0)); z * 1
 """
@@ -46,6 +47,10 @@ ROUTES = {
     "other file": "v = library.take_N(z)\nLIBRARY\ndef take_N(z):\n    return RESULT",
     "method": "v = Own_N().take_N(z)\nHELPERS\nclass Own_N:\n    def take_N(self, z): return RESULT",
     "layer": "f = Own_N()\nv = f(z)\nHELPERS\nclass Own_N(nn.Module):\n def forward(self, z): return RESULT",
+    "kept": (
+        "f = Own_N()\nf.z = z\nv = f.get_N()\nHELPERS\n"
+        "class Own_N:\n    def get_N(self):\n        z = self.z\n        return RESULT"
+    ),
     "attribute": "holder = nn.Module()\nholder.part = RESULT\nv = holder.part",
     "loop": "for v in [RESULT]:\n    pass",
     "branch": "v = RESULT if z.ndim else z + 1",
@@ -65,6 +70,7 @@ _HEADER = "import torch\nimport torch.nn as nn\nimport torch.nn.functional as F\
 _CASE = """
 def body_N(a, b, z):
 {body}
+    z = {base}
     loss = (z * z).sum() + (v * v * v).sum()
     if loss.requires_grad:
         loss.backward()
@@ -92,19 +98,19 @@ class Program(NamedTuple):
     write: str
     written: str  # `z` or `v`
     leaf: str  # `a`, from which `z` comes, `b`, which is written, or neither
-    base_is_local: bool
+    base: str  # `handed` in, `local`, or `dropped` after the write
 
     def parts(self, number: int) -> dict[str, str]:
         """Its text, and what it adds to the other file."""
         found = {"HELPERS": "", "LIBRARY": ""}
-        lines = ["z = a * 3"] * self.base_is_local
+        lines = ["z = a * 3"] * (self.base != "handed")
         for step in (ROUTES[self.route], WRITES[self.write].replace("W", self.written)):
             for place in found:
                 step, _, definition = step.partition(f"\n{place}\n")
                 found[place] += definition + "\n\n\n" * bool(definition)
             lines.append(step)
         leaf = f"{self.leaf}.requires_grad_()" if self.leaf else "pass"
-        found["HELPERS"] += _CASE.format(body=textwrap.indent("\n".join(lines), "    "), leaf=leaf)
+        found["HELPERS"] += _CASE.format(body=textwrap.indent("\n".join(lines), "    "), leaf=leaf, base="a * 2" if self.base == "dropped" else "z")
         return {
             place: text.replace("RESULT", self.result).replace("_N", f"_{number}")
             for place, text in found.items()
@@ -113,7 +119,7 @@ class Program(NamedTuple):
 
 def programs(count: int, seed: int) -> list[Program]:
     results = [text.strip() for text in RESULTS.split(";")]
-    choices = (results, [*ROUTES], [*WRITES], "zv", ("a", "b", ""), (False, True))
+    choices = (results, [*ROUTES], [*WRITES], "zv", ("a", "b", ""), ("handed", "local", "dropped"))
     choose = random.Random(seed).choice
     return [Program(*map(choose, choices)) for _ in range(count)]
 

@@ -181,6 +181,15 @@ def case_unseen_contiguous_leaves_the_view_alone():
     return turned + 0, copy
 
 
+def case_unseen_written_result_keeps_its_values_after_the_backward_pass():
+    x = sample(2, 3).requires_grad_()
+    ratio = x / (x.detach().abs() + 1)
+    ratio.addcmul_(x, x)
+    loss = (ratio * 2).sum()
+    loss.backward()
+    return ratio.detach(), x.grad
+
+
 class Scaled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, scale):

@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from migrator.rewrite.native.memory import Effect, Effects
+from migrator.rewrite.native.memory import Effect, Effects, seen_from_outside
 from migrator.rewrite.native.sharing import find_sharing
 from migrator.rewrite.parsing import parse
 
@@ -45,7 +45,7 @@ def _of_any_class(effects: Effects) -> Iterator[tuple[str, set[Effect]]]:
     by_method = defaultdict(list)
     for name, found in effects.items():
         if method := re.fullmatch(r"\w+(\.\w+)", name):
-            by_method[method[1]].append({each._replace(name="") for each in found if each.position >= 0})
+            by_method[method[1]].append(seen_from_outside(found))
     return ((method, set.intersection(*found)) for method, found in by_method.items())
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from migrator.rewrite.native.scope import GENERAL, Demands, Scope, exact_by_trai
 from migrator.rewrite.native.traits import find_traits
 from migrator.table.entries import read_rules
 from migrator.table.native import load_native_table
+
+_WRITES = re.compile(r"(?!init_|clip_grad|requires_grad)\w+_|followed")  # general definitions
 
 
 def first_scope(options: Options, texts: Iterable[str]) -> Scope:
@@ -45,6 +48,8 @@ def next_scope(scope: Scope, options: Options, demands: Demands, general: Collec
     exact = demands.exact(load_native_table(options.target), general).union(scope.exact)
     if general and "second_derivatives" in scope.traits:
         exact.add(GENERAL)
+    if any(map(_WRITES.fullmatch, general)) or (general and "inplace_layers" in scope.traits):
+        exact.add("writes")
     return replace(
         scope, exact=tuple(sorted(exact)), valued=tuple(sorted(demands.valued.union(scope.valued)))
     )

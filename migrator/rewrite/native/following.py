@@ -23,6 +23,7 @@ from migrator.rewrite.native.memory import (
     Holding,
     Sharing,
     Trail,
+    seen_from_outside,
 )
 
 _LIBRARIES = frozenset({"torch", "F", "nn", "np", "numpy"})
@@ -99,7 +100,8 @@ class ExpressionFollower(abc.ABC):
 
     def _note(self, action: Any, origin: ast.arg | str) -> None:
         if isinstance(origin, str):
-            self.found.effects[self.name].add(Effect(action, origin))
+            # A longer path would grow with each caller.
+            self.found.effects[self.name].add(Effect(action, origin if origin.count(".") < 2 else ""))
         elif origin in self.positions:  # and not another method's, which that has stored
             self.found.effects[self.name].add(Effect(action, origin.arg, self.positions[origin]))
 
@@ -210,6 +212,8 @@ class ExpressionFollower(abc.ABC):
             return Holding.new(node)  # only a single tensor is ever passed on
         if leaf == "contiguous":
             self.found.moved[node] = {step for trail in held.trails.values() for step in trail.steps}
+            is_turned = isinstance(first, ast.Call) and leaf_of(first.func) in ("permute", "transpose", "t")
+            return held.viewed(node, cuts=True).joined(NOTHING if is_turned else held)
         if leaf in SHARES_VALUES or leaf in VIEW_MAKERS:
             result = held.viewed(node, cuts=leaf in SHARES_VALUES)
             return result.contained() if leaf in GIVES_VIEWS else result
@@ -245,7 +249,7 @@ class ExpressionFollower(abc.ABC):
             return {Effect("writes", "input", 0), Effect("returns", "input", 0)}
         if leaf in ("Flatten", "Unflatten") and f"{leaf}.forward" not in self.effects:
             return {Effect("views", "input", 0)}
-        return {each for each in self.effects.get(f"{leaf}.forward", ()) if each.position >= 0}
+        return seen_from_outside(self.effects.get(f"{leaf}.forward", ()))
 
     def _apply(self, node: ast.Call, effects: set[Effect], values: dict[ast.expr, Holding]) -> Holding:
         result, keywords = Holding.new(node), {each.arg: each.value for each in node.keywords}
@@ -253,6 +257,10 @@ class ExpressionFollower(abc.ABC):
             argument = node.args[position] if 0 <= position < len(node.args) else keywords.get(name)
             if argument is None and position >= 0:
                 continue
+            if name.startswith("self."):
+                is_layer = f"{self.owner}.{dotted_name(node.func)}" in self.effects and leaf_of(node.func) not in self.methods
+                holder = node.func if is_layer else getattr(node.func, "value", node.func)
+                name = f"{dotted_name(holder)}{name.removeprefix('self')}"
             held = values[argument] if argument else self.variables.get(name) or Holding.new(name)
             if action == "writes":
                 self._write(argument or node, held)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -24,7 +24,7 @@ MAY_RETURN_INPUT = frozenset(
 )
 # No gradient passes along these. They share values outside the graph, or only on some target.
 SHARES_VALUES = frozenset(
-    "cat concat contiguous data detach flip from_numpy numpy repeat roll stack Parameter".split()
+    "cat concat data detach flip from_numpy numpy repeat roll stack Parameter".split()
 )
 
 
@@ -91,6 +91,12 @@ class Effect(NamedTuple):
 Effects = Mapping[str, frozenset[Effect]]
 
 WATCHED = Effect("watched")
+
+
+def seen_from_outside(effects: Iterable[Effect]) -> set[Effect]:
+    """A method's effects for a caller in another class, who knows only its members by name."""
+    kept = (each for each in effects if each != WATCHED)
+    return {each if each.name.startswith("self.") else each._replace(name="") for each in kept}
 
 
 @dataclass

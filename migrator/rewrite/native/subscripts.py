@@ -42,9 +42,7 @@ def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
     if found == "marked":
         mark(speller, owner)
     if is_store and advanced:
-        is_strided = known.ever(owner, "strided") or (
-            known.ran(owner) and aliasing.looks_like_view(known, owner)
-        )
+        is_strided = known.ever(owner, "strided") or aliasing.looks_like_view(known, owner)
         is_mixed = len(advanced) < len(parts) or known.ever(node.slice, "slice")
         needs_helper |= is_strided or _may_lose_gradient(speller, node, values, is_mixed)
     needs_helper |= is_view

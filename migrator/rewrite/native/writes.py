@@ -22,18 +22,16 @@ def hazard(known: Knowledge, written: ast.expr, values: Sequence[ast.expr]) -> H
     """`guarded`: only a run can tell, so the port checks. `marked`: a run has shown such a write."""
     if aliasing.is_outside_graph(known, written):
         return "safe"
-    if not known.ran(written):
-        may_be_view = aliasing.looks_like_view(known, written) and not aliasing.is_fresh(known, written)
-        return "guarded" if may_be_view or written in known.sharing.crossing else "safe"
-    if not any(known.ever(node, "grad") for node in (written, *values)):
-        # The same line may be in the graph in another run.
-        return (
-            "guarded" if written in known.sharing.crossing and known.ever(written, *FLOAT_DTYPES) else "safe"
-        )
-    # For a view of the written tensor, only the check tells whether it overlaps the write.
-    is_outlived = known.fell_back(written) and written in known.sharing.outlived
-    is_aliased = known.ever(written, "aliased") and not aliasing.is_fresh(known, written)
-    return "marked" if is_outlived or is_aliased else "safe"
+    if known.ran(written) and any(known.ever(node, "grad") for node in (written, *values)):
+        # For a view of the written tensor, only the check tells whether it overlaps the write.
+        is_outlived = known.fell_back(written) and written in known.sharing.outlived
+        is_aliased = known.ever(written, "aliased") and not aliasing.is_fresh(known, written)
+        return "marked" if is_outlived or is_aliased else "safe"
+    # A line that ran outside the graph may be inside it in another run.
+    is_whole = known.ran(written) and not known.ever(written, *FLOAT_DTYPES)
+    if is_whole or written not in known.sharing.crossing:
+        return "safe"
+    return "marked" if known.fell_back(written) else "guarded"
 
 
 def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: Sequence[ast.expr]) -> bool:
@@ -50,7 +48,7 @@ def guard(speller: Speller, site: ast.AST, written: Sequence[ast.expr], values: 
         check_operand(speller, written[0], values[0])
     elif found == "guarded":
         check_written(speller, written[0], values)
-    return found == "guarded" and not known.ran(site)
+    return not known.ran(site) and (found == "guarded" or aliasing.looks_like_view(known, written[0]))
 
 
 def guard_argument(speller: Speller, argument: ast.expr, call: ast.Call) -> None:

@@ -146,7 +146,7 @@ def shares_memory(view: Tensor, source: Tensor, may_copy: bool) -> bool:
 
 # Operators whose gradient reads their result.
 _READS_RESULT = re.compile(
-    "div|pow|sqrt|exp|sigmoid|tanh|reciprocal|relu|elu|softmax|max|min|prod|pool|norm|hard|shrink"
+    "div|pow|sqrt|exp(?!and)|sigmoid|tanh|reciprocal|relu|elu|softmax|max|min|prod|pool|norm|hard|shrink"
 )
 _undone = threading.local()
 
