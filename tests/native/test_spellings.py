@@ -190,6 +190,69 @@ def case_unseen_written_result_keeps_its_values_after_the_backward_pass():
     return ratio.detach(), x.grad
 
 
+def case_cells():
+    x, lstm, gru = sample(2, 3), filled(nn.LSTMCell(3, 4)), filled(nn.GRUCell(3, 4))
+    hidden, cell = lstm(x, lstm(x))
+    last = gru(x, gru(x))
+    (hidden * cell + last).sum().backward()
+    return hidden, cell, last, [p.grad for layer in (lstm, gru) for p in layer.parameters()]
+
+
+def case_padded_batch():
+    rows = [sample(2, 3).requires_grad_(), sample(4, 3).requires_grad_()]
+    batch = nn.utils.rnn.pad_sequence(rows, padding_value=-1.5)
+    (batch * batch).sum().backward()
+    words = nn.utils.rnn.pad_sequence([torch.tensor([1, 2]), torch.tensor([3])], batch_first=True)
+    return batch, rows[0].grad, words
+
+
+def case_policy_over_classes():
+    found = []
+    for shape in ((4,), (2, 4)):
+        scores = sample(*shape).requires_grad_()
+        action = sample(*shape, seed=1).argmax(-1)
+        by_odds = torch.distributions.Categorical(scores.exp())
+        by_logits = torch.distributions.Categorical(logits=scores)
+        for policy in (by_odds, by_logits):
+            found += [policy.log_prob(action), policy.entropy(), policy.probs, policy.logits]
+            found += [policy.sample() * 0, policy.sample((3,)) * 0]
+        (by_odds.log_prob(action) + by_logits.entropy()).sum().backward()
+        found.append(scores.grad)
+    return found
+
+
+def case_normal_policy():
+    mean, spread = sample(2, 3).requires_grad_(), sample(3, seed=1).requires_grad_()
+    policy = torch.distributions.Normal(mean, spread.exp())
+    chances = policy.log_prob(sample(2, 3, seed=2))
+    (chances + policy.entropy()).sum().backward()
+    drawn, through = policy.sample((5,)), policy.rsample()
+    fixed = torch.distributions.Normal(mean, 0.5).stddev
+    return chances, mean.grad, spread.grad, drawn * 0, drawn.requires_grad, through.requires_grad, fixed
+
+
+def case_soft_target_gets_its_gradient():
+    return gradients(lambda x, y: F.binary_cross_entropy(x.sigmoid(), y.sigmoid()), sample(4), sample(4, seed=1))
+
+
+def case_frequent_functions():
+    x, labels = sample(3, 4), torch.tensor([2, 0, 1])
+    hot = torch.zeros(3, 4).scatter_(1, labels.unsqueeze(1), 1)
+    rows, columns = torch.meshgrid(torch.arange(2), torch.arange(3), indexing="ij")
+    image, kernel = sample(1, 2, 5, 5), sample(2, 2, 3, 3)
+    torch.cuda.empty_cache()
+    made = x.new_tensor([1, 2]), torch.as_tensor([1.5, 2]), torch.rand_like(x) * 0
+    pictures = F.conv2d(image, kernel, None, 2, 1), F.conv_transpose2d(image, kernel, None, 2, 1, 1)
+    return hot, rows, columns, made, pictures, F.embedding(labels, x), x.flip(0), (x > 0).nonzero()
+
+
+def case_frequent_reductions():
+    x = sample(3, 4).abs()
+    chosen = x.masked_select(x > 1), x.masked_select(x > 99), x.masked_select(x[0] > 1)
+    sure = torch.bernoulli((x > 1).float())
+    return torch.logsumexp(x * 1000, 1), x.prod(), x.prod(1), torch.tensor([2, 3]).prod(), chosen, sure
+
+
 class Scaled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, scale):

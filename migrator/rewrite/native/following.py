@@ -210,7 +210,7 @@ class ExpressionFollower(abc.ABC):
             return held
         if leaf in ("cat", "concat", "stack") and len(getattr(first, "elts", ())) > 1:
             return Holding.new(node)  # only a single tensor is ever passed on
-        if leaf == "contiguous":
+        if leaf in ("contiguous", "as_tensor"):  # which copy only some tensors
             self.found.moved[node] = {step for trail in held.trails.values() for step in trail.steps}
             is_turned = isinstance(first, ast.Call) and leaf_of(first.func) in ("permute", "transpose", "t")
             return held.viewed(node, cuts=True).joined(NOTHING if is_turned else held)

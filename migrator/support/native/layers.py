@@ -1,4 +1,4 @@
-"""Layers that need the same help on both targets."""
+"""Layers and batches that need the same help on both targets."""
 
 from __future__ import annotations
 
@@ -15,6 +15,16 @@ class Dropout(native.nn.Dropout):
 
     def forward(self, input: Any) -> Any:
         return input * native.nn.Dropout.forward(self, native.ones_like(input)) if self.training else input
+
+
+def pad_sequence(sequences: Any, batch_first: bool = False, padding_value: float = 0.0) -> Any:
+    """Stack tensors of different lengths. The result has their dtype, and passes gradients on."""
+    longest, rows = max(len(each) for each in sequences), []
+    for each in sequences:
+        missing = longest - len(each)
+        filler = (each.new_zeros([missing or 1, *each.shape[1:]]) + padding_value).to(each.dtype)
+        rows.append(native.concat([each, filler]) if missing else each.clone())
+    return native.stack(rows, 0 if batch_first else 1)
 
 
 class Rearrange(native.nn.Identity):

@@ -38,6 +38,22 @@ class Dropout2d(flow.nn.Dropout2d):
         return input * flow.nn.functional.dropout(planes, self.p) if self.training else input
 
 
+class LSTMCell(flow.nn.LSTMCell):
+    """OneFlow's own raises if it is given no state."""
+
+    def forward(self, input: Any, hx: Any = None) -> Any:
+        state = hx or [input.new_zeros(*input.shape[:-1], self.hidden_size)] * 2
+        return tuple(flow.nn.LSTMCell.forward(self, input, tuple(state)))
+
+
+class GRUCell(flow.nn.GRUCell):
+    """OneFlow's own raises if it is given no state."""
+
+    def forward(self, input: Any, hx: Any = None) -> Any:
+        state = input.new_zeros(*input.shape[:-1], self.hidden_size) if hx is None else hx
+        return flow.nn.GRUCell.forward(self, input, state)
+
+
 def assign_data(owner: Any, value: Any) -> None:
     """`owner.data = value`, which keeps the gradient, and gets that of earlier uses."""
     is_alike = isinstance(owner, flow.Tensor) and owner.is_leaf and owner.shape == value.shape

@@ -271,3 +271,26 @@ class LSTM(_NativeRecurrent, paddle.nn.LSTM):
 
 class GRU(_NativeRecurrent, paddle.nn.GRU):
     """`paddle.nn.GRU` with PyTorch's arguments and keys."""
+
+
+class _NativeCell:
+    """Paddle's recurrent cell with PyTorch's result, and a first state on the input's device."""
+
+    def __init__(self: Any, input_size: int, hidden_size: int) -> None:
+        super().__init__(input_size, hidden_size)  # type: ignore[call-arg]
+        _place_layer(self, None, None)
+
+    def forward(self: Any, input: Any, hx: Any = None) -> Any:
+        require(input.ndim == 2, "Paddle's cell needs a batch")
+        if hx is None:
+            zeros = input.new_zeros([input.shape[0], self.hidden_size])
+            hx = (zeros, zeros) if isinstance(self, paddle.nn.LSTMCell) else zeros
+        return super().forward(input, hx)[1]  # type: ignore[misc]
+
+
+class LSTMCell(_NativeCell, paddle.nn.LSTMCell):
+    """`paddle.nn.LSTMCell`, which gives only the new state."""
+
+
+class GRUCell(_NativeCell, paddle.nn.GRUCell):
+    """`paddle.nn.GRUCell`, which gives only the new state."""

@@ -6,8 +6,6 @@ from typing import Any
 
 import paddle
 
-from ..operators import require
-
 
 def _is_on_host(input: Any) -> bool:
     """Its values can be looked at for nothing."""
@@ -99,10 +97,13 @@ class NLLLoss(paddle.nn.NLLLoss):
         return _class_loss(input, target, self._weight, self._ignore_index, self._reduction, 0.0)
 
 
-def constant_target(target: Any) -> Any:
-    """The target of `binary_cross_entropy`, to which Paddle's kernel gives no gradient."""
-    require(target.stop_gradient or not paddle.is_grad_enabled(), "this target would get no gradient")
-    return target
+def binary_cross_entropy(input: Any, target: Any, *, reduction: str = "mean") -> Any:
+    """Paddle's kernel gives the target no gradient."""
+    losses = paddle.nn.functional.binary_cross_entropy(input, target.detach(), reduction="none")
+    if not target.stop_gradient:
+        odds = (-input.detach()).log1p().clip(min=-100) - input.detach().log().clip(min=-100)
+        losses = losses + (target - target.detach()) * odds
+    return losses if reduction == "none" else {"mean": paddle.mean, "sum": paddle.sum}[reduction](losses)
 
 
 def binary_cross_entropy_with_logits(input: Any, target: Any, *, reduction: str = "mean") -> Any:
