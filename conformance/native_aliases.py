@@ -110,7 +110,11 @@ class Program(NamedTuple):
                 found[place] += definition + "\n\n\n" * bool(definition)
             lines.append(step)
         leaf = f"{self.leaf}.requires_grad_()" if self.leaf else "pass"
-        found["HELPERS"] += _CASE.format(body=textwrap.indent("\n".join(lines), "    "), leaf=leaf, base="a * 2" if self.base == "dropped" else "z")
+        found["HELPERS"] += _CASE.format(
+            body=textwrap.indent("\n".join(lines), "    "),
+            leaf=leaf,
+            base="a * 2" if self.base == "dropped" else "z",
+        )
         return {
             place: text.replace("RESULT", self.result).replace("_N", f"_{number}")
             for place, text in found.items()

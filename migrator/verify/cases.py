@@ -266,7 +266,7 @@ class _CaseCheck:
         again = self.pair.original.ask("run", self.case, self.leader, Variant(noise=1e-9))
         is_random = Comparison(_by_number(self.original[1:]), _by_number(again[1:])).faults
         cause = (
-            "it draws random values that cannot be shared"
+            "it draws random values that cannot be shared, or reads memory that it never wrote"
             if is_random
             else "the last bit of its inputs decides it"
         )

@@ -34,6 +34,11 @@ class Configured(nn.Linear):
         assert isinstance(config, NetConfig)
         super().__init__(config.hidden_size, 2)
 
+def partly_written(x):
+    y = torch.empty(500, 50)
+    y[0] = x.sum()
+    return y
+
 def picky(x, key):
     assert key == "".join(reversed("emases"))
     return torch.relu(x)
@@ -44,7 +49,8 @@ def picky(x, key):
 def session(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finding")
     source = write(folder / "repo", {"models.py": HEADER + MODELS})
-    port = write(folder / "port", {"models.py": HEADER + MODELS.replace("x) + self", "x) - self")})
+    changed = MODELS.replace("x) + self", "x) - self").replace("empty(500, 50)", "full((500, 50), 7.0)")
+    port = write(folder / "port", {"models.py": HEADER + changed})
     with contextlib.closing(Session(Plan(source, port, Settings(jobs=1, budget=0.5)))) as session:
         yield session
 
@@ -52,6 +58,11 @@ def session(tmp_path_factory):
 def test_argument_that_the_original_ignores_is_not_invented(session):
     (check,) = session.run(["models:ignores"]).checks
     assert check.status == "match" and all(text.count("float32") == 1 for text in check.inputs)
+
+
+def test_memory_that_the_original_never_writes_proves_nothing(session):
+    (check,) = session.run(["models:partly_written"]).checks
+    assert check.status == "unverified"
 
 
 def test_configuration_may_have_to_be_of_the_files_own_class(session):

@@ -93,7 +93,7 @@ class ExpressionFollower(abc.ABC):
         for written, step, is_one_graph in missed:
             self.found.watched.add(step)
             if is_one_graph:
-                self.found.crossing.add(written)
+                self.found.crossing.setdefault(written, set()).add(step)
             for name in self._names_of(step.func) if isinstance(step, ast.Call) else ():
                 if name in self.effects:
                     self.found.effects[name].add(WATCHED)
@@ -258,7 +258,10 @@ class ExpressionFollower(abc.ABC):
             if argument is None and position >= 0:
                 continue
             if name.startswith("self."):
-                is_layer = f"{self.owner}.{dotted_name(node.func)}" in self.effects and leaf_of(node.func) not in self.methods
+                is_layer = (
+                    f"{self.owner}.{dotted_name(node.func)}" in self.effects
+                    and leaf_of(node.func) not in self.methods
+                )
                 holder = node.func if is_layer else getattr(node.func, "value", node.func)
                 name = f"{dotted_name(holder)}{name.removeprefix('self')}"
             held = values[argument] if argument else self.variables.get(name) or Holding.new(name)

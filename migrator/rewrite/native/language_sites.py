@@ -137,7 +137,7 @@ def _operator(speller: Speller, node: ast.BinOp | ast.Compare | ast.AugAssign) -
         if found == "guarded":
             writes.check_operand(speller, left, right)
         elif found == "marked":
-            writes.mark(speller, right)
+            writes.mark(speller, left, right)
     speller.write(f"torch.Tensor.__{'i' * is_augmented}{name}__", site, spellings)
 
 

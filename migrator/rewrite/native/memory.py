@@ -23,9 +23,7 @@ MAY_RETURN_INPUT = frozenset(
     """.split()
 )
 # No gradient passes along these. They share values outside the graph, or only on some target.
-SHARES_VALUES = frozenset(
-    "cat concat data detach flip from_numpy numpy repeat roll stack Parameter".split()
-)
+SHARES_VALUES = frozenset("cat concat data detach flip from_numpy numpy repeat roll stack Parameter".split())
 
 
 class Memory(NamedTuple):
@@ -101,7 +99,8 @@ def seen_from_outside(effects: Iterable[Effect]) -> set[Effect]:
 
 @dataclass
 class Sharing:
-    crossing: set[ast.AST] = field(default_factory=set)  # written tensors that another in the graph overlaps
+    # Written tensors that another in the graph overlaps, with the steps between them.
+    crossing: dict[ast.AST, set[ast.AST]] = field(default_factory=dict)
     outlived: set[ast.AST] = field(default_factory=set)  # those of them whose own view is read afterwards
     watched: set[ast.AST] = field(default_factory=set)  # steps for which it shows whether memory is shared
     handed: dict[ast.expr, ast.Call] = field(default_factory=dict)  # arguments that their callee writes to

@@ -104,7 +104,19 @@ def check_operand(speller: Speller, view: ast.expr, value: ast.expr) -> None:
     context.replace(value, f"{helper}({context.edits.text_of(view)}, {context.edits.text_of(value)})")
 
 
-def mark(speller: Speller, node: ast.AST) -> None:
+def _is_followed(known: Knowledge, written: ast.AST) -> bool:
+    """Only subscripts that have fallen back stand between this tensor and the others on its memory."""
+    steps = known.sharing.crossing.get(written, ())
+    return bool(steps) and all(
+        isinstance(step, ast.Subscript) and known.fell_back(step) and not known.ever(step.value, "view")
+        for step in steps
+    )
+
+
+def mark(speller: Speller, written: ast.AST, place: ast.AST | None = None) -> None:
+    if speller.known.fell_back(written) and _is_followed(speller.known, written):
+        return
+    node = place or written
     hint = "the gradient of what shares this memory misses the write"
     hint += ", unless `followed` made the view" * speller.known.fell_back(node)
     speller.context.mark(node, codes.KNOWN_DIFFERENCE, THROUGH_VIEW, f"{hint}; write to a copy")

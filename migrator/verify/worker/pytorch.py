@@ -228,3 +228,30 @@ def marked_if_uninitialised(framework: Framework) -> Iterator[None]:
     finally:
         if switch:
             torch._C._set_deterministic_algorithms(False)
+
+
+@contextmanager
+def filled_if_uninitialised(framework: Framework, value: float) -> Iterator[None]:
+    """Fill new memory with a number, so that a result which holds some differs between two runs by design."""
+    torch = framework.native
+
+    def filling(real: Callable[..., Any], takes_data: bool) -> Callable[..., Any]:
+        @functools.wraps(real)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = real(*args, **kwargs)
+            has_data = takes_data and not all(isinstance(each, (int, torch.Size)) for each in args[1:])
+            if not has_data and result.layout == torch.strided and result.is_floating_point():
+                result.data.fill_(value)
+            return result
+
+        return call
+
+    makers = [(torch, "empty"), (torch, "empty_like"), (torch.Tensor, "new_empty"), (torch.Tensor, "new")]
+    originals = [(owner, name, getattr(owner, name)) for owner, name in makers if framework.name == "torch"]
+    for owner, name, real in originals:
+        setattr(owner, name, filling(real, takes_data=name == "new"))
+    try:
+        yield
+    finally:
+        for owner, name, real in originals:
+            setattr(owner, name, real)

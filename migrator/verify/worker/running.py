@@ -10,7 +10,7 @@ import numpy as np
 from .direct import NoCounterpart, adapted
 from .draws import generator, nudge
 from .entry import Entry, gradients_of, values_of
-from .pytorch import marked_if_uninitialised, rounding_noise
+from .pytorch import filled_if_uninitialised, marked_if_uninitialised, rounding_noise
 from .runtime import Hook, Runtime
 from .state import entries
 from .tracing import Tracer, traced
@@ -150,7 +150,8 @@ class CaseRun:
                 function, function.forward if function is self.subject and self.is_module else function
             )
         self.runtime.restart(number)
-        with autograd_mode(self.runtime, call), self._watched():
+        filled = filled_if_uninitialised(framework, bool(self.variant.noise))
+        with autograd_mode(self.runtime, call), filled, self._watched():
             outputs = list(self.codec.flatten("output", function(*args, **kwargs)))
         stage.values.update(self.codec.frozen(outputs))
         stage.has_effect = any(part is not None and not isinstance(part, Opaque) for _, part in outputs)
