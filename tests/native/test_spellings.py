@@ -232,7 +232,8 @@ def case_normal_policy():
 
 
 def case_soft_target_gets_its_gradient():
-    return gradients(lambda x, y: F.binary_cross_entropy(x.sigmoid(), y.sigmoid()), sample(4), sample(4, seed=1))
+    inputs = sample(4), sample(4, seed=1)
+    return gradients(lambda x, y: F.binary_cross_entropy(x.sigmoid(), y.sigmoid()), *inputs)
 
 
 def case_frequent_functions():

@@ -15,7 +15,6 @@ import numpy as np
 
 from ...worker.codec import Namespace
 from ...worker.guard import OutOfTime, cpu_limit
-from ...worker.pytorch import marked_if_uninitialised
 from ...worker.running import autograd_mode, hooked
 from ...worker.runtime import Runtime
 from ...worker.tracing import traced
@@ -143,8 +142,7 @@ class Trial:
         args, kwargs = self._live((args, kwargs))
         self.runtime.framework.reset(self.runtime.setup.seed)  # whether or not the module was built anew
         mode = autograd_mode(self.runtime, self.call)
-        marked = marked_if_uninitialised(self.runtime.framework)
-        with hooked(self.runtime.call_hooks, self._count), mode, marked, traced(self._trace):
+        with hooked(self.runtime.call_hooks, self._count), mode, traced(self._trace):
             result = function(*args, **kwargs)
         self.bulk += _WEIGHT * self._values([args, list(kwargs.values()), result])
         self.made_module = isinstance(result, self.runtime.framework.Module)
