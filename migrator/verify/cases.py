@@ -34,6 +34,10 @@ from migrator.verify.worker.values import (
 
 MOST_DIFFERENCES = 12
 _TOO_LARGE = "A stretched input was left out, since with it the port needs more than --memory allows."
+_BEYOND_FACTS = (
+    "A --native port may refuse dtypes and ranks that its runs never met. To check those that your program"
+    " uses, give its command after `--`."
+)
 _LARGE = "enlarged"  # the origin of a case
 
 
@@ -206,6 +210,8 @@ class _CaseCheck:
                 return ""
             check.inputs = [self._text(failed)]
             record_failure(check, self.port[failed].failure, self.lines, self.port[failed].name)
+            if self.case.origin == "found" and not self.given and is_native_port(self.lines.port.root):
+                check.notes.append(_BEYOND_FACTS)
         elif comparison.faults:
             self._report(comparison.faults)
         else:
@@ -216,8 +222,9 @@ class _CaseCheck:
         return ""
 
     def _is_beyond_its_use(self) -> bool:
-        """A direct port need not take every kind of input that PyTorch does, such as a float mask."""
-        is_invented = self.pair.port.setup.direct and self.case.origin == "found"
+        """A direct or native port need not take every kind of input that PyTorch does, such as a float mask."""
+        is_narrow = self.pair.port.setup.direct or is_native_port(self.lines.port.root)
+        is_invented = is_narrow and self.case.origin == "found"
         return is_invented and bool(self.given) and _kinds(self.case) not in map(_kinds, self.given)
 
     def _lead(self) -> list[Stage]:

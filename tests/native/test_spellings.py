@@ -254,6 +254,20 @@ def case_frequent_reductions():
     return torch.logsumexp(x * 1000, 1), x.prod(), x.prod(1), torch.tensor([2, 3]).prod(), chosen, sure
 
 
+def case_divergence_and_similarity():
+    odds = torch.tensor([[0.0, 0.25, 0.75], [0.5, 0.5, 0.0]])
+    found = [nn.KLDivLoss(reduction="batchmean")(sample(2, 3), odds), F.kl_div(sample(2, 3), odds)]
+    found.append(gradients(lambda x, y: F.kl_div(x, y.exp(), reduction="sum"), sample(2, 3), odds))
+    found.append(gradients(lambda x, y: F.cosine_similarity(x, y, dim=-1), sample(2, 3), sample(1, 3, seed=1)))
+    return found, F.cosine_similarity(odds * 1e-6, odds * 1e-5), F.cosine_similarity(odds * 0, odds)
+
+
+def case_einsum_of_a_list():
+    x, y = sample(2, 3), sample(3, 4)
+    pair = [x, y]
+    return torch.einsum("nc,ck->nk", [x, y]), torch.einsum("nc,ck->nk", pair), x.abs().type(torch.uint8)
+
+
 class Scaled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, scale):

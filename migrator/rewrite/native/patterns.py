@@ -46,6 +46,8 @@ class _Match:
                     and self.holds(left, found_left)
                     and self.holds(right, found_right)
                 )
+            case ast.List(items), ast.List(found_items) | ast.Tuple(found_items):
+                return len(items) == len(found_items) and all(map(self.holds, items, found_items))
             case ast.Call() as call, ast.Call() as found:
                 return self.holds(call.func, found.func) and self._takes(call.args, found)
         return isinstance(pattern, ast.Constant | ast.UnaryOp) and ast.dump(pattern) == ast.dump(node)

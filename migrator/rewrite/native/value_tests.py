@@ -225,8 +225,9 @@ class ValueTests:
         return self.known.dtypes(node) <= FLOAT_DTYPES | {"int32", "int64"}
 
     def all_real(self, _: ast.expr) -> bool:
-        """No run showed one of the variable arguments with another dtype than a float."""
-        return all(map(self.fractional, self.site.passed.get(self.site.variadic or "", [])))
+        """No run showed one of the variable arguments as a list, or with another dtype than a float."""
+        items = self.site.passed.get(self.site.variadic or "", [])
+        return all(self.fractional(each) and not self.kind(each, "list", "tuple") for each in items)
 
     def floating(self, node: ast.expr) -> bool:
         """It is a float tensor whoever the caller is."""
