@@ -268,6 +268,33 @@ def case_einsum_of_a_list():
     return torch.einsum("nc,ck->nk", [x, y]), torch.einsum("nc,ck->nk", pair), x.abs().type(torch.uint8)
 
 
+def case_bilinear_to_a_size():
+    def resized(x, size, aligned):
+        return F.interpolate(x, size=size, mode="bilinear", align_corners=aligned)
+
+    return [
+        gradients(lambda x: resized(x, size, aligned), sample(1, 2, *shape))
+        for shape in ((4, 5), (1, 1), (1, 3))
+        for size in ((7, 3), (1, 1), (1, 6), 2, (4, 5))
+        for aligned in (False, True, None)
+    ]
+
+
+def case_attention_with_masks():
+    found, future = [], torch.ones(3, 3).triu(1) > 0
+    padding = torch.tensor([[False, False, True], [False, False, False]])
+    masks = [{}, {"attn_mask": future}, {"attn_mask": sample(3, 3)}, {"attn_mask": sample(4, 3, 3)}]
+    masks += [{"key_padding_mask": padding}, {"key_padding_mask": padding, "attn_mask": future}]
+    for first, shape in ((True, (2, 3, 4)), (False, (3, 2, 4))):
+        layer = filled(nn.MultiheadAttention(4, 2, batch_first=first))
+        x, y = sample(*shape), sample(*shape, seed=1)
+        for mask in masks:
+            found.append(gradients(lambda a, b: layer(a, b, b, **mask), x, y))
+            found.append(gradients(lambda a: layer(a, a, a, need_weights=False, **mask)[0], x))
+        found += [layer(x, y, x, average_attn_weights=False), [each.grad for each in layer.parameters()]]
+    return found
+
+
 class Scaled(torch.autograd.Function):
     @staticmethod
     def forward(ctx, x, scale):

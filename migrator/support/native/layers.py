@@ -17,6 +17,16 @@ class Dropout(native.nn.Dropout):
         return input * native.nn.Dropout.forward(self, native.ones_like(input)) if self.training else input
 
 
+def interpolate(input: Any, size: Any, *, mode: str, align_corners: bool | None = None) -> Any:
+    """Bilinear, to a size. The targets sample an axis of one entry at its start, and not in its middle."""
+    counts = [int(each) for each in (size if hasattr(size, "__len__") else (size, size))]
+    if 1 in counts and not align_corners:  # the middle of three is where the one would be
+        tripled = interpolate(input, [3 if count == 1 else count for count in counts], mode=mode)
+        rows, columns = (slice(1, 2) if count == 1 else slice(None) for count in counts)
+        return tripled[:, :, rows, columns].clone()
+    return native.nn.functional.interpolate(input, counts, mode=mode, align_corners=bool(align_corners))
+
+
 def pad_sequence(sequences: Any, batch_first: bool = False, padding_value: float = 0.0) -> Any:
     """Stack tensors of different lengths. The result has their dtype, and passes gradients on."""
     longest, rows = max(len(each) for each in sequences), []

@@ -7,7 +7,7 @@ from typing import Any
 
 import paddle
 
-from ..initialisers import reset_weight_and_bias
+from ..initialisers import init_xavier_uniform_, reset_weight_and_bias
 from ..operators import require
 from .devices import move
 
@@ -200,6 +200,20 @@ class Embedding(paddle.nn.Embedding):
             return rows
         is_padding = (input == self.padding_idx).unsqueeze(-1)
         return paddle.where(is_padding, self.weight.detach()[self.padding_idx], rows)
+
+
+class MultiheadAttention(paddle.compat.nn.MultiheadAttention):
+    """Paddle's attention with PyTorch's initial values and placement."""
+
+    def __init__(
+        self, embed_dim: int, num_heads: int, dropout: float = 0.0, *, batch_first: bool = False
+    ) -> None:
+        super().__init__(embed_dim, num_heads, dropout, batch_first=batch_first)
+        init_xavier_uniform_(self.in_proj_weight)
+        reset_weight_and_bias(self.out_proj)
+        for bias in (self.in_proj_bias, self.out_proj.bias):
+            bias.data.zero_()
+        _place_layer(self, None, None)
 
 
 class ReLU(paddle.nn.ReLU):
