@@ -222,7 +222,7 @@ class _CaseCheck:
         return ""
 
     def _is_beyond_its_use(self) -> bool:
-        """A direct or native port need not take every kind of input that PyTorch does, such as a float mask."""
+        """A direct or native port need not take all that PyTorch does, such as a float mask."""
         is_narrow = self.pair.port.setup.direct or is_native_port(self.lines.port.root)
         is_invented = is_narrow and self.case.origin == "found"
         return is_invented and bool(self.given) and _kinds(self.case) not in map(_kinds, self.given)

@@ -258,7 +258,7 @@ def case_divergence_and_similarity():
     odds = torch.tensor([[0.0, 0.25, 0.75], [0.5, 0.5, 0.0]])
     found = [nn.KLDivLoss(reduction="batchmean")(sample(2, 3), odds), F.kl_div(sample(2, 3), odds)]
     found.append(gradients(lambda x, y: F.kl_div(x, y.exp(), reduction="sum"), sample(2, 3), odds))
-    found.append(gradients(lambda x, y: F.cosine_similarity(x, y, dim=-1), sample(2, 3), sample(1, 3, seed=1)))
+    found.append(gradients(lambda x, y: F.cosine_similarity(x, y, -1), sample(2, 3), sample(1, 3, seed=1)))
     return found, F.cosine_similarity(odds * 1e-6, odds * 1e-5), F.cosine_similarity(odds * 0, odds)
 
 
@@ -293,6 +293,13 @@ def case_attention_with_masks():
             found.append(gradients(lambda a: layer(a, a, a, need_weights=False, **mask)[0], x))
         found += [layer(x, y, x, average_attn_weights=False), [each.grad for each in layer.parameters()]]
     return found
+
+
+def case_moving_average():
+    slow, fast = nn.Parameter(sample(3)), nn.Parameter(sample(3, seed=1))
+    with torch.no_grad():
+        slow.lerp_(fast, 1 - 0.9)
+    return slow
 
 
 class Scaled(torch.autograd.Function):
