@@ -22,7 +22,6 @@ from migrator.rewrite.native.memory import (
     Effects,
     Holding,
     Sharing,
-    Trail,
     seen_from_outside,
 )
 
@@ -77,17 +76,17 @@ class ExpressionFollower(abc.ABC):
     # Writes, and what the caller learns
 
     def _write(self, node: ast.AST, held: Holding) -> None:
-        for memory, trail in held.trails.items():
-            if isinstance(memory.origin, str | ast.arg):  # whoever handed it in still has it
-                self._note("writes", memory.origin)
-                self._show((node, step, memory.cut is None) for step in trail.steps)
-            for name, other in self.variables.items():
-                for theirs, their_trail in other.trails.items():
-                    if theirs.origin == memory.origin and (between := trail.steps ^ their_trail.steps):
-                        missed = {(node, step, theirs == memory) for step in between}
-                        self.variables[name] = self.variables[name].joined(
-                            Holding({theirs: Trail(missed=frozenset(missed))})
-                        )
+        outside = {
+            each: trail for each, trail in held.trails.items() if isinstance(each.origin, str | ast.arg)
+        }
+        for origin in {each.origin for each in outside}:  # whoever handed it in still has it
+            self._note("writes", origin)
+        for is_one_graph in (True, False):
+            trails = (trail for each, trail in outside.items() if (each.cut is None) == is_one_graph)
+            self._show((node, step, is_one_graph) for step in set().union(*(each.steps for each in trails)))
+        for name, other in self.variables.items():
+            if other is not held or other.depth:  # the tensors that one variable may be do not exist at once
+                self.variables[name] = other.after_write(node, held)
 
     def _show(self, missed: Iterable[tuple[ast.AST, ast.AST, bool]]) -> None:
         for written, step, is_one_graph in missed:
@@ -98,11 +97,13 @@ class ExpressionFollower(abc.ABC):
                 if name in self.effects:
                     self.found.effects[name].add(WATCHED)
 
-    def _note(self, action: Any, origin: ast.arg | str) -> None:
+    def _note(self, action: Any, origin: ast.AST | str) -> None:
         if isinstance(origin, str):
             # A longer path would grow with each caller.
             self.found.effects[self.name].add(Effect(action, origin if origin.count(".") < 2 else ""))
-        elif origin in self.positions:  # and not another method's, which that has stored
+        elif (
+            isinstance(origin, ast.arg) and origin in self.positions
+        ):  # and not another method's, which that has stored
             self.found.effects[self.name].add(Effect(action, origin.arg, self.positions[origin]))
 
     def _give(self, result: Holding) -> None:

@@ -66,6 +66,19 @@ class Holding(NamedTuple):
             }
         )
 
+    def after_write(self, site: ast.AST, written: Holding) -> Holding:
+        """With a note of the write on each tensor that is another one on the written memory."""
+        noted: dict[Memory, Trail] = {}
+        for ours, trail in self.trails.items():
+            missed = frozenset(
+                (site, step, theirs == ours)
+                for theirs, other in written.trails.items()
+                if theirs.origin == ours.origin
+                for step in trail.steps ^ other.steps
+            )
+            noted |= {ours: Trail(missed=missed)} if missed else {}
+        return self.joined(Holding(noted)) if noted else self
+
     def contained(self) -> Holding:
         return Holding(self.trails, min(self.depth + 1, 3))
 

@@ -18,6 +18,7 @@ from migrator.rewrite.native.memory import (
     Sharing,
 )
 
+_REPEATED_LOOPS = 4  # Each doubles the time. A deeper one is still repeated by those around it.
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -42,6 +43,8 @@ def _used_as_container(node: ast.AST) -> str | None:
 
 class _Follower(ExpressionFollower):
     """Runs one function's statements. Both sides of a branch count, and a loop runs twice."""
+
+    loops = 0  # around the present statement
 
     def run(self, body: Sequence[ast.stmt]) -> None:
         for statement in body:
@@ -68,8 +71,10 @@ class _Follower(ExpressionFollower):
             case ast.Return(ast.expr() as value):
                 self._give(self._read(value))
             case ast.For() | ast.AsyncFor() | ast.While():
-                for _ in range(2):
+                self.loops += 1
+                for _ in range(2 if self.loops <= _REPEATED_LOOPS else 1):
                     self._branches(node, node.body, [])
+                self.loops -= 1
                 self.run(node.orelse)
             case ast.If(test, body, orelse):
                 self._read(test)
