@@ -101,9 +101,7 @@ class ExpressionFollower(abc.ABC):
         if isinstance(origin, str):
             # A longer path would grow with each caller.
             self.found.effects[self.name].add(Effect(action, origin if origin.count(".") < 2 else ""))
-        elif (
-            isinstance(origin, ast.arg) and origin in self.positions
-        ):  # and not another method's, which that has stored
+        elif isinstance(origin, ast.arg) and origin in self.positions:  # not another method's
             self.found.effects[self.name].add(Effect(action, origin.arg, self.positions[origin]))
 
     def _give(self, result: Holding) -> None:
@@ -252,6 +250,11 @@ class ExpressionFollower(abc.ABC):
             return {Effect("views", "input", 0)}
         return seen_from_outside(self.effects.get(f"{leaf}.forward", ()))
 
+    def _receiver(self, callee: ast.expr) -> ast.expr:
+        """What `self` is inside the callee: a layer itself, or a method's owner."""
+        is_layer = f"{self.owner}.{dotted_name(callee)}" in self.effects
+        return callee if is_layer else getattr(callee, "value", callee)
+
     def _apply(self, node: ast.Call, effects: set[Effect], values: dict[ast.expr, Holding]) -> Holding:
         result, keywords = Holding.new(node), {each.arg: each.value for each in node.keywords}
         for action, name, position in sorted(effects - {WATCHED}):
@@ -259,20 +262,14 @@ class ExpressionFollower(abc.ABC):
             if argument is None and position >= 0:
                 continue
             if name.startswith("self."):
-                is_layer = (
-                    f"{self.owner}.{dotted_name(node.func)}" in self.effects
-                    and leaf_of(node.func) not in self.methods
-                )
-                holder = node.func if is_layer else getattr(node.func, "value", node.func)
-                name = f"{dotted_name(holder)}{name.removeprefix('self')}"
+                name = f"{dotted_name(self._receiver(node.func))}{name.removeprefix('self')}"
             held = values[argument] if argument else self.variables.get(name) or Holding.new(name)
             if action == "writes":
                 self._write(argument or node, held)
                 self.found.handed |= {argument: node} if argument else {}
             else:
-                result = result.joined(
-                    held if action == "returns" else held.viewed(node, cuts=action == "cuts")
-                )
+                given = held if action == "returns" else held.viewed(node, cuts=action == "cuts")
+                result = result.joined(given)
         return result
 
 
