@@ -225,7 +225,7 @@ class Comparison:
                 if s.severity > _HOPELESS and (s.gap.message or not s.key.startswith("gradient"))
             ]
             if any(
-                s.gap.message.startswith((MISSING, _EXTRA, "has dtype")) or _SETTING.search(s.key)
+                s.gap.message.startswith((MISSING, _EXTRA, "has dtype", "is on ")) or _SETTING.search(s.key)
                 for s in open_
             ):
                 return
