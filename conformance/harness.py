@@ -10,10 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from migrator.analysis.evidence import Evidence
 from migrator.convert import convert
 from migrator.environments import interpreter
 from migrator.model import Options
+from migrator.native.recording import record
 from migrator.targets import FRAMEWORKS
+from migrator.verify import Settings
 
 TARGETS = FRAMEWORKS
 HERE = Path(__file__).parent
@@ -33,6 +36,16 @@ def write_tree(folder, files):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(text.encode())
     return folder
+
+
+def facts_of_script(sources, script):
+    """What `--native` records while a script runs beside these files."""
+    found = Evidence()
+    with tempfile.TemporaryDirectory() as folder:
+        source = write_tree(Path(folder, "source"), sources | {"run.py": script})
+        other = write_tree(Path(folder, "port"), sources)
+        record(source, other, sources, Settings(("run.py",), target="paddle", device="cpu"), found)
+    return found
 
 
 def case_names(module, text):

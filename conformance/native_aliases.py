@@ -10,18 +10,14 @@ from __future__ import annotations
 import argparse
 import random
 import sys
-import tempfile
 import textwrap
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
-from conformance.harness import PRELUDE, migrated, run_cases, write_tree
+from conformance.harness import PRELUDE, facts_of_script, migrated, run_cases
 from conformance.native_unseen import verdict
 from migrator.analysis.evidence import Evidence
-from migrator.native.recording import record
-from migrator.verify import Settings
 
 # Of `z`, which has three rows and four columns. Some are views in PyTorch, and some are copies.
 RESULTS = """
@@ -128,15 +124,6 @@ def programs(count: int, seed: int) -> list[Program]:
     return [Program(*map(choose, choices)) for _ in range(count)]
 
 
-def facts_without_gradients(sources: dict[str, str], count: int) -> Evidence:
-    found, script = Evidence(), _RUN_ALL.format(count=count)
-    with tempfile.TemporaryDirectory() as folder:
-        source = write_tree(Path(folder, "source"), sources | {"run.py": script})
-        other = write_tree(Path(folder, "port"), sources)
-        record(source, other, sources, Settings(("run.py",), target="paddle", device="cpu"), found)
-    return found
-
-
 def verdicts(
     chosen: list[Program], *targets: str, after_run: bool = False
 ) -> Iterator[tuple[str, Program, str, str]]:
@@ -150,7 +137,7 @@ def verdicts(
     }
     cases = [f"programs:case_{number}" for number in range(len(chosen))]
     wanted = run_cases(sources, cases, "torch")
-    evidence = facts_without_gradients(sources, len(chosen)) if after_run else Evidence()
+    evidence = facts_of_script(sources, _RUN_ALL.format(count=len(chosen))) if after_run else Evidence()
     for target in targets:
         port = migrated(sources, target, evidence=evidence)
         found = run_cases(port, [case for case in cases if "value" in wanted[case]], target)

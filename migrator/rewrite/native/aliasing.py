@@ -49,10 +49,6 @@ def member_name(node: ast.AST) -> str:
     return named.attr if isinstance(named, ast.Attribute) else ""
 
 
-def key_parts(node: ast.Subscript) -> list[ast.expr]:
-    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-
-
 def chain(node: ast.AST) -> Iterator[ast.AST]:
     """The node, its receiver, that one's receiver, and so on."""
     while True:

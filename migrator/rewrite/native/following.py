@@ -22,6 +22,7 @@ from migrator.rewrite.native.memory import (
     Effects,
     Holding,
     Sharing,
+    key_parts,
     seen_from_outside,
 )
 
@@ -139,10 +140,9 @@ class ExpressionFollower(abc.ABC):
                 return self._variable(name) if name else Holding.new(node)
             case ast.Subscript(owner, key):
                 held, _ = self._read(owner), self._read(key)
-                parts = key.elts if isinstance(key, ast.Tuple) else [key]
                 if held.depth:
                     return held if isinstance(key, ast.Slice) else held.item(node)
-                is_copy = any(isinstance(part, ast.List | ast.Compare) for part in parts)
+                is_copy = any(isinstance(part, ast.List | ast.Compare) for part in key_parts(node))
                 return Holding.new(node) if is_copy or is_text(key) else self._item(owner, held, node)
             case ast.Call():
                 return self._call(node)

@@ -13,6 +13,7 @@ from migrator.rewrite.context import Task
 from migrator.rewrite.native import aliasing, subscripts, writes
 from migrator.rewrite.native.conditions import is_accelerator_choice
 from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.memory import key_parts
 from migrator.rewrite.native.spelling import Speller
 from migrator.rewrite.native.templates import Binding
 from migrator.rewrite.native.unseen import mark_unseen
@@ -218,7 +219,7 @@ def _may_select_nothing(known: Knowledge, node: ast.AST) -> bool:
     """Say whether this gives a tensor whose size depends on values, on its way to a backward pass."""
     match node:
         case ast.Subscript(ctx=ast.Load()) if known.may_be_tensor(node.value):
-            parts = aliasing.key_parts(node)
+            parts = key_parts(node)
             selects = any(
                 known.dtypes(part) & {"bool", "uint8"} or type(part) is ast.Compare for part in parts
             )

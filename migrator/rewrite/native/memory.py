@@ -26,6 +26,10 @@ MAY_RETURN_INPUT = frozenset(
 SHARES_VALUES = frozenset("cat concat data detach flip from_numpy numpy repeat roll stack Parameter".split())
 
 
+def key_parts(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+
 class Memory(NamedTuple):
     origin: ast.AST | str  # what made it, a parameter, or the name of something outside the function
     cut: ast.AST | None = None  # the last step that no gradient passes

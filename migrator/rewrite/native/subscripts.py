@@ -6,6 +6,7 @@ import ast
 
 from migrator.rewrite.native import aliasing
 from migrator.rewrite.native.knowledge import Knowledge
+from migrator.rewrite.native.memory import key_parts
 from migrator.rewrite.native.spelling import Speller
 from migrator.rewrite.native.templates import Binding
 from migrator.rewrite.native.writes import follows_views, hazard, mark, stored_values, writes_through_view
@@ -13,7 +14,7 @@ from migrator.rewrite.native.writes import follows_views, hazard, mark, stored_v
 
 def rewrite_subscript(speller: Speller, node: ast.Subscript) -> None:
     context, known, owner = speller.context, speller.known, node.value
-    parts = aliasing.key_parts(node)
+    parts = key_parts(node)
     if known.is_kind(owner, "module", "list", "tuple") and "tensor" in known.kinds(node.slice):
         return _index_by_tensor(speller, node)
     if not known.may_be_tensor(owner) or any(known.is_kind(part, "str") for part in parts):

@@ -6,11 +6,7 @@ import math
 from typing import Any
 
 from ..backend.framework import native
-from .operators import require
-
-
-def _home_of(tensor: Any) -> Any:
-    return tensor.place if native.__name__ == "paddle" else tensor.device
+from .operators import home_of, require
 
 
 class Categorical:
@@ -34,7 +30,7 @@ class Categorical:
         return draws.transpose(0, 1).reshape([*sample_shape, *batch]).to(native.int64)
 
     def log_prob(self, value: Any) -> Any:
-        classes = native.arange(self.probs.shape[-1], device=_home_of(self.probs))
+        classes = native.arange(self.probs.shape[-1], device=home_of(self.probs))
         chosen = value.to(native.int64).unsqueeze(-1) == classes
         return (self._finite_logits * chosen.to(self.probs.dtype)).sum(-1)
 
@@ -61,7 +57,7 @@ class Normal:
 
     def rsample(self, sample_shape: Any = ()) -> Any:
         shape, loc = [*sample_shape, *self.loc.shape], self.loc
-        return loc + native.randn(shape, dtype=loc.dtype, device=_home_of(loc)) * self.scale
+        return loc + native.randn(shape, dtype=loc.dtype, device=home_of(loc)) * self.scale
 
     def log_prob(self, value: Any) -> Any:
         distance = value - self.loc

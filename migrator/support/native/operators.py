@@ -31,6 +31,11 @@ def tensor_attribute(value: Any, name: str, read: Any) -> Any:
     return read(value) if isinstance(value, native.Tensor) else getattr(value, name)
 
 
+def home_of(tensor: Any) -> Any:
+    """The device, as the target's own functions take it."""
+    return tensor.place if native.__name__ == "paddle" else tensor.device
+
+
 def plain_index(key: Any) -> Any:
     """An index into a list or a container of layers, which may come as a tensor."""
     return key.item() if isinstance(key, native.Tensor) else key
@@ -148,7 +153,7 @@ def checked_operand(view: Any, value: Any) -> Any:
 def _write_in_graph(tensor: Any, key: Any, value: Any) -> None:
     """Write by one vector of positions. With other keys, the targets' gradients may miss the write."""
     on_paddle = native.__name__ == "paddle"
-    positions = native.arange(math.prod(tensor.shape), device=tensor.place if on_paddle else tensor.device)
+    positions = native.arange(math.prod(tensor.shape), device=home_of(tensor))
     positions = indexed(positions.reshape(tensor.shape))[key]
     elements, places = tensor.reshape([-1]).clone(), positions.reshape([-1])
     value = value.to(tensor.dtype) if isinstance(value, native.Tensor) else value
